@@ -1,0 +1,1 @@
+"""Labelled tables, and inference over them: enumeration, sampling, sequential search and the recursion kernel."""

@@ -1,0 +1,73 @@
+"""Tables as heat maps, bars and lines."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from pragmatics.inference.display import label_text, wide
+from pragmatics.inference.labels import unknown
+from pragmatics.inference.values import Values
+
+
+def new_axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0)) -> Axes:
+    """``ax``, or else the axes of a new figure."""
+    return ax if ax is not None else plt.subplots(figsize=size, layout="constrained")[1]
+
+
+def plain(text: object) -> str:
+    """Text that matplotlib will not read as mathematics."""
+    return label_text(text).replace("$", r"\$")
+
+
+def draw(probs: Values, over: Sequence[str], title: str, kind: str | None, ax: Axes | None) -> Axes:
+    """One series for each row of the table."""
+    frame = wide(probs, over)
+    labels = probs.axes[over[0]]
+    numeric = len(over) == 1 and labels.slots is None and all(type(label) in (int, float) for label in labels)
+    if kind is None and len(frame) <= 6 and numeric and frame.shape[1] > 10:
+        kind = "lines"
+    kind = kind or ("bars" if len(frame) <= 3 else "heatmap")
+    if kind not in ("heatmap", "bars", "lines"):
+        raise unknown("kind of plot", kind, ["heatmap", "bars", "lines"])
+    ax = new_axes(ax, (min(12, max(6.4, 0.45 * frame.shape[1])) if kind != "lines" else 6.4, min(10, max(4, 0.3 * len(frame)))))
+    places = np.array(labels.names) if kind == "lines" and numeric else np.arange(frame.shape[1])
+    if kind == "heatmap":
+        _heatmap(frame, ax)
+    else:
+        width = 0.8 / len(frame)
+        for number, (name, row) in enumerate(frame.iterrows()):
+            if kind == "bars":
+                ax.bar(places - 0.4 + width * (number + 0.5), row, width, label=plain(name))
+            else:
+                ax.plot(places, row, label=plain(name))
+        ax.set_ylabel("probability")
+        ax.spines[["top", "right"]].set_visible(False)
+        if frame.index.names[0]:
+            ax.legend(title=", ".join(frame.index.names), frameon=False)
+    if not (kind == "lines" and numeric):
+        every = -(-frame.shape[1] // 30)
+        names = [plain(name) for name in frame.columns[::every]]
+        crowded = len(names) * max(map(len, names)) > 56
+        ax.set_xticks(places[::every], names, rotation=40 if crowded else 0, ha="right" if crowded else "center")
+    ax.set(title=title, xlabel=", ".join(over))
+    return ax
+
+
+def _heatmap(frame: pd.DataFrame, ax: Axes) -> None:
+    cells = frame.to_numpy()
+    top = 1.0 if np.nanmax(cells) > 0.3 else max(np.nanmax(cells), 1e-12)
+    image = ax.imshow(cells, cmap="Blues", vmin=0, vmax=top, aspect="auto")
+    every = -(-len(frame) // 40)
+    ax.set_yticks(range(0, len(frame), every), [plain(name) for name in frame.index[::every]])
+    ax.set_ylabel(", ".join(name for name in frame.index.names if name))
+    if cells.size > 150:
+        ax.figure.colorbar(image, ax=ax, label="probability")
+        return
+    for (row, column), value in np.ndenumerate(cells):
+        if value > 0:
+            ax.text(column, row, f"{value:.2f}", ha="center", va="center", color="white" if value > 0.6 * top else "black")

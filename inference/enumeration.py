@@ -1,0 +1,162 @@
+"""Exact inference: one run of a Pyro model, with every discrete site enumerated in parallel."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import pyro
+import torch
+from pyro import poutine
+from pyro.distributions import TorchDistribution
+from pyro.poutine import runtime
+from pyro.poutine.messenger import Messenger
+from torch import Tensor
+from torch.distributions import constraints
+
+from pragmatics.inference import logspace
+from pragmatics.inference.errors import ImpossibleError
+from pragmatics.inference.labels import Axes, unknown
+from pragmatics.inference.memory import check_fits
+from pragmatics.inference.table import Table
+from pragmatics.inference.values import WHOLE_AXIS, Values
+
+
+class Choice(TorchDistribution):
+    """A categorical distribution that takes its log-probabilities as they are, so that a row may be empty."""
+
+    arg_constraints: ClassVar[dict[str, Any]] = {}  # type: ignore[misc]
+    has_enumerate_support = True
+
+    def __init__(self, logits: Tensor, option: str = "option") -> None:
+        self.logits, self.option = logits, option
+        super().__init__(logits.shape[:-1], validate_args=False)
+
+    @property
+    def support(self) -> constraints.Constraint:
+        return constraints.integer_interval(0, self.logits.shape[-1] - 1)
+
+    def expand(self, batch_shape: Any, _instance: Any = None) -> Choice:
+        return Choice(self.logits.expand(*batch_shape, -1), self.option)
+
+    def enumerate_support(self, expand: bool = True) -> Tensor:
+        options = torch.arange(self.logits.shape[-1], device=self.logits.device).view(-1, *[1] * len(self.batch_shape))
+        return options.expand(-1, *self.batch_shape) if expand else options
+
+    def sample(self, sample_shape: Any = ()) -> Tensor:
+        if not self.logits.is_meta and self.logits.isneginf().all(-1).any():
+            raise ImpossibleError(f"Every {self.option} is impossible here, so the agent cannot choose one.")
+        return torch.distributions.Categorical(logits=self.logits, validate_args=False).sample(sample_shape)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        logits, rank = self.logits, value.dim()
+        if getattr(value, WHOLE_AXIS, None) == logits.shape[-1] and rank >= logits.dim():
+            return logits.movedim(-1, 0)[(slice(None), *[None] * (rank - logits.dim()))]
+        value, logits = torch.broadcast_tensors(value.long().to(logits.device).unsqueeze(-1), logits)
+        return logits.gather(-1, value[..., :1]).squeeze(-1)
+
+
+def choose(axis: str, log_probs: Values, at: Mapping[str, Tensor]) -> Tensor:
+    """A sample site over ``axis``, given the positions ``at`` on the other axes."""
+    return pyro.sample(axis, Choice(log_probs._at(at, keep=[axis]), axis))
+
+
+@dataclass(frozen=True)
+class Program:
+    """A Pyro model with its axes.
+
+    ``model`` takes a tensor of positions for each ``given`` axis, by keyword, and has a site for each axis in
+    ``over``. Its parameters may have up to ``batch_dims`` dimensions, which are the rightmost ones.
+    """
+
+    model: Callable[..., Any]
+    given: Axes
+    over: Axes
+    batch_dims: int
+    device: torch.device
+
+
+def enumerate_program(program: Program, squeeze: bool = False) -> Table:
+    """The normalised posterior of the ``over`` sites for every ``given``. Other sites are summed out.
+
+    With ``squeeze``, leading batch dimensions of size 1 are dropped.
+    """
+    axes = program.given | program.over
+    check_fits({name: len(labels) for name, labels in axes.items()}, program.device)
+    given, ranks = {}, {}
+    for rank, (name, labels) in enumerate(reversed(program.given.items()), program.batch_dims + 1):
+        given[name] = torch.arange(len(labels), device=program.device).view(-1, *[1] * (rank - 1))
+        setattr(given[name], WHOLE_AXIS, len(labels))
+        ranks[name] = rank
+    first_free = program.batch_dims + len(given) + 1
+    with _apart(), _Joint() as joint, poutine.enum(first_available_dim=-first_free), _EnumerateAll():
+        program.model(**given)
+    for name, labels in program.over.items():
+        if name not in joint.sites:
+            raise unknown("sample site", name, joint.sites)
+        ranks[name], size = joint.sites[name].dim(), len(joint.sites[name])
+        if size != len(labels):
+            raise ValueError(f"The site '{name}' has {size} values, but there are {len(labels)} labels for it.")
+    shape = torch.broadcast_shapes(*(term.shape for term in joint.terms))
+    names = {rank: name for name, rank in ranks.items()} | {value.dim(): name for name, value in joint.sites.items()}
+    check_fits({names.get(-dim, f"parameter dimension {dim}"): shape[dim] for dim in range(-len(shape), 0)}, program.device)
+    # Small terms first, so that only the last sums are of full size.
+    total = sum(sorted(joint.terms, key=torch.numel)[1:], min(joint.terms, key=torch.numel))
+    total = total[(None,) * (max(ranks.values()) - total.dim())]
+    hidden = tuple(-value.dim() for name, value in joint.sites.items() if name not in ranks)
+    total = logspace.normalise(logspace.logsumexp(total, hidden), tuple(-ranks[name] for name in program.over))
+    named, batch = [-ranks[name] for name in axes], list(range(-program.batch_dims, 0))
+    total = total.permute((*hidden, *batch, *named))[(0,) * len(hidden)]
+    while squeeze and total.dim() > len(axes) and total.shape[0] == 1:
+        total = total[0]
+    return Table(Values(total.expand(*total.shape[: -len(axes)], *map(len, axes.values())), axes), list(program.over))
+
+
+@contextmanager
+def _apart() -> Iterator[None]:
+    """Keep an inner run from the model around it. Pyro's enumeration dimensions are global, so they are put back."""
+    allocator = runtime._ENUM_ALLOCATOR
+    saved = copy.deepcopy(vars(allocator))
+    try:
+        with poutine.block(hide_fn=lambda message: message["type"] != "param"):
+            yield
+    finally:
+        vars(allocator).update(saved)
+
+
+class _EnumerateAll(Messenger):
+    def _pyro_sample(self, message: Any) -> None:
+        if message["is_observed"]:
+            return
+        if not message["fn"].has_enumerate_support or message["fn"].event_shape:
+            raise ValueError(
+                f"The site '{message['name']}' cannot be enumerated. In an agent, each site must be one discrete "
+                "choice, outside any plate. Sample parameters outside the agent, and let it use their values."
+            )
+        message["infer"] |= {"enumerate": "parallel", "expand": False}
+
+
+class _Joint(Messenger):
+    """Collects the log-probability of each site, and the values of the enumerated ones."""
+
+    def __init__(self) -> None:
+        self.terms: list[Tensor] = []
+        self.sites: dict[str, Tensor] = {}
+
+    def _pyro_post_sample(self, message: Any) -> None:
+        name, value = message["name"], message["value"]
+        if not message["is_observed"]:
+            if name in self.sites:
+                raise ValueError(f"Two sites of one agent are named '{name}'. Give one another name.")
+            self.sites[name] = value
+            if not value.is_floating_point():
+                setattr(value, WHOLE_AXIS, len(value))
+        term = message["fn"].log_prob(value)
+        if message["mask"] is not None:
+            term = torch.where(torch.as_tensor(message["mask"], device=term.device), term, 0.0)
+        if isinstance(message["scale"], Tensor) or message["scale"] != 1:
+            term = logspace.power(term, message["scale"])
+        self.terms.append(term)

@@ -1,0 +1,121 @@
+"""The labels of an axis."""
+
+from __future__ import annotations
+
+import difflib
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+GAME = "game"
+
+
+def listing(items: Iterable[Any], most: int = 12) -> str:
+    """Some items, for an error message."""
+    items = list(items)
+    shown = ", ".join(repr(item) for item in items[:most])
+    return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def unknown(kind: str, name: Any, valid: Iterable[Any]) -> ValueError:
+    """The error for a name that is not among the ``valid`` ones."""
+    valid = list(valid)
+    close = difflib.get_close_matches(str(name), [str(each) for each in valid[:10_000]], n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    return ValueError(f"Unknown {kind} {name!r}.{hint} The valid ones are: {listing(valid) or 'none'}.")
+
+
+class Labels:
+    """Distinct labels in order.
+
+    Where games differ in their utterances or worlds, the axis is *ragged*: its positions are slots, ``names`` holds
+    the labels of all the games, and ``slots[game, slot]`` is the number of a name, or -1 for padding.
+    """
+
+    def __init__(self, names: Sequence[Hashable], slots: Tensor | None = None, games: Labels | None = None) -> None:
+        self.names, self.slots, self.games = names, slots, games
+
+    @classmethod
+    def of(cls, axis: str, names: Iterable[Hashable] | Labels) -> Labels:
+        """Checked labels for ``axis``."""
+        if isinstance(names, Labels):
+            return names
+        if isinstance(names, str) or not isinstance(names, Iterable):
+            raise ValueError(f"The labels of '{axis}' must be a list, not {names!r}.")
+        listed = tuple(names.tolist() if isinstance(names, Tensor | np.ndarray) else names)
+        if not listed:
+            raise ValueError(f"There must be at least one {axis}.")
+        if len(set(listed)) < len(listed):
+            repeated = [name for name, count in Counter(listed).items() if count > 1]
+            raise ValueError(f"Each {axis} needs its own label, but these repeat: {listing(repeated)}.")
+        return cls(listed)
+
+    @classmethod
+    def ragged(cls, by_game: Sequence[Sequence[Hashable]], games: Labels) -> Labels:
+        """The labels of each game, padded to one length."""
+        numbers: dict[Hashable, int] = {}
+        slots = np.full((len(by_game), max(map(len, by_game))), -1)
+        for game, names in enumerate(by_game):
+            slots[game, : len(names)] = [numbers.setdefault(name, len(numbers)) for name in names]
+        return cls(tuple(numbers), torch.from_numpy(slots), games)
+
+    def __len__(self) -> int:
+        return len(self.names) if self.slots is None else self.slots.shape[1]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.names)
+
+    def __getitem__(self, position: int | Tensor) -> Any:
+        if self.slots is not None:
+            raise ValueError("These labels differ by game. Select a game first.")
+        return self.names[int(position)]
+
+    def __eq__(self, other: object) -> bool:
+        if self is other:
+            return True
+        if not isinstance(other, Labels) or (self.slots is None) != (other.slots is None):
+            return False
+        if self.slots is not None and other.slots is not None and not torch.equal(self.slots, other.slots):
+            return False
+        return (self.names == other.names or tuple(self.names) == tuple(other.names)) and self.games == other.games
+
+    def __repr__(self) -> str:
+        return f"[{listing(self.names)}]"
+
+    @cached_property
+    def _numbers(self) -> Mapping[Hashable, int]:
+        # A label that was read from a file is text, and also finds the number that is written that way.
+        exact = {name: number for number, name in enumerate(self.names)}
+        return {str(name): number for name, number in exact.items()} | exact
+
+    def find(self, name: Hashable) -> int:
+        """The number of ``name`` in ``names``, or -1."""
+        return self._numbers.get(name, self._numbers.get(str(name), -1))
+
+    def number(self, name: Hashable, axis: str) -> int:
+        """The number of ``name`` in ``names``, which must have it."""
+        if (number := self.find(name)) < 0:
+            raise unknown(axis, name, self.names)
+        return number
+
+    def positions(self, numbers: Tensor, games: Tensor | None) -> Tensor:
+        """Where the names with these ``numbers`` stand on the axis in these ``games``, or -1 where they do not."""
+        if self.slots is None:
+            return numbers
+        if games is None:
+            raise ValueError("These labels differ by game, so say which game is meant.")
+        matches = (self.slots[games.cpu()] == numbers.unsqueeze(-1)) & (numbers.unsqueeze(-1) >= 0)
+        return torch.where(matches.any(-1), matches.int().argmax(-1), -1)
+
+    def in_game(self, game: int) -> Labels:
+        """The plain labels of the game at this position."""
+        assert self.slots is not None
+        return Labels(tuple(self.names[number] for number in self.slots[game].tolist() if number >= 0))
+
+
+Axes = dict[str, Labels]

@@ -1,0 +1,84 @@
+"""Log-space arithmetic. The impossible is exactly ``-inf``, and gradients through it stay finite."""
+
+from __future__ import annotations
+
+import math
+
+import torch
+from torch import Tensor
+
+IMPOSSIBLE = -math.inf
+
+
+def _differentiated(*tensors: Tensor) -> bool:
+    return torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
+
+
+def finite_or_zero(x: Tensor) -> Tensor:
+    """``x`` with its infinities replaced by 0."""
+    return x.nan_to_num(math.nan, 0.0, 0.0)
+
+
+def log(x: Tensor) -> Tensor:
+    """The logarithm, with a gradient of 0 at 0."""
+    if not _differentiated(x):
+        return x.log()
+    zero = x == 0
+    return x.masked_fill(zero, 1.0).log().masked_fill(zero, IMPOSSIBLE)
+
+
+def peak(x: Tensor, dims: tuple[int, ...]) -> Tensor:
+    """The constant to take from ``x`` before exponentiating it: its maximum, or 0 where all is impossible."""
+    return finite_or_zero(x.detach().amax(dims, keepdim=True))
+
+
+def logsumexp(x: Tensor, dims: tuple[int, ...]) -> Tensor:
+    """log sum exp over ``dims``, which are kept with size 1."""
+    if not dims:
+        return x
+    shift = peak(x, dims)
+    return log((x - shift).exp_().sum(dims, keepdim=True)) + shift
+
+
+def normalise(x: Tensor, dims: tuple[int, ...]) -> Tensor:
+    """Log-probabilities that sum to one over ``dims``. A row in which all is impossible stays so."""
+    centred = x - peak(x, dims)
+    total = finite_or_zero(log(centred.exp().sum(dims, keepdim=True)))
+    return centred - total if _differentiated(x) else centred.sub_(total)
+
+
+def multiply(x: Tensor, y: Tensor) -> Tensor:
+    """``x * y``, except that 0 times ``-inf`` is ``-inf``: no weight makes the impossible possible."""
+    infinite = x.isinf() | y.isinf()
+    signs = torch.where((x < 0) ^ (y < 0), -math.inf, math.inf)
+    return torch.where(infinite, signs, finite_or_zero(x) * finite_or_zero(y))
+
+
+def power(log_x: Tensor, exponent: Tensor) -> Tensor:
+    """``log(x ** exponent)``, where 0 stays 0 for every exponent."""
+    return torch.where(log_x.isneginf(), IMPOSSIBLE, finite_or_zero(log_x) * exponent)
+
+
+def expectation(log_p: Tensor, values: Tensor, dims: tuple[int, ...]) -> Tensor:
+    """The mean of ``values``. An impossible value counts only where it has some probability."""
+    mean = (log_p.exp() * finite_or_zero(values)).sum(dims, keepdim=True)
+    return mean.masked_fill((values.isneginf() & ~log_p.isneginf()).any(dims, keepdim=True), IMPOSSIBLE)
+
+
+def group_logsumexp(x: Tensor, groups: Tensor, count: int) -> Tensor:
+    """log sum exp over the last dimension, within each of ``count`` groups. ``groups`` has the shape of ``x``."""
+    shape = (*x.shape[:-1], count)
+    shift = finite_or_zero(x.new_full(shape, IMPOSSIBLE).scatter_reduce(-1, groups, x.detach(), "amax"))
+    return log(x.new_zeros(shape).scatter_add(-1, groups, (x - shift.gather(-1, groups)).exp())) + shift
+
+
+def best(x: Tensor, dims: tuple[int, ...]) -> Tensor:
+    """0 at the maxima over ``dims`` and impossible elsewhere. Values that differ only by rounding are tied."""
+    top = peak(x, dims)
+    tolerance = torch.finfo(x.dtype).eps ** 0.75 * (1 + top.abs())
+    return torch.zeros_like(x).masked_fill(x < top - tolerance, IMPOSSIBLE)
+
+
+def effective_sample_size(log_weights: Tensor) -> Tensor:
+    """(sum w)^2 / sum w^2 over the last dimension."""
+    return 1 / (2 * normalise(log_weights, (-1,))).exp().sum(-1)

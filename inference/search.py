@@ -1,0 +1,217 @@
+"""Speaking one symbol at a time. Greedy search, beams, sampling and SMC share one step and differ in what they keep.
+
+Shapes are ``(game, hypothesis, ...)``. World 0 is the target. Only live hypotheses go through the networks, as one
+batch of ``hypothesis x world`` rows whose state is carried from step to step.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from pragmatics.inference import logspace
+from pragmatics.inference.logspace import IMPOSSIBLE
+from pragmatics.inference.sequences import Started, pick, uniform, where_true
+
+Rule = Callable[[Sequence[Tensor], Tensor], tuple[Tensor, Tensor]]
+"""One step of RSA. From each network's log-probabilities ``(row, world, candidate)`` and the belief ``(row, world)``,
+to the speaker's log-probabilities ``(row, candidate)`` and each candidate's log-likelihood ``(row, world, candidate)``
+for the belief."""
+
+
+@dataclass(frozen=True)
+class Hypotheses:
+    """Partial utterances. An unused place has an impossible score.
+
+    Attributes:
+        tokens: ``(game, hypothesis, position)``.
+        score: the log-probability under the step-by-step speaker.
+        literal: for each network, the log-probability ``(game, hypothesis, world)`` of the prefix.
+        belief: ``(game, hypothesis, world)``, the carried log belief.
+        length: the number of symbols, with the end symbol.
+        done: whether the end symbol has been said.
+    """
+
+    tokens: Tensor
+    score: Tensor
+    literal: tuple[Tensor, ...]
+    belief: Tensor
+    length: Tensor
+    done: Tensor
+
+
+class Strategy(Protocol):
+    """What to keep at each step."""
+
+    def __call__(self, hypotheses: Hypotheses, log_probs: Tensor, symbols: Tensor) -> tuple[Tensor, Tensor]:
+        """From ``(game, hypothesis, candidate)`` scores and symbols, the parent and candidate of each new hypothesis."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Which symbols are candidates, by the first network's probability for the target.
+
+    Attributes:
+        candidates: the most that there may be.
+        plausibility: the least probability, as a share of the likeliest symbol's.
+    """
+
+    candidates: int | None = None
+    plausibility: float = 0.0
+
+
+def search(networks: Sequence[Started], rule: Rule, strategy: Strategy, limits: Limits, steps: int | None = None) -> Hypotheses:
+    """Extend the hypotheses until all have ended, or for at most ``steps`` symbols (by default the model's limit)."""
+    model = networks[0].model
+    games, worlds = len(networks[0].rows), max(each.rows.shape[1] for each in networks)
+    zeros = networks[0].log_probs.new_zeros((games, 1), dtype=torch.float64)
+    now = Hypotheses(
+        zeros.new_zeros((games, 1, 0), dtype=torch.long),
+        zeros,
+        tuple(zeros.new_zeros((games, 1, each.rows.shape[1])) for each in networks),
+        zeros.new_full((games, 1, worlds), -math.log(worlds)),
+        zeros.long(),
+        zeros.bool(),
+    )
+    live = torch.arange(games, device=zeros.device)
+    steps = model.max_length if steps is None else steps
+    predictions = [each.log_probs[each.rows] for each in networks]
+    for position in range(steps):
+        symbols, literal = _candidates(predictions, limits)
+        log_probs, evidence = rule(literal, now.belief.flatten(0, 1)[live])
+        now, source = _extend(now, live, symbols, literal, log_probs, evidence, strategy, model.end)
+        live = where_true((~now.done & (now.score > IMPOSSIBLE)).flatten())
+        if len(live) == 0 or position == steps - 1:
+            break
+        said = now.tokens[..., -1].flatten()[live]
+        networks = [_advance(each, source.flatten()[live], said) for each in networks]
+        predictions = [each.log_probs.view(*each.rows.shape, -1) for each in networks]
+    return replace(now, tokens=torch.nn.functional.pad(now.tokens, (0, 1), value=model.end))
+
+
+def _candidates(predictions: list[Tensor], limits: Limits) -> tuple[Tensor, list[Tensor]]:
+    target = predictions[0][:, 0]
+    if limits.candidates is not None and limits.candidates < target.shape[1]:
+        target, symbols = target.topk(limits.candidates)
+        predictions = [each.take_along_dim(symbols.unsqueeze(1), 2) for each in predictions]
+    else:
+        symbols = torch.arange(target.shape[1], device=target.device).expand_as(target)
+    if limits.plausibility:
+        unlikely = target < target.amax(1, keepdim=True) + math.log(limits.plausibility)
+        predictions = [each.masked_fill(unlikely.unsqueeze(1), IMPOSSIBLE) for each in predictions]
+    return symbols, [each.double() for each in predictions]
+
+
+def _extend(
+    now: Hypotheses,
+    live: Tensor,
+    symbols: Tensor,
+    literal: list[Tensor],
+    log_probs: Tensor,
+    evidence: Tensor,
+    strategy: Strategy,
+    end: int,
+) -> tuple[Hypotheses, Tensor]:
+    """The next hypotheses, and the live row that each extends. One that has ended can only end again, for free."""
+    games, width = now.score.shape
+    stay = log_probs.new_full((games * width, symbols.shape[1]), IMPOSSIBLE)
+    stay[:, 0] = 0.0
+    options = stay.index_copy(0, live, log_probs).view(games, width, -1)
+    said = symbols.new_full(stay.shape, end).index_copy(0, live, symbols).view_as(options)
+    parent, candidate = strategy(now, options, said)
+    game = torch.arange(games, device=live.device).unsqueeze(1)
+    source = live.new_zeros(games * width).index_copy(0, live, torch.arange(len(live), device=live.device))
+    source, done = source.view(games, width)[game, parent], now.done[game, parent]
+
+    def added(total: Tensor, terms: Tensor) -> Tensor:
+        return total[game, parent] + terms[source, :, candidate].masked_fill(done.unsqueeze(-1), 0.0)
+
+    symbol = said[game, parent, candidate]
+    return Hypotheses(
+        torch.cat([now.tokens[game, parent], symbol.unsqueeze(-1)], -1),
+        now.score[game, parent] + options[game, parent, candidate],
+        tuple(added(total, terms) for total, terms in zip(now.literal, literal, strict=True)),
+        logspace.normalise(added(now.belief, evidence), (-1,)),
+        now.length[game, parent] + ~done,
+        symbol == end,
+    ), source
+
+
+def _advance(started: Started, source: Tensor, symbols: Tensor) -> Started:
+    rows = started.rows[source]
+    state = started.model.select(started.state, rows.flatten())
+    log_probs, state = started.model.step(state, symbols.repeat_interleave(rows.shape[1], output_size=rows.numel()))
+    return Started(started.model, log_probs, state, torch.arange(rows.numel(), device=rows.device).view_as(rows))
+
+
+@dataclass(frozen=True)
+class KeepBest:
+    """Beam search: keep the ``width`` best by ``score / length ** length_penalty``. Width 1 is greedy."""
+
+    width: int
+    length_penalty: float = 0.0
+
+    def __call__(self, hypotheses: Hypotheses, log_probs: Tensor, symbols: Tensor) -> tuple[Tensor, Tensor]:
+        lengths = (hypotheses.length + ~hypotheses.done).unsqueeze(-1)
+        ranks = ((hypotheses.score.unsqueeze(-1) + log_probs) / lengths.double() ** self.length_penalty).flatten(1)
+        best = ranks.topk(min(self.width, ranks.shape[1])).indices
+        return best // log_probs.shape[2], best % log_probs.shape[2]
+
+
+class Draw:
+    """Sampling: each of ``width`` hypotheses draws its next symbol."""
+
+    def __init__(self, width: int, generator: torch.Generator | None) -> None:
+        self.width, self.generator = width, generator
+
+    def parents(self, hypotheses: Hypotheses) -> Tensor:
+        """The hypothesis that each new one extends."""
+        games, width = hypotheses.score.shape
+        return (torch.arange(self.width, device=hypotheses.score.device) % width).expand(games, -1)
+
+    def __call__(self, hypotheses: Hypotheses, log_probs: Tensor, symbols: Tensor) -> tuple[Tensor, Tensor]:
+        parent = self.parents(hypotheses)
+        rows = parent + torch.arange(len(parent), device=parent.device).unsqueeze(1) * log_probs.shape[1]
+        return parent, pick(_never_empty(log_probs.flatten(0, 1)), rows, uniform(rows.shape, self.generator, rows.device))
+
+
+class Resample(Draw):
+    """Sequential Monte Carlo, with the step-by-step speaker as the proposal.
+
+    ``potential`` gives the unnormalised log target ``(game, hypothesis)`` of each prefix. A particle's weight is its
+    potential over its proposal probability. Where the effective sample size falls below half, a game's particles are
+    resampled systematically.
+    """
+
+    def __init__(self, width: int, generator: torch.Generator | None, potential: Callable[[Hypotheses], Tensor]) -> None:
+        super().__init__(width, generator)
+        self.potential = potential
+        self.spent: Tensor | float = 0.0
+
+    def log_weights(self, hypotheses: Hypotheses) -> Tensor:
+        """The particles' unnormalised weights."""
+        weights = self.potential(hypotheses) - hypotheses.score - self.spent
+        return weights.masked_fill(hypotheses.score.isneginf(), IMPOSSIBLE)
+
+    def parents(self, hypotheses: Hypotheses) -> Tensor:
+        kept = super().parents(hypotheses)
+        if hypotheses.tokens.shape[-1] == 0:
+            return kept
+        weights, device = self.log_weights(hypotheses), kept.device
+        points = (uniform([len(kept), 1], self.generator, device) + kept) / self.width
+        games = torch.arange(len(kept), device=device).unsqueeze(1)
+        drawn = pick(_never_empty(logspace.normalise(weights, (-1,))), games, points)
+        low = (logspace.effective_sample_size(weights) < self.width / 2).unsqueeze(1)
+        # What a resampled particle has earned so far is spent: it goes on with weight one.
+        self.spent = torch.where(low, (weights + self.spent).gather(1, drawn), self.spent)
+        return torch.where(low, drawn, kept)
+
+
+def _never_empty(log_probs: Tensor) -> Tensor:
+    """Something to draw from in a dead end. What is drawn there keeps its impossible score."""
+    return log_probs.masked_fill(log_probs.isneginf().all(-1, keepdim=True), 0.0)

@@ -1,0 +1,193 @@
+"""Labelled probability tables: what every agent's inference returns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from pragmatics.inference import logspace
+from pragmatics.inference.labels import Labels, unknown
+from pragmatics.inference.tabulate import over_axis, tabulate
+from pragmatics.inference.values import Operand, Values, align, presence
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+    from matplotlib.axes import Axes
+
+Question = str | Sequence[str] | Callable[..., Hashable] | Values
+"""What divides the worlds into cells: a part of the world, several parts, a function of it, or numbered cells."""
+
+
+class Table:
+    """A distribution over the axes ``over``, for each label of the other axes.
+
+    A row in which every option is impossible is *empty*: it holds zeros, never NaN, and drawing from it is an error.
+
+    Attributes:
+        log: the log-probabilities, as :class:`Values`.
+        over: the axes that sum to one. They come last.
+    """
+
+    def __init__(self, log: Values, over: Sequence[str]) -> None:
+        self.log, self.over = log._ordered(over), tuple(over)
+
+    @classmethod
+    def from_scores(cls, scores: Values, over: str | Sequence[str]) -> Table:
+        """The table that is proportional to ``exp(scores)``."""
+        over = [over] if isinstance(over, str) else over
+        if (present := presence(scores.axes, scores)) is not None:
+            scores = scores + present
+        return cls(scores._with(logspace.normalise(scores.tensor, scores._dims(over))), over)
+
+    @property
+    def axes(self) -> dict[str, Labels]:
+        """The labels of each axis."""
+        return self.log.axes
+
+    @property
+    def probs(self) -> Values:
+        """The probabilities."""
+        return self.log.exp()
+
+    def prob(self, **labels: Hashable) -> float:
+        """One probability. Of the axes in ``over``, and of their parts, those that are not named are summed out."""
+        asked = [name for name in labels if name in self.over or name not in self.axes]
+        return float(self.marginal(*asked).probs.sel(**labels))
+
+    def given(self, **labels: Hashable) -> Table:
+        """The table at one label of each named axis. Naming an axis in ``over`` conditions on it."""
+        log, over = self.log.sel(**labels), [name for name in self.over if name not in labels]
+        if not over:
+            raise ValueError(f"Nothing is left to be uncertain of. For one probability, use .prob({', '.join(labels)}).")
+        return Table(log, over) if len(over) == len(self.over) else Table.from_scores(log, over)
+
+    def marginal(self, *names: str) -> Table:
+        """The distribution of the named axes, or of named parts of structured labels. The rest is summed out."""
+        parts: dict[str, list[str]] = {}
+        for name in names:
+            if name not in self.over:
+                parts.setdefault(self._axis_with_part(name), []).append(name)
+        log = self.log.logsumexp(*(name for name in self.over if name not in names and name not in parts))
+        for axis, wanted in parts.items():
+            log = _split(log, axis, wanted)
+        return Table(log, names)
+
+    def _axis_with_part(self, part: str) -> str:
+        owners = {name: axis for axis in self.over for name in getattr(self.axes[axis].names[0], "_fields", ())}
+        if part not in owners:
+            raise unknown("axis or part to be uncertain of", part, [*self.over, *owners])
+        return owners[part]
+
+    def answer(self, question: Question | Mapping[Hashable, Question]) -> Values:
+        """For each world, the log-probability of all the worlds that agree with it on ``question``.
+
+        A dict of questions adds the axis ``question``.
+        """
+        log = self.marginal("world").log
+        if isinstance(question, Mapping):
+            each = {name: self.answer(asked) for name, asked in question.items()}
+            return tabulate(each, question=list(question))
+        axes, (tensor, cells) = align(log, _cells(question, "world", log))
+        tensor, cells = torch.broadcast_tensors(tensor, cells.long())
+        count = max(len(axes["world"].names), len(axes["world"]))
+        return Values(logspace.group_logsumexp(tensor, cells, count).gather(-1, cells), axes)
+
+    def expect(self, value: Any, axis: str | None = None) -> Values:
+        """The mean of ``value``: values, or a function or dict of the labels of ``axis`` (by default the last)."""
+        axes, (log, values) = align(self.log, over_axis(value, axis or self.over[-1], self.log, "value to average"))
+        joint = Values(log, axes)
+        return joint._reduce(lambda tensor, dims: logspace.expectation(tensor, values, dims), self.over)
+
+    def __mul__(self, other: Table) -> Table:
+        """The normalised product: a joint distribution, or a product of experts."""
+        return Table.from_scores(self.log + other.log, list(dict.fromkeys(self.over + other.over)))
+
+    def __pow__(self, exponent: Operand) -> Table:
+        """Raised to a power and normalised. The impossible stays impossible for every exponent."""
+        return Table.from_scores(self.log._combine(logspace.power, exponent), self.over)
+
+    def to_pandas(self) -> pd.DataFrame:
+        """A tidy table, with a column for each axis and ``probability``. Zeros are included."""
+        return self.probs.to_pandas("probability")
+
+    def to_xarray(self) -> xr.DataArray:
+        """The probabilities as a ``DataArray``."""
+        return self.probs.to_xarray("probability")
+
+    def plot(self, kind: str | None = None, ax: Axes | None = None) -> Axes:
+        """Draw a ``"heatmap"``, ``"bars"`` or ``"lines"``. By default the kind suits the table's shape."""
+        from pragmatics.inference.drawing import draw
+
+        return draw(self.probs, self.over, self._title(), kind, ax)
+
+    def _title(self) -> str:
+        given = [name for name in self.axes if name not in self.over]
+        return f"P({', '.join(self.over)}{' | ' if given else ''}{', '.join(given)})"
+
+    def __repr__(self) -> str:
+        from pragmatics.inference.display import text
+
+        return text(self.probs, self._title(), self.over)
+
+    def _repr_html_(self) -> str:
+        from pragmatics.inference.display import html
+
+        return html(self.probs, self._title(), self.over)
+
+
+def distribution(weights: Any, over: str, /, **axes: Iterable[Hashable]) -> Table:
+    """A table over the axis ``over``, proportional to ``weights``: a dict, a function of the ``axes``, or an array.
+
+    >>> round(distribution({"usual": 9, "wonky": 1}, "wonkiness").prob(wonkiness="usual"), 3)
+    0.9
+    """
+    if not isinstance(weights, Values):
+        if not axes and not isinstance(weights, Mapping):
+            raise ValueError(f"Give the labels too, as in distribution(weights, {over!r}, {over}=[...]).")
+        weights = tabulate(weights, **(axes or {over: list(weights)}))
+    return Table.from_scores(log_weights(weights, f"weights of '{over}'"), over)
+
+
+def log_weights(weights: Values, what: str) -> Values:
+    """The logarithm of weights that a user gave, after checking them."""
+    tensor = weights.tensor
+    if not tensor.is_meta and not (tensor.isfinite() & (tensor >= 0)).all():
+        bad = tensor[~(tensor.isfinite() & (tensor >= 0))][0].item()
+        raise ValueError(f"The {what} must be finite and not negative, but one value is {bad}.")
+    return weights.log()
+
+
+def _cells(question: Question, axis: str, like: Values) -> Values:
+    """The number of each label's cell."""
+    if isinstance(question, Values):
+        return question
+    if not callable(question):
+        parts = [question] if isinstance(question, str) else list(question)
+        for part in parts:
+            if part not in (fields := getattr(like.axes[axis].names[0], "_fields", ())):
+                raise unknown(f"part of the {axis}", part, fields)
+        question = attrgetter(*parts)
+    numbers: dict[Hashable, int] = {}
+    ask = question
+    return over_axis(lambda label: numbers.setdefault(ask(label), len(numbers)), axis, like, "question")
+
+
+def _split(log: Values, axis: str, parts: list[str]) -> Values:
+    """Sum ``axis`` into one axis for each of the ``parts`` of its labels."""
+    new = {part: Labels(tuple(dict.fromkeys(getattr(name, part) for name in log.axes[axis]))) for part in parts}
+    sizes = [len(labels) for labels in new.values()]
+
+    def place(label: Any) -> int:
+        flat = 0
+        for part, labels in new.items():
+            flat = flat * len(labels) + labels.find(getattr(label, part))
+        return flat
+
+    axes, (tensor, cells) = align(log._ordered([axis]), over_axis(place, axis, log, "marginal"))
+    tensor, cells = torch.broadcast_tensors(tensor, cells.long())
+    summed = logspace.group_logsumexp(tensor, cells, torch.Size(sizes).numel()).unflatten(-1, sizes)
+    return Values(summed, {name: labels for name, labels in axes.items() if name != axis} | new)

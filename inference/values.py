@@ -1,0 +1,271 @@
+"""Tensors with named, labelled axes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pragmatics.inference import logspace
+from pragmatics.inference.labels import GAME, Axes, Labels, listing, unknown
+from pragmatics.inference.memory import check_fits
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+WHOLE_AXIS = "_pragmatics_whole_axis"
+"""An attribute of an index tensor that runs through a whole axis in order, along its first dimension."""
+
+
+class Values:
+    """Numbers over named axes: utilities, costs, log-probabilities, or a grid of parameters.
+
+    Arithmetic aligns axes by name and labels by label. ``tensor`` has the shape ``(*batch, *axes)``. The unnamed
+    batch dimensions are those of parameters that came as tensors, and broadcast as Pyro's plates do.
+    In a product, ``0 * -inf`` is ``-inf``.
+    """
+
+    __array_ufunc__ = None  # So that a NumPy scalar on the left defers to our operators.
+
+    def __init__(self, tensor: Tensor, axes: Axes | None = None) -> None:
+        self.tensor, self.axes = tensor, axes or {}
+
+    @property
+    def batch_shape(self) -> torch.Size:
+        """The unnamed leading dimensions."""
+        return self.tensor.shape[: self.tensor.dim() - len(self.axes)]
+
+    def _dims(self, names: Sequence[str]) -> tuple[int, ...]:
+        order = list(self.axes)
+        for name in names:
+            if name not in order:
+                raise unknown("axis", name, order)
+        return tuple(order.index(name) - len(order) for name in names)
+
+    def _with(self, tensor: Tensor) -> Values:
+        return Values(tensor, self.axes)
+
+    def _reduce(self, function: Callable[[Tensor, tuple[int, ...]], Tensor], names: Sequence[str]) -> Values:
+        if not names:
+            return self
+        dims = self._dims(names)
+        kept = {name: labels for name, labels in self.axes.items() if name not in names}
+        return Values(function(self.tensor, dims).squeeze(dims), kept)
+
+    def to(self, *args: Any, **kwargs: Any) -> Values:
+        """On another device, or with another dtype."""
+        return self._with(self.tensor.to(*args, **kwargs))
+
+    def rename(self, **names: str) -> Values:
+        """With axes renamed, as ``old="new"``."""
+        self._dims(list(names))
+        return Values(self.tensor, {names.get(name, name): labels for name, labels in self.axes.items()})
+
+    def _aligned(self, axes: Axes) -> Tensor:
+        """The tensor with these axes, in their order and their labels' order. An axis that it lacks has size 1."""
+        values = self
+        for name in sorted(self.axes, key=lambda name: name != GAME):
+            if self.axes[name] != axes[name]:
+                values = values._relabelled(name, axes[name])
+        if list(values.axes) == list(axes):
+            return values.tensor
+        batch = len(values.batch_shape)
+        dims = values._dims([name for name in axes if name in values.axes])
+        spread = tuple(slice(None) if name in values.axes else None for name in axes)
+        return values.tensor.permute((*range(batch), *dims))[(..., *spread)]
+
+    def _relabelled(self, name: str, labels: Labels) -> Values:
+        mine = self.axes[name]
+        if mine.slots is not None:
+            raise ValueError(f"Two tables differ in which {name}s each game has. Build both from the same games.")
+        numbers = [mine.find(label) for label in labels.names]
+        if -1 in numbers or len(mine) > len(numbers):
+            for label in mine:
+                labels.number(label, name)
+            missing = [label for label, number in zip(labels.names, numbers, strict=True) if number < 0]
+            raise ValueError(f"There is no value for the {name} {listing(missing)}.")
+        order = torch.tensor(numbers)
+        if labels.slots is None:
+            return Values(self.tensor.index_select(self._dims([name])[0], order.to(self.tensor.device)), self.axes | {name: labels})
+        assert labels.games is not None
+        others = {other: each for other, each in self.axes.items() if other not in (name, GAME)}
+        tensor = self._aligned(others | {GAME: labels.games, name: mine})
+        index = order[labels.slots].to(tensor.device)
+        tensor = tensor.expand(*tensor.shape[:-2], len(index), -1).gather(-1, index.expand(*tensor.shape[:-2], -1, -1))
+        return Values(tensor, others | {GAME: labels.games, name: labels})
+
+    def _ordered(self, last: Sequence[str]) -> Values:
+        """With the named axes moved to the end."""
+        self._dims(last)
+        axes = {name: labels for name, labels in self.axes.items() if name not in last}
+        axes |= {name: self.axes[name] for name in last}
+        return Values(self._aligned(axes), axes)
+
+    def _combine(self, function: Callable[[Tensor, Tensor], Tensor], other: Operand) -> Values:
+        axes, tensors = align(self, lift(other, self))
+        return Values(function(*tensors), axes)
+
+    def __add__(self, other: Operand) -> Values:
+        return self._combine(torch.add, other)
+
+    def __sub__(self, other: Operand) -> Values:
+        return self._combine(torch.sub, other)
+
+    def __rsub__(self, other: Operand) -> Values:
+        return -self + other
+
+    def __mul__(self, other: Operand) -> Values:
+        if isinstance(other, int | float) and other != 0 and math.isfinite(other):
+            return self if other == 1 else self._with(self.tensor * other)
+        return self._combine(logspace.multiply, other)
+
+    def __truediv__(self, other: Operand) -> Values:
+        return self._combine(torch.div, other)
+
+    def __rtruediv__(self, other: Operand) -> Values:
+        return lift(other, self) / self
+
+    def __pow__(self, other: Operand) -> Values:
+        return self._combine(torch.pow, other)
+
+    def __neg__(self) -> Values:
+        return self._with(-self.tensor)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __float__(self) -> float:
+        if self.tensor.numel() != 1:
+            raise ValueError(f"This is not one number: it still has the axes {listing(self.axes)}. Select from them.")
+        return self.tensor.item()
+
+    def exp(self) -> Values:
+        """e to the power of each value."""
+        return self._with(self.tensor.exp())
+
+    def log(self) -> Values:
+        """The logarithm of each value."""
+        return self._with(logspace.log(self.tensor))
+
+    def sum(self, *axes: str) -> Values:
+        """The sum over the named axes."""
+        values = self
+        for name in axes:
+            if name in self.axes and (present := presence({name: self.axes[name]}, self)) is not None:
+                values = values._combine(lambda mine, mask: torch.where(mask.isneginf(), 0.0, mine), present)
+        return values._reduce(lambda tensor, dims: tensor.sum(dims, keepdim=True), axes)
+
+    def logsumexp(self, *axes: str) -> Values:
+        """The log of the sum of the exponentials, over the named axes."""
+        return self._reduce(logspace.logsumexp, axes)
+
+    def sel(self, **labels: Hashable) -> Values:
+        """The values at one label of each named axis. Those axes are dropped."""
+        values = self
+        for name in sorted(labels, key=lambda name: name != GAME):
+            (dim,) = values._dims([name])
+            games = None if values.axes[name].slots is None else values.axes[GAME]
+            if games is not None and len(games) > 1:
+                raise ValueError(f"The {name}s differ by game, so select a game too.")
+            if games is not None:
+                values = values.sel(game=games[0])
+                (dim,) = values._dims([name])
+            position = values.axes[name].number(labels[name], name)
+            values = Values(values.tensor.select(dim, position), {n: each for n, each in values.axes.items() if n != name})
+            for other, each in values.axes.items() if name == GAME else ():
+                if each.slots is not None:
+                    plain = each.in_game(position)
+                    values = Values(values.tensor.narrow(values._dims([other])[0], 0, len(plain)), values.axes | {other: plain})
+        return values
+
+    def _at(self, indices: Mapping[str, Tensor], keep: Sequence[str] = ()) -> Tensor:
+        """Index every axis but ``keep`` by position. Index tensors broadcast with each other and with the batch."""
+        values = self._ordered(keep)
+        chosen = [indices[name] for name in values.axes if name not in keep]
+        batch, tensor = values.batch_shape, values.tensor
+        ranks = [index.dim() for index in chosen]
+        whole = all(getattr(index, WHOLE_AXIS, None) == size for index, size in zip(chosen, tensor.shape[len(batch) :], strict=False))
+        if whole and len(set(ranks)) == len(ranks) and min(ranks, default=len(batch) + 1) > len(batch):
+            # Enumeration only moves each axis to a dimension of its own, which a view does without copying.
+            by_rank = sorted(range(len(chosen)), key=lambda axis: -ranks[axis])
+            order = (*(len(batch) + axis for axis in by_rank), *range(len(batch)), *range(-len(keep), 0))
+            spread = tuple(slice(None) if rank in ranks else None for rank in range(max(ranks, default=0), len(batch), -1))
+            return tensor.permute(order)[spread]
+        leading = [
+            torch.arange(size, device=tensor.device).view(-1, *[1] * (len(batch) - 1 - dim)) for dim, size in enumerate(batch)
+        ]
+        return tensor[(*leading, *(index.to(tensor.device) for index in chosen))]
+
+    def numpy(self) -> np.ndarray:
+        """The values as an array of shape ``(*batch, *axes)``."""
+        return self.tensor.detach().cpu().numpy()
+
+    def to_pandas(self, name: str = "value") -> pd.DataFrame:
+        """A tidy table: a column for each axis (and each part of a structured label), and one for the values."""
+        from pragmatics.inference.display import tidy
+
+        return tidy(self, name)
+
+    def to_xarray(self, name: str = "value") -> xr.DataArray:
+        """The values as a ``DataArray``."""
+        from pragmatics.inference.display import data_array
+
+        return data_array(self, name)
+
+    def __repr__(self) -> str:
+        from pragmatics.inference.display import text
+
+        return text(self, "Values", list(self.axes)[-1:])
+
+
+Operand = Values | Tensor | float
+
+
+def lift(value: Operand, like: Values) -> Values:
+    """A number or a tensor as ``Values`` without axes."""
+    if isinstance(value, Values):
+        return value
+    if isinstance(value, Tensor):
+        return Values(value)
+    if not isinstance(value, int | float | np.number):
+        hint = " Use its .log or its .probs." if hasattr(value, "probs") else ""
+        raise TypeError(f"Values combine with numbers, tensors and other Values, not with {type(value).__name__}.{hint}")
+    return Values(torch.full((), float(value), dtype=like.tensor.dtype, device=like.tensor.device))
+
+
+def merge_axes(*values: Values) -> Axes:
+    """All the axes. Each has the labels of the first of ``values`` with it, unless a later one is ragged there."""
+    axes: Axes = {}
+    for each in values:
+        for name, labels in each.axes.items():
+            if name not in axes or (labels.slots is not None and axes[name].slots is None):
+                axes[name] = labels
+    for labels in list(axes.values()):
+        if labels.games is not None:
+            axes[GAME] = labels.games
+    # New axes go in front, so that the long inner axes of a table stay contiguous.
+    return {name: labels for name, labels in axes.items() if name not in values[0].axes} | {n: axes[n] for n in values[0].axes}
+
+
+def align(*values: Values) -> tuple[Axes, list[Tensor]]:
+    """The joint axes, and the tensors ready to broadcast. One on the CPU joins the others on their device."""
+    axes = merge_axes(*values)
+    device = next((each.tensor.device for each in values if each.tensor.device.type != "cpu"), values[0].tensor.device)
+    batch = math.prod(np.broadcast_shapes(*(each.batch_shape for each in values)))
+    check_fits({"parameter values": batch} | {name: len(labels) for name, labels in axes.items()}, device)
+    return axes, [each._aligned(axes).to(device) for each in values]
+
+
+def presence(axes: Axes, like: Values) -> Values | None:
+    """0 in the slots that hold a label and impossible in the padding, or None if no axis is ragged."""
+    total = None
+    for name, labels in axes.items():
+        if labels.slots is not None and labels.games is not None:
+            mask = Values((labels.slots >= 0).to(like.tensor).log(), {GAME: labels.games, name: labels})
+            total = mask if total is None else total + mask
+    return total

@@ -1,0 +1,26 @@
+"""Networks and their training. The names here are public. The modules behind them are not."""
+
+from pragmatics.models.describer import Describer
+from pragmatics.models.encoders import PictureEncoder
+from pragmatics.models.feedforward import (
+    ChoiceRanker,
+    DescriptionEncoder,
+    FeedForwardSpeaker,
+    NgramListener,
+    ReferentEncoder,
+)
+from pragmatics.models.recurrent import RecurrentListener, RecurrentSpeaker
+from pragmatics.models.vocabulary import Vocabulary
+
+__all__ = [
+    "ChoiceRanker",
+    "Describer",
+    "DescriptionEncoder",
+    "FeedForwardSpeaker",
+    "NgramListener",
+    "PictureEncoder",
+    "RecurrentListener",
+    "RecurrentSpeaker",
+    "ReferentEncoder",
+    "Vocabulary",
+]

@@ -1,0 +1,54 @@
+"""Which device a computation runs on, and how its randomness is seeded."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import nn
+
+CPU = torch.device("cpu")
+
+
+def choose_device(name: str | torch.device | None = None) -> torch.device:
+    """The named device, or by default CUDA where there is one (under ``torchrun``, this process's own GPU)."""
+    if name is None:
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name == "cuda":
+        name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
+    try:
+        device = torch.device(name)
+        torch.empty(0, device=device)
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).splitlines()[0][:120]
+        raise ValueError(f"The device '{name}' cannot be used here ({cause}). Try 'cpu'.") from error
+    return device
+
+
+def device_of(network: object) -> torch.device:
+    """The device of a network's weights, or the CPU if it has none."""
+    if isinstance(network, nn.Module):
+        for tensor in itertools.chain(network.parameters(), network.buffers()):
+            return tensor.device
+    return CPU
+
+
+def derive_seed(*parts: object) -> int:
+    """A seed that depends on ``parts`` alone, so that work can be split or resumed without changing it."""
+    return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=7).digest())
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
+    """Seed torch's global generators for a block, and restore them after it."""
+    gpus = [device] if device.type == "cuda" else []
+    with torch.random.fork_rng(devices=gpus):
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            with torch.cuda.device(gpu):
+                torch.cuda.manual_seed(seed)
+        yield

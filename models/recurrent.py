@@ -1,0 +1,80 @@
+"""Recurrent literal listeners and speakers."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+
+from pragmatics.models.describer import Describer, State
+from pragmatics.models.vocabulary import END, Vocabulary
+
+
+class RecurrentListener(nn.Module):
+    """L0 as a GRU over the utterance, whose summary is compared with an embedding of each referent."""
+
+    def __init__(self, vocabulary: Vocabulary, features: int, hidden: int = 128, dropout: float = 0.3) -> None:
+        super().__init__()
+        self.vocabulary = vocabulary
+        self.embedding = nn.Embedding(len(vocabulary), hidden)
+        nn.init.normal_(self.embedding.weight, std=0.1)
+        self.gru = nn.GRU(hidden, hidden, batch_first=True)
+        self.query = nn.Linear(2 * hidden, hidden)
+        self.referent = nn.Sequential(nn.Linear(features, hidden), nn.Tanh(), nn.Linear(hidden, hidden))
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, tokens: Tensor, worlds: Tensor) -> Tensor:
+        """``(row, position)`` and ``(row, world, feature)`` to unnormalised log scores ``(row, world)``."""
+        embedded = self.dropout(self.embedding(tokens))
+        spoken = (tokens != END).unsqueeze(-1)
+        length = spoken.sum(1, keepdim=True)
+        last = self.gru(embedded)[0].take_along_dim(length, 1).squeeze(1)
+        mean = (embedded * spoken).sum(1) / length.squeeze(1).clamp(min=1).sqrt()
+        query = self.query(self.dropout(torch.cat([last, mean], -1)))
+        return (self.referent(worlds) * query.unsqueeze(1)).sum(-1)
+
+
+class RecurrentSpeaker(Describer):
+    """S0 as an LSTM over words or characters. It reads the referent at every step, and the referent gates its output.
+
+    With ``features=0`` it ignores the referent, and is a plain language model.
+    """
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        features: int,
+        hidden: int = 128,
+        embedding: int = 64,
+        referent: int = 64,
+        dropout: float = 0.2,
+        feature_dropout: float = 0.0,
+        max_length: int = 20,
+    ) -> None:
+        super().__init__(vocabulary, max_length)
+        self.features = features
+        self.referent = nn.Sequential(nn.Dropout(feature_dropout), nn.Linear(max(features, 1), referent))
+        self.embedding = nn.Embedding(len(vocabulary), embedding)
+        self.lstm = nn.LSTM(embedding + referent, hidden, batch_first=True)
+        self.gate = nn.Linear(referent, hidden)
+        self.dropout = nn.Dropout(dropout)
+        self.output = nn.Linear(hidden, len(vocabulary))
+
+    def _read(self, worlds: Tensor) -> tuple[Tensor, Tensor]:
+        referent = self.referent(worlds if self.features else worlds.new_zeros(len(worlds), 1))
+        return referent, 1 + self.gate(referent).tanh()
+
+    def initial(self, worlds: Tensor) -> State:
+        referent, gate = self._read(worlds)
+        return referent, gate, torch.zeros_like(gate), torch.zeros_like(gate)
+
+    def advance(self, state: State, symbols: Tensor) -> tuple[Tensor, State]:
+        referent, gate, hidden, cell = state
+        inputs = torch.cat([self.embedding(symbols), referent], -1)
+        hidden, cell = torch.lstm_cell(inputs, (hidden, cell), *self.lstm.all_weights[0])
+        return self.output(self.dropout(hidden * gate)), (referent, gate, hidden, cell)
+
+    def forward(self, previous: Tensor, worlds: Tensor) -> Tensor:
+        referent, gate = self._read(worlds)
+        inputs = torch.cat([self.embedding(previous), referent.unsqueeze(1).expand(-1, previous.shape[1], -1)], -1)
+        # One dropout mask for all positions is cheaper to draw, and suits a recurrent network better.
+        return self.output(self.lstm(inputs)[0] * self.dropout(gate).unsqueeze(1))
