@@ -102,6 +102,10 @@ class Table:
         joint = Values(log, axes)
         return joint._reduce(lambda tensor, dims: logspace.expectation(tensor, values, dims), self.over)
 
+    def posterior(self, prior: Table) -> Table:
+        """Bayes' rule, with this table as the likelihood: the distribution of the axes of ``prior``."""
+        return Table.from_scores(self.log + prior.log, prior.over)
+
     def __mul__(self, other: Table) -> Table:
         """The normalised product: a joint distribution, or a product of experts."""
         return Table.from_scores(self.log + other.log, list(dict.fromkeys(self.over + other.over)))

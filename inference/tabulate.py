@@ -71,10 +71,7 @@ def over_axis(source: Any, axis: str, like: Values, what: str, default: float | 
             values = from_source(source, {name: Labels(like.axes[name].names) for name in (axis, *others)})
         else:
             values = from_source(source, {axis: Labels(labels.names) if labels.slots is not None else labels}, default)
-        axes = values.axes | {name: each for name, each in like.axes.items() if name in values.axes}
-        if any(each.slots is not None for each in axes.values()):
-            axes = {GAME: like.axes[GAME]} | axes
-        return Values(values._aligned(axes), axes).to(like.tensor.device, like.tensor.dtype)
+        return values._labelled_like(like.axes).to(like.tensor.device, like.tensor.dtype)
     except ValueError as error:
         raise ValueError(f"In the {what}: {error}") from error
 

@@ -99,6 +99,13 @@ class Values:
         tensor = tensor.expand(*tensor.shape[:-2], len(index), -1).gather(-1, index.expand(*tensor.shape[:-2], -1, -1))
         return Values(tensor, others | {GAME: labels.games, name: labels})
 
+    def _labelled_like(self, axes: Axes) -> Values:
+        """With the labels that ``axes`` has for its own axes."""
+        mine = {name: axes.get(name, labels) for name, labels in self.axes.items()}
+        if GAME not in mine and any(labels.slots is not None for labels in mine.values()):
+            mine = {GAME: axes[GAME]} | mine
+        return Values(self._aligned(mine), mine)
+
     def _ordered(self, last: Sequence[str]) -> Values:
         """With the named axes moved to the end."""
         self._dims(last)

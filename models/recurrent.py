@@ -9,17 +9,39 @@ from pragmatics.models.describer import Describer, State
 from pragmatics.models.vocabulary import END, Vocabulary
 
 
+class FeatureInput(nn.Module):
+    """Dropout on features. ``even_out`` suits the heavy-tailed ones of picture encoders: it first takes their signed
+    square roots, and standardises each vector."""
+
+    def __init__(self, dropout: float, even_out: bool) -> None:
+        super().__init__()
+        self.dropout, self.even_out = nn.Dropout(dropout), even_out
+
+    def forward(self, worlds: Tensor) -> Tensor:
+        if self.even_out:
+            worlds = nn.functional.layer_norm(worlds.sign() * worlds.abs().sqrt(), worlds.shape[-1:]) / 4
+        return self.dropout(worlds)
+
+
 class RecurrentListener(nn.Module):
     """L0 as a GRU over the utterance, whose summary is compared with an embedding of each referent."""
 
-    def __init__(self, vocabulary: Vocabulary, features: int, hidden: int = 128, dropout: float = 0.3) -> None:
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        features: int,
+        hidden: int = 128,
+        dropout: float = 0.3,
+        feature_dropout: float = 0.0,
+        even_out: bool = False,
+    ) -> None:
         super().__init__()
         self.vocabulary = vocabulary
         self.embedding = nn.Embedding(len(vocabulary), hidden)
         nn.init.normal_(self.embedding.weight, std=0.1)
         self.gru = nn.GRU(hidden, hidden, batch_first=True)
         self.query = nn.Linear(2 * hidden, hidden)
-        self.referent = nn.Sequential(nn.Linear(features, hidden), nn.Tanh(), nn.Linear(hidden, hidden))
+        self.referent = nn.Sequential(FeatureInput(feature_dropout, even_out), nn.Linear(features, hidden), nn.Tanh(), nn.Linear(hidden, hidden))
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, tokens: Tensor, worlds: Tensor) -> Tensor:
@@ -48,11 +70,12 @@ class RecurrentSpeaker(Describer):
         referent: int = 64,
         dropout: float = 0.2,
         feature_dropout: float = 0.0,
+        even_out: bool = False,
         max_length: int = 20,
     ) -> None:
         super().__init__(vocabulary, max_length)
         self.features = features
-        self.referent = nn.Sequential(nn.Dropout(feature_dropout), nn.Linear(max(features, 1), referent))
+        self.referent = nn.Sequential(FeatureInput(feature_dropout, even_out), nn.Linear(max(features, 1), referent))
         self.embedding = nn.Embedding(len(vocabulary), embedding)
         self.lstm = nn.LSTM(embedding + referent, hidden, batch_first=True)
         self.gate = nn.Linear(referent, hidden)

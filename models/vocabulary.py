@@ -111,9 +111,9 @@ class Vocabulary:
         """The ids of the symbols of ``text``, without the end symbol."""
         return [self._ids.get(symbol, UNKNOWN) for symbol in self.split(text)]
 
-    def encode(self, texts: Iterable[str], max_length: int | None = None) -> Tensor:
+    def encode(self, texts: Iterable[str], max_length: int | None = None, dtype: type = np.int64) -> Tensor:
         """Ids of shape ``(text, position)``. Every row ends with at least one end symbol."""
-        return pad([self.ids(text)[:max_length] for text in texts], END)
+        return pad([self.ids(text)[:max_length] for text in texts], END, dtype)
 
     def decode(self, ids: Iterable[int]) -> str:
         """The text that ``ids`` spell."""
@@ -127,9 +127,9 @@ class Vocabulary:
         return {"symbols": self.symbols[2:], "unit": self.unit, "suffixes": self.suffixes, "bigrams": self.bigrams}
 
 
-def pad(rows: Sequence[Sequence[int]], end: int) -> Tensor:
+def pad(rows: Sequence[Sequence[int]], end: int, dtype: type = np.int64) -> Tensor:
     """Stack rows of ids, each followed by at least one ``end``."""
-    padded = np.full((len(rows), max(map(len, rows), default=0) + 1), end, dtype=np.int64)
+    padded = np.full((len(rows), max(map(len, rows), default=0) + 1), end, dtype=dtype)
     for index, row in enumerate(rows):
         padded[index, : len(row)] = row
     return torch.from_numpy(padded)

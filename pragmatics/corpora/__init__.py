@@ -1,0 +1,1 @@
+"""Corpora of described referents."""

@@ -1,0 +1,1 @@
+"""Scoring speakers, by models and by people."""

@@ -1,0 +1,1 @@
+"""Training agents on a corpus, and the folders that hold them."""

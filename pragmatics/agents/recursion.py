@@ -1,0 +1,174 @@
+"""Recursion to a depth, over many depths at once, or to a fixed point."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from pragmatics.agents.agent import CHOOSES, Agent, FixedAgent, tables
+from pragmatics.agents.arguments import Parameter, parameter
+from pragmatics.agents.listeners import Listener, LiteralListener
+from pragmatics.agents.scope import Scope
+from pragmatics.agents.speakers import LiteralSpeaker, Speaker
+from pragmatics.inference.labels import unknown
+from pragmatics.inference.values import Values
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def recurse(
+    meaning: Any,
+    depth: int,
+    *,
+    agent: str = "listener",
+    alpha: Parameter = 1.0,
+    cost: Any = None,
+    cost_inside: bool = True,
+    prior: Any = None,
+    prior_at: str = "every",
+    utterance_prior: Any = None,
+) -> Agent:
+    """The listener or speaker at ``depth``.
+
+    The listener at depth N hears the speaker at depth N, who addresses the listener at depth N - 1. Depth 0 is literal
+    for both, and alpha has no effect there.
+
+    Args:
+        meaning: a lexicon, a literal listener to start from, or a literal speaker to invert.
+        agent: ``"listener"`` or ``"speaker"``.
+        prior: over worlds.
+        prior_at: whether the prior enters ``"every"`` listener or only the ``"last"``.
+        utterance_prior: every speaker's ``prior``.
+        alpha, cost, cost_inside: as for :class:`Speaker`.
+    """
+    return _levels(meaning, [depth], agent, alpha, cost, cost_inside, prior, prior_at, utterance_prior)[depth]
+
+
+def sweep(
+    meaning: Any,
+    depths: int | Iterable[int],
+    *,
+    agent: str = "listener",
+    alpha: Parameter = 1.0,
+    cost: Any = None,
+    cost_inside: bool = True,
+    prior: Any = None,
+    prior_at: str = "every",
+    utterance_prior: Any = None,
+) -> pd.DataFrame:
+    """:func:`recurse` at several depths (or at all from 0 to ``depths``) in one pass, as a tidy table.
+
+    A list of alphas, a :func:`grid` among the costs, and a lexicon of many games each add a column.
+    """
+    depths = range(depths + 1) if isinstance(depths, int) and depths >= 0 else depths
+    wanted = list(depths) if isinstance(depths, Iterable) else [depths]
+    levels = _levels(meaning, wanted, agent, alpha, cost, cost_inside, prior, prior_at, utterance_prior)
+    return _tidy(levels, "depth", parameter(alpha, "alpha", infinite=True))
+
+
+def collect(agents: Mapping[Hashable, Agent], key: str = "depth") -> pd.DataFrame:
+    """The tables of any agents as one tidy table, with their names in the column ``key``. Shared levels run once."""
+    return _tidy(agents, key, 1.0)
+
+
+def _tidy(agents: Mapping[Any, Agent], key: str, alpha: Values | float) -> pd.DataFrame:
+    import pandas as pd
+
+    results = tables(list(agents.values()), Scope())
+    # A level that does not depend on a parameter is repeated for each of its values, so that no cell is empty.
+    like = [table.log.logsumexp(*table.over) for table in results if table.over == results[0].over]
+    like += [alpha] if isinstance(alpha, Values) else []
+    zero = functools.reduce(operator.add, [each._with(torch.zeros_like(each.tensor)) for each in like])
+    order = [*(axis for axis in zero.axes if axis not in CHOOSES.values()), *(a for a in zero.axes if a in CHOOSES.values())]
+    frames = []
+    for name, table in zip(agents, results, strict=True):
+        probs = table.probs if table.over != results[0].over else (table.probs + zero)._ordered([*order, *table.over])
+        frames.append(probs.to_pandas("probability").assign(**{key: name}))
+    frame = pd.concat(frames, ignore_index=True)
+    return frame[[key, *frame.columns.drop([key, "probability"]), "probability"]]
+
+
+def _levels(
+    meaning: Any,
+    depths: list[int],
+    agent: str,
+    alpha: Parameter,
+    cost: Any,
+    cost_inside: bool,
+    prior: Any,
+    prior_at: str,
+    utterance_prior: Any,
+) -> dict[int, Agent]:
+    if agent not in CHOOSES:
+        raise unknown("agent", agent, CHOOSES)
+    if prior_at not in ("every", "last"):
+        raise unknown("place for the prior", prior_at, ["every", "last"])
+    if not depths or any(depth < 0 or depth != int(depth) for depth in depths):
+        raise ValueError(f"Depths are whole numbers from 0, not {depths}.")
+    parameter(alpha, "alpha", infinite=True)
+
+    def listen(source: Any, depth: int, world_prior: Any) -> Agent:
+        if depth > 0:
+            return Listener(source, prior=world_prior)
+        if isinstance(source, Agent) and source.role == "listener":
+            return source if world_prior is None else _with_prior(source, world_prior)
+        return LiteralListener(source, prior=world_prior)
+
+    def speak(listener: Agent) -> Agent:
+        return Speaker(listener, alpha=alpha, cost=cost, cost_inside=cost_inside, prior=utterance_prior)
+
+    found: dict[int, Agent] = {}
+    if agent == "speaker" and 0 in depths:
+        if isinstance(meaning, Agent) and meaning.role == "listener":
+            raise ValueError("A recursion that starts from a listener has no speaker at depth 0.")
+        found[0] = meaning if isinstance(meaning, Agent) else LiteralSpeaker(meaning, prior=utterance_prior, cost=cost)
+    source = meaning
+    for depth in range(max(depths) + (agent == "listener")):
+        inner = listen(source, depth, prior if prior_at == "every" else None)
+        last = inner if prior_at == "every" else listen(source, depth, prior)
+        source = speak(inner)
+        if agent == "listener":
+            found[depth] = last
+        else:
+            found[depth + 1] = source if last is inner else speak(last)
+    return {depth: found[depth] for depth in depths}
+
+
+def _with_prior(listener: Agent, prior: Any) -> Agent:
+    """A listener that already exists, with ``prior`` multiplied in."""
+    return Listener(_AsLikelihood(listener), prior=prior)
+
+
+class _AsLikelihood(Agent):
+    role = "speaker"
+
+    def __init__(self, listener: Agent) -> None:
+        self.listener = listener
+
+    def _inputs(self) -> list[Agent]:
+        return [self.listener]
+
+    def _evaluate(self, scope: Scope) -> Values:
+        return self.listener._table(scope).marginal("world").log
+
+
+def fixed_point(level: Callable[[Agent], Agent], start: Agent, *, tolerance: float = 1e-9, max_depth: int = 10_000) -> tuple[Agent, int]:
+    """Apply ``level`` until no probability changes by more than ``tolerance``. Return that agent and its depth.
+
+    ``level`` maps an agent to the next one of the same role, as in ``lambda listener: Listener(Speaker(listener))``.
+    """
+    scope = Scope()
+    agent, change = FixedAgent(start._table(scope), scope.gains[start]), float("inf")
+    for depth in range(1, max_depth + 1):
+        scope, deeper = Scope(), level(agent)
+        table = deeper._table(scope)
+        change = (table.probs - agent.fixed.probs).tensor.abs().max().item()
+        agent = FixedAgent(table, scope.gains[deeper])
+        if change <= tolerance:
+            return agent, depth
+    raise ValueError(f"No fixed point within {max_depth} levels: the last changed a probability by {change:.2g}. Raise max_depth or tolerance.")

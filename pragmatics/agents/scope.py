@@ -1,0 +1,120 @@
+"""One evaluation of a recursion: each level once, from the bottom up, and without Python's own recursion."""
+
+from __future__ import annotations
+
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import torch
+
+from pragmatics.inference.errors import PrecisionWarning
+from pragmatics.inference.kernel import Scaled
+from pragmatics.inference.table import Table
+from pragmatics.inference.values import Values
+
+Result = Table | Values | Scaled
+_current: ContextVar[Scope | None] = ContextVar("scope", default=None)
+
+
+class Node:
+    """A level of a recursion, or the semantics at its base."""
+
+    def _inputs(self) -> Sequence[Node]:
+        return ()
+
+    def _evaluate(self, scope: Scope) -> Result:
+        raise NotImplementedError
+
+    def _gain(self, incoming: float) -> float:
+        """By how much rounding errors may have grown after this level."""
+        return incoming
+
+
+def bottom_up(nodes: Sequence[Node], known: Mapping[Node, object] | None = None) -> list[Node]:
+    """``nodes`` and all that they depend on, each after its inputs. What is ``known`` is left out."""
+    order: dict[Node, None] = {}
+    stack = [(node, False) for node in reversed(nodes)]
+    while stack:
+        node, ready = stack.pop()
+        if node in order or (known and node in known):
+            continue
+        if ready:
+            order[node] = None
+        else:
+            stack += [(node, True), *((each, False) for each in node._inputs())]
+    return list(order)
+
+
+class Scope:
+    """The results of one evaluation. Nothing outlives it, so a changed parameter is always seen.
+
+    Args:
+        bound: the scores of each neural node, over the utterances and worlds at hand.
+        belief: a carried log belief over worlds, which multiplies every listener's prior.
+        measure: the log importance weight of each sampled utterance, which multiplies every speaker's prior.
+        kernel: whether plain levels may skip Pyro for the recursion kernel.
+    """
+
+    def __init__(
+        self,
+        bound: Mapping[Node, Values] | None = None,
+        belief: Values | None = None,
+        measure: Values | None = None,
+        kernel: bool = True,
+    ) -> None:
+        self.bound, self.belief, self.measure, self.kernel = bound or {}, belief, measure, kernel
+        self.results: dict[Node, Result] = {}
+        self.gains: dict[Node, float] = {}
+
+    @classmethod
+    def current(cls, kernel: bool = True) -> Scope:
+        """The evaluation in progress (a user's function may ask for a table within one), or else a new one."""
+        return _current.get() or cls(kernel=kernel)
+
+    @contextmanager
+    def active(self) -> Iterator[Scope]:
+        """Make this the evaluation in progress."""
+        token = _current.set(self)
+        try:
+            yield self
+        finally:
+            _current.reset(token)
+
+    def evaluate(self, wanted: Sequence[Node]) -> None:
+        """Compute ``wanted``. Every other level is dropped as soon as the last that needs it is done."""
+        order = bottom_up(wanted, self.results)
+        readers = Counter(each for node in order for each in node._inputs())
+        passing = set(order) - set(wanted)
+        with self.active():
+            for node in order:
+                self.results[node] = node._evaluate(self)
+                self.gains[node] = node._gain(max((self.gains[each] for each in node._inputs()), default=1.0))
+                for each in node._inputs():
+                    readers[each] -= 1
+                    if readers[each] == 0 and each in passing:
+                        del self.results[each]
+
+    def result(self, node: Node) -> Result:
+        """The result of ``node``, in whatever form it has."""
+        if node not in self.results:
+            self.evaluate([node])
+        return self.results[node]
+
+    def log(self, node: Node) -> Values:
+        """The log-probabilities or scores of ``node``."""
+        result = self.result(node)
+        return result.log() if isinstance(result, Scaled) else result.log if isinstance(result, Table) else result
+
+    def warn_if_imprecise(self, node: Node, dtype: torch.dtype) -> None:
+        """Warn if rounding, amplified by every alpha on the way, could show in the probabilities."""
+        eps = torch.finfo(dtype).eps
+        if self.gains[node] * eps > eps**0.4:
+            warnings.warn(
+                "Precision may be lost: each level multiplies rounding errors by its alpha, and over this recursion "
+                "they can grow large enough to break ties. Use a smaller alpha or depth, or alpha=math.inf for argmax.",
+                PrecisionWarning,
+                stacklevel=4,
+            )

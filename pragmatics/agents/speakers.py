@@ -1,0 +1,214 @@
+"""Speakers: a soft-max over the listener's success."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
+
+from torch import Tensor
+
+from pragmatics.agents.agent import Agent, require
+from pragmatics.agents.arguments import Latents, Parameter, amplified, log_cost, log_prior, named_latents, noise, parameter, with_axes_of
+from pragmatics.agents.scope import Node, Result, Scope
+from pragmatics.agents.semantics import Features, Generator, Meaning
+from pragmatics.agents.step import rational, step
+from pragmatics.inference.enumeration import Program
+from pragmatics.inference.kernel import Scaled
+from pragmatics.inference.sequences import Autoregressive
+from pragmatics.inference.table import Question, Table
+from pragmatics.inference.values import Values
+from pragmatics.lexicon import Lexicon
+
+
+class Speaker(Agent):
+    """S(u | w) is proportional to P(u)^prior_weight * exp(alpha * (U(u, w) - cost(u))), where U = log L(w | u).
+
+    The speaker is given every axis that the listener is given. Latents that the listener infers are summed out of U.
+
+    Args:
+        listener: the listener that it addresses.
+        alpha: its rationality. ``math.inf`` is argmax, with ties shared. A false utterance stays impossible at 0.
+        cost: a dict (what it leaves out is free), a list, a tensor, or a function of the utterance.
+        cost_inside: whether alpha multiplies the cost too.
+        prior: over utterances: weights, a table, or a literal speaker such as a trained S0.
+        prior_weight: the power of that prior.
+        question: the question under discussion, or a dict of them, which adds the axis ``question``. U is then the
+            log-probability of all the worlds that agree with w on it.
+        action: U is the listener's probability itself, not its logarithm.
+        utility: a function from the listener's table to U, in place of all of the above.
+        belief: for a speaker who does not know the world, a table over worlds given what it does know. U is averaged.
+        channel: P(heard | utterance). U is averaged over what may be heard.
+        chooses: latents that it chooses jointly with the utterance, instead of being given them.
+    """
+
+    role = "speaker"
+
+    def __init__(
+        self,
+        listener: Agent | Table,
+        *,
+        alpha: Parameter = 1.0,
+        cost: Any = None,
+        cost_inside: bool = True,
+        prior: Any = None,
+        prior_weight: Parameter = 1.0,
+        question: Question | Mapping[Hashable, Question] | None = None,
+        action: bool = False,
+        utility: Callable[[Table], Values] | None = None,
+        belief: Table | None = None,
+        channel: Any = None,
+        chooses: Latents = None,
+    ) -> None:
+        parameter(alpha, "alpha", infinite=True)
+        if parameter(prior_weight, "prior_weight") != 1.0 and prior is None:
+            raise ValueError("prior_weight has no effect without a prior.")
+        if utility is not None and (question is not None or action):
+            raise ValueError("utility replaces question and action. Within it, use table.answer(question) or table.probs.")
+        if belief is not None and (not isinstance(belief, Table) or "world" not in belief.over):
+            raise ValueError("A speaker's belief must be a table over the axis 'world'.")
+        self.listener = require(listener, "listener")
+        self.alpha, self.cost, self.cost_inside, self.prior, self.prior_weight = alpha, cost, cost_inside, prior, prior_weight
+        self.question, self.action, self.utility = question, action, utility
+        self.belief, self.channel, self.chooses = belief, channel, named_latents(chooses)
+
+    def _inputs(self) -> Sequence[Node]:
+        return [self.listener, self.prior] if isinstance(self.prior, Node) else [self.listener]
+
+    def _gain(self, incoming: float) -> float:
+        return amplified(incoming, self.alpha)
+
+    def _evaluate(self, scope: Scope) -> Result:
+        below = scope.result(self.listener)
+        plain = all(each is None for each in (self.question, self.utility, self.belief, self.channel))
+        if isinstance(below, Scaled) and plain and not self.action and not self.chooses:
+            like = with_axes_of(below.truth, [below.rows])
+            alpha, weights = parameter(self.alpha, "alpha", like, infinite=True), self._utterance_prior(like, scope)
+            if isinstance(alpha, Values) or alpha != math.inf:
+                if self.cost is not None and self.cost_inside:
+                    weights = weights - log_cost(self.cost, like) * alpha
+                if "world" not in weights.axes and not {"world", "utterance"} & set(getattr(alpha, "axes", ())):
+                    return below.speak(alpha, weights)
+        return super()._evaluate(scope)
+
+    def _utterance_prior(self, like: Values, scope: Scope) -> Values:
+        prior = log_prior(self.prior, "utterance", like, scope) * parameter(self.prior_weight, "prior_weight", like)
+        if self.cost is not None and not self.cost_inside:
+            prior = prior - log_cost(self.cost, like)
+        return prior if scope.measure is None else prior + scope.measure
+
+    def _utility(self, listener: Table) -> Values:
+        if self.utility is None:
+            utility = listener.marginal("world").log if self.question is None else listener.answer(self.question)
+            utility = utility.exp() if self.action else utility
+        else:
+            utility = self.utility(listener)
+            if not isinstance(utility, Values) or "utterance" not in utility.axes:
+                raise ValueError("A utility must return Values with the axis 'utterance', such as table.log or table.probs.")
+            if not utility.tensor.is_meta and not (utility.tensor < math.inf).all():
+                raise ValueError("The utility is NaN or +inf somewhere. Did it subtract a log-probability of -inf?")
+        if self.belief is not None:
+            utility = self.belief.expect(utility).to(utility.tensor)
+        if self.channel is not None:
+            utility = noise(self.channel, utility.axes["utterance"]).expect(utility.rename(utterance="heard")).to(utility.tensor)
+        return utility
+
+    def _parts(self, scope: Scope) -> tuple[dict[str, Values], Values]:
+        utility = self._utility(self.listener._table(scope))
+        if self.cost is not None and self.cost_inside:
+            utility = utility - log_cost(self.cost, utility)
+        alpha = parameter(self.alpha, "alpha", utility, infinite=True)
+        like = with_axes_of(utility, [alpha])
+        priors = {axis: log_prior(prior, axis, like, scope) for axis, prior in self.chooses.items()}
+        priors["utterance"] = self._utterance_prior(utility, scope)
+        return priors, rational(utility, alpha, priors)
+
+    def _program(self, scope: Scope) -> Program:
+        return step(*self._parts(scope), "utility")
+
+    def _unnormalised(self, scope: Scope) -> Values:
+        """The log weight of each utterance, which does not depend on the other utterances."""
+        priors, factor = self._parts(scope)
+        return functools.reduce(operator.add, priors.values(), factor).logsumexp(*self.chooses)
+
+
+class LiteralSpeaker(Agent):
+    """S0(u | w): proportional to P(u) exp(-cost(u)) times the meaning of u in w, or an autoregressive network.
+
+    Args:
+        meaning: a :class:`Lexicon`, or any :class:`Autoregressive` model.
+        prior, cost: for a lexicon, as for :class:`Speaker`.
+        features: for a network, what turns a list of referents into feature vectors.
+        view: for a network that sees its context, what turns the features ``(game, world, feature)`` into its input
+            for each world as the target.
+    """
+
+    role = "speaker"
+
+    def __init__(
+        self,
+        meaning: Any,
+        *,
+        prior: Any = None,
+        cost: Any = None,
+        features: Features | None = None,
+        view: Callable[[Tensor], Tensor] | None = None,
+    ) -> None:
+        self.prior, self.cost = prior, cost
+        if isinstance(meaning, Autoregressive):
+            if prior is not None or cost is not None:
+                raise ValueError("A network is its own prior. Give a prior or a cost to the Speaker above it.")
+            self.source: Node = Generator(meaning, features, view)
+        elif features is not None or view is not None or callable(meaning):
+            raise ValueError("A literal speaker's network needs end, max_length, start, step, select, encode and decode.")
+        else:
+            self.source = Meaning(meaning if isinstance(meaning, Lexicon) else Lexicon(meaning))
+
+    def _inputs(self) -> Sequence[Node]:
+        return [self.source, self.prior] if isinstance(self.prior, Node) else [self.source]
+
+    def _evaluate(self, scope: Scope) -> Result:
+        below = scope.result(self.source)
+        if isinstance(self.source, Generator):
+            # Normalised over the whole language already. The utterances at hand may be only some of it.
+            return Table(scope.log(self.source), ["utterance"])
+        if isinstance(below, Scaled) and "world" not in (weights := self._weights(below.truth, scope)).axes:
+            return below.speak(1.0, weights)
+        return super()._evaluate(scope)
+
+    def _weights(self, like: Values, scope: Scope) -> Values:
+        prior = log_prior(self.prior, "utterance", like, scope)
+        return prior if self.cost is None else prior - log_cost(self.cost, like)
+
+    def _program(self, scope: Scope) -> Program:
+        meaning = scope.log(self.source)
+        return step({"utterance": self._weights(meaning, scope)}, meaning, "meaning")
+
+    def _unnormalised(self, scope: Scope) -> Values:
+        return scope.log(self.source) if scope.measure is None else scope.log(self.source) + scope.measure
+
+
+def reasoning_speaker(listener: Agent | Table, speaker: Agent | Table, lam: float = 0.02) -> Speaker:
+    """The speaker of Andreas and Klein (2016, equation 8), proportional to S0(u | w)^lam * L0(w | u)^(1 - lam)."""
+    if not 0 <= lam <= 1:
+        raise ValueError(f"lambda must be from 0 to 1, not {lam}.")
+    return Speaker(listener, prior=speaker, prior_weight=lam, alpha=1 - lam)
+
+
+def shared_utility(group: int, evenness: float = 0.5) -> Callable[[Table], Values]:
+    """The utility of saying what the first ``group`` worlds of a game share, and the others lack.
+
+    The question "is it one of the group?" is also answered by naming the target alone. So a part ``evenness`` of the
+    utility is instead the mean of log L over the group, which is high only if the utterance fits every member.
+    """
+    if group < 1 or not 0 <= evenness <= 1:
+        raise ValueError(f"The group needs at least one member, and evenness must be from 0 to 1, not {group} and {evenness}.")
+
+    def utility(listener: Table) -> Values:
+        log = listener.marginal("world").log
+        members = Table.from_scores(log_prior(lambda world: world < group, "world", log, Scope()), "world")
+        return (1 - evenness) * listener.answer(lambda world: world < group) + evenness * members.expect(log)
+
+    return utility

@@ -1,0 +1,58 @@
+"""The RSA step, written once: choose from priors, and weigh the choice by a factor.
+
+A listener's factor is the speaker's log-probability. A speaker's is alpha times the listener's success.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Mapping
+from graphlib import CycleError, TopologicalSorter
+
+import pyro
+from torch import Tensor
+
+from pragmatics.inference import logspace
+from pragmatics.inference.enumeration import Program, choose
+from pragmatics.inference.labels import listing
+from pragmatics.inference.values import Values, merge_axes, presence
+
+
+def step(priors: Mapping[str, Values], factor: Values, name: str) -> Program:
+    """The Pyro model whose posterior over the axes of ``priors`` is proportional to the priors times exp(factor)."""
+    axes = merge_axes(factor, *priors.values())
+    if (present := presence(axes, factor)) is not None:
+        factor = factor + present
+    factor = factor._labelled_like(axes)
+    priors = {axis: prior._labelled_like(axes).to(factor.tensor.device) for axis, prior in priors.items()}
+    try:
+        parents = {axis: [other for other in prior.axes if other in priors and other != axis] for axis, prior in priors.items()}
+        order = list(TopologicalSorter(parents).static_order())
+    except CycleError:
+        raise ValueError(f"The priors over {listing(priors)} depend on each other. One must come first.") from None
+
+    def model(**at: Tensor) -> dict[str, Tensor]:
+        for axis in order:
+            at[axis] = choose(axis, priors[axis], at)
+        pyro.factor(name, factor._at(at))
+        return {axis: at[axis] for axis in priors}
+
+    return Program(
+        model,
+        given={axis: labels for axis, labels in axes.items() if axis not in priors},
+        over={axis: axes[axis] for axis in priors},
+        batch_dims=max(len(each.batch_shape) for each in (factor, *priors.values())),
+        device=factor.tensor.device,
+    )
+
+
+def rational(utility: Values, alpha: Values | float, priors: Mapping[str, Values]) -> Values:
+    """The factor of a soft-max agent: alpha times utility. With an infinite alpha, only the best options remain."""
+    if isinstance(alpha, Values) or alpha != math.inf:
+        return utility * alpha
+    available = utility + functools.reduce(operator.add, [prior * 0.0 for prior in priors.values()])
+    if (present := presence(available.axes, available)) is not None:
+        available = available + present
+    return available._with(logspace.best(available.tensor, available._dims(list(priors))))

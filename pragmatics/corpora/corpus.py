@@ -1,0 +1,114 @@
+"""What every corpus reader returns."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import warnings
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pragmatics.files.text import DataWarning
+from pragmatics.inference.labels import unknown
+from pragmatics.models.pictures import Region
+from pragmatics.models.vocabulary import normalise_text
+
+SPLITS = ("train", "dev", "test")
+_SPLIT_NAMES = {"training": "train", "restval": "train", "val": "dev", "valid": "dev", "validation": "dev", "testing": "test"}
+
+
+@dataclass
+class Corpus:
+    """Descriptions of referents.
+
+    Attributes:
+        name: what the data are, and whose. Every table of results repeats it.
+        kind: ``"colours"`` (hex codes), ``"vectors"``, ``"attributes"`` or ``"pictures"`` (files or regions).
+        referents: a list of them.
+        descriptions: a row for each, with ``text``, ``worlds`` (the numbers of the target and of any distractors),
+            ``split``, ``condition``, and ``group``. A group, such as one picture or one pair of players, is never
+            divided between a speaker's training, its validation and its judge.
+        attributes: for that kind, the order of the features, if it is fixed.
+        objects: for pictures, the object labels of each referent that has some.
+        pictures: for other kinds, a picture file for each referent that has one.
+        min_count: how often a word must occur to be in the vocabulary.
+        by_people: whether people are known to have written the descriptions. Their row in a table is then called
+            ``people``, and otherwise ``corpus``.
+    """
+
+    name: str
+    kind: str
+    referents: Sequence[Any] = field(repr=False)
+    descriptions: pd.DataFrame = field(repr=False)
+    attributes: Sequence[str] | None = field(default=None, repr=False)
+    objects: Mapping[int, Sequence[str]] = field(default_factory=dict, repr=False)
+    pictures: Mapping[int, Path] = field(default_factory=dict, repr=False)
+    min_count: int = 2
+    by_people: bool = False
+
+    def __post_init__(self) -> None:
+        frame = self.descriptions
+        if len(frame) and (wordless := frame["text"].map(normalise_text) == "").any():
+            warnings.warn(f"{wordless.sum():,} descriptions have no words, and were skipped.", DataWarning, stacklevel=3)
+            frame = frame[~wordless]
+        if not len(frame):
+            raise ValueError(f"The corpus ({self.name}) is empty: it has no descriptions.")
+        frame = frame.reset_index(drop=True)
+        if "group" not in frame:
+            frame["group"] = [worlds[0] for worlds in frame["worlds"]]
+        for column in ("condition", "split"):
+            frame[column] = frame[column].fillna("") if column in frame else ""
+        frame["split"] = _complete_splits(frame, self.kind)
+        self.descriptions = frame[["text", "worlds", "split", "condition", "group"]]
+
+    def split(self, name: str) -> pd.DataFrame:
+        """The descriptions of one split."""
+        return self.descriptions[self.descriptions["split"] == name]
+
+    def fingerprint(self) -> str:
+        """A hash of the descriptions and referents. A picture counts by its file name and size."""
+        frame = self.descriptions
+        referents = self.referents
+        if self.kind == "pictures":
+            files = [(each.path, each.box) if isinstance(each, Region) else (each, None) for each in referents]
+            referents = [(path.name, path.stat().st_size, box) for path, box in files]
+        content = [list(referents), *(frame[column].tolist() for column in ("text", "worlds", "split", "condition"))]
+        return hashlib.sha256(json.dumps(content, default=str).encode()).hexdigest()
+
+
+def split_name(name: Any) -> str:
+    """``train``, ``dev`` or ``test``, for any of their usual names."""
+    key = str(name).strip().lower()
+    if _SPLIT_NAMES.get(key, key) not in SPLITS:
+        raise unknown("split", name, SPLITS)
+    return _SPLIT_NAMES.get(key, key)
+
+
+def deal(groups: pd.Series, shares: Mapping[Hashable, float]) -> pd.Series:
+    """Deal whole groups into parts of about these shares, the same way every time. If it can, each part gets one."""
+    codes, names = groups.factorize()
+    counts = np.maximum(1, np.round(np.array(list(shares.values())) * len(names))).astype(int)
+    counts[0] = max(1, len(names) - counts[1:].sum())
+    parts = np.repeat(np.array(list(shares), dtype=object), counts)[: len(names)]
+    return pd.Series(parts[np.random.default_rng(0).permutation(len(names))][codes], groups.index)
+
+
+def _complete_splits(frame: pd.DataFrame, kind: str) -> pd.Series:
+    """Make whichever splits are missing. The judge of pictures trains on half of train, and other judges on dev."""
+    splits = frame["split"].astype(object).copy()
+    dev = 0.1 if kind == "pictures" else 0.35
+    have = set(splits)
+    if have == {""} or have == {"train"}:
+        return deal(frame["group"], {"train": 0.85 - dev, "dev": dev, "test": 0.15})
+    if "test" not in have:
+        held = splits == "dev"
+        splits[held] = deal(frame["group"][held], {"test": 0.5, "dev": 0.5})
+    if "dev" not in set(splits) and "train" in have:
+        held = splits == "train"
+        splits[held] = deal(frame["group"][held], {"train": 1 - dev, "dev": dev})
+    return splits

@@ -1,0 +1,170 @@
+"""Captioned photographs: Flickr8k, COCO, Visual Genome regions, Karpathy splits, and a folder with a captions table."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from pragmatics.corpora.corpus import Corpus, split_name
+from pragmatics.files.sheet import Sheet
+from pragmatics.files.text import DataWarning, numbered_lines, read_json, read_text
+from pragmatics.models.pictures import SUFFIXES, Region
+from pragmatics.models.vocabulary import words
+
+FLICKR_TOKENS = "Flickr8k.token.txt"
+REGIONS = "region_descriptions.json"
+PICTURE_COLUMNS = ("image", "picture", "file", "filename", "photo", "image_name", "path")
+CAPTION_COLUMNS = ("caption", "description", "text")
+
+
+class Caption(NamedTuple):
+    """One caption, with the name of its picture as the corpus gives it."""
+
+    file: str
+    text: str
+    split: str = ""
+    objects: Sequence[str] = ()
+    box: tuple[int, int, int, int] | None = None
+
+
+def picture_files(folder: Path) -> list[Path]:
+    """Every picture in or below ``folder``, in order. Hidden files, such as those that macOS adds, are passed over."""
+    found = []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+        found += [Path(parent, name) for name in names if not name.startswith(".") and os.path.splitext(name)[1].lower() in SUFFIXES]
+    return sorted(found)
+
+
+def read_flickr(tokens: Path, pictures: Path) -> Corpus:
+    """``Flickr8k.token.txt``, with the official split lists if they are beside it."""
+    lists = {split: tokens.with_name(f"Flickr_8k.{split}Images.txt") for split in ("train", "dev", "test")}
+    splits = {name: split for split, path in lists.items() if path.exists() for _, name in numbered_lines(read_text(path))}
+
+    def captions() -> Iterator[Caption]:
+        for line, text in numbered_lines(read_text(tokens)):
+            key, caption = [*text.split(None, 1), ""][:2]
+            if "#" not in key:
+                raise ValueError(f"{tokens}, line {line}: expected 'picture#number', a tab and a caption, but found {text!r}.")
+            name = key.rpartition("#")[0]
+            yield Caption(name, caption, splits.get(name, ""))
+
+    return _corpus("Flickr8k (Hodosh, Young and Hockenmaier 2013)", captions(), pictures)
+
+
+def read_json_captions(paths: Sequence[Path], pictures: Path) -> Corpus:
+    """COCO's ``captions_*.json`` files, a Karpathy ``dataset_*.json``, or Visual Genome's region descriptions."""
+    captions: list[Caption] = []
+    for path in paths:
+        content = read_json(path)
+        try:
+            if isinstance(content, list):
+                name, found = "Visual Genome regions (Krishna et al. 2017)", _regions(path, content)
+            elif "annotations" in content:
+                name, found = "COCO captions (Lin et al. 2014)", _coco(path, content)
+            else:
+                name, found = f"{content.get('dataset', path.stem)} in the splits of Karpathy and Fei-Fei (2015)", _karpathy(content)
+            captions += found
+        except (KeyError, TypeError, AttributeError) as error:
+            raise ValueError(f"{path} is not in the layout of COCO captions, Karpathy splits or Visual Genome ({error!r}).") from None
+    return _corpus(name, captions, pictures)
+
+
+def caption_columns(sheet: Sheet) -> dict[str, str] | None:
+    """This sheet's names for the picture and the caption, if it is a captions table."""
+    pairs = ((picture, caption) for picture in PICTURE_COLUMNS for caption in CAPTION_COLUMNS)
+    return next(({"image": each[0], "caption": each[1]} for each in pairs if sheet.header(each) is not None), None)
+
+
+def read_table(sheet: Sheet, pictures: Path) -> Corpus:
+    """A table with ``image`` and ``caption``, and optionally ``split`` and ``objects`` (joined by ``|``)."""
+    frame = sheet.table(["image", "caption"], ["split", "objects"], caption_columns(sheet))
+    sheet.require_filled(frame, [name for name in ("image", "split") if name in frame])
+    captions = []
+    for line, row in zip(frame.index, frame.to_dict("records"), strict=True):
+        try:
+            split = split_name(row["split"]) if "split" in row else ""
+        except ValueError as error:
+            raise sheet.error(line, str(error)) from None
+        captions.append(Caption(row["image"], row["caption"], split, [each.strip() for each in row.get("objects", "").split("|") if each]))
+    return _corpus(f"{sheet.path.resolve().parent.name}/{sheet.path.name}", captions, pictures, by_people=False)
+
+
+def _coco(path: Path, content: Any) -> Iterator[Caption]:
+    files = {image["id"]: image["file_name"] for image in content["images"]}
+    labels = defaultdict(set)
+    instances = path.with_name(path.name.replace("captions", "instances"))
+    if instances != path and instances.exists():
+        records = read_json(instances)
+        names = {category["id"]: category["name"] for category in records["categories"]}
+        for record in records["annotations"]:
+            labels[record["image_id"]].add(names[record["category_id"]])
+    for record in content["annotations"]:
+        image = record["image_id"]
+        yield Caption(files.get(image, str(image)), record["caption"], "dev" if "val" in path.stem else "train", sorted(labels[image]))
+
+
+def _karpathy(content: Any) -> Iterator[Caption]:
+    for image in content["images"]:
+        for sentence in image["sentences"]:
+            yield Caption(f"{image.get('filepath', '')}/{image['filename']}", sentence["raw"], split_name(image["split"]))
+
+
+def _regions(path: Path, content: Any) -> Iterator[Caption]:
+    """A region's objects are those of its picture that its phrase names."""
+    labels = {}
+    if path.with_name("objects.json").exists():
+        for image in read_json(path.with_name("objects.json")):
+            labels[image["image_id"]] = {name.lower() for each in image["objects"] for name in each["names"]}
+    for image in content:
+        for each in image["regions"]:
+            named = sorted(labels.get(each["image_id"], set()).intersection(words(each["phrase"])))
+            box = (each["x"], each["y"], each["x"] + each["width"], each["y"] + each["height"])
+            yield Caption(f"{each['image_id']}.jpg", each["phrase"], "", named, box)
+
+
+def _corpus(name: str, captions: Iterable[Caption], folder: Path, by_people: bool = True) -> Corpus:
+    by_name = defaultdict(list)
+    for path in picture_files(folder):
+        by_name[path.name.casefold()].append(path)
+    numbers: dict[Path | Region, int] = {}
+    rows, missing, objects, files = [], [], {}, dict[str, Path | None]()
+    for caption in captions:
+        if caption.file not in files:
+            files[caption.file] = _find(caption.file, by_name, folder)
+        if (file := files[caption.file]) is None:
+            missing.append(caption.file)
+            continue
+        number = numbers.setdefault(file if caption.box is None else Region(file, caption.box), len(numbers))
+        rows.append((caption.text, (number,), caption.split, str(file)))
+        if caption.objects:
+            objects[number] = caption.objects
+    if missing and not rows:
+        raise FileNotFoundError(f"None of the pictures, such as {missing[0]}, is in or below {folder}. Name their folder with --pictures.")
+    if missing:
+        warnings.warn(f"{len(missing):,} captions have no picture (such as {missing[0]}), and were skipped.", DataWarning, stacklevel=3)
+    frame = pd.DataFrame(rows, columns=["text", "worlds", "split", "group"])
+    if (frame["split"] != "").any() and (unlisted := frame["split"] == "").any():
+        warnings.warn(f"{frame['group'][unlisted].nunique():,} pictures are in no split, and are not used.", DataWarning, stacklevel=3)
+    if (spread := frame.groupby("group")["split"].nunique() > 1).any():
+        raise ValueError(f"The picture {spread.idxmax()} is in two splits. All its captions must be in one.")
+    return Corpus(name, "pictures", list(numbers), frame, objects=objects, min_count=5 if len(rows) > 5000 else 1, by_people=by_people)
+
+
+def _find(name: str, by_name: dict[str, list[Path]], folder: Path) -> Path | None:
+    """The file that a caption names, wherever it is below ``folder``. Windows paths and another case are fine."""
+    parts = [part for part in name.replace("\\", "/").casefold().split("/") if part not in ("", ".")]
+    found = by_name.get(parts[-1], []) if parts else []
+    if len(found) > 1:
+        if (folder / name).is_file():
+            return folder / name
+        found = [path for path in found if [part.casefold() for part in path.parts[-len(parts) :]] == parts] or found
+    if len(found) > 1:
+        raise ValueError(f"'{name}' could be {found[0]} or {found[1]}. Give its folder in the caption's row too.")
+    return found[0] if found else None

@@ -1,0 +1,77 @@
+"""Telling which kind of corpus a path holds."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from pragmatics.corpora import colours, photos, plain, scenes
+from pragmatics.corpora.corpus import Corpus
+from pragmatics.corpora.generated import generated_corpus
+from pragmatics.files.sheet import Sheet
+from pragmatics.inference.labels import listing
+
+_TABLES = (".csv", ".tsv", ".xlsx", ".jsonl")
+_PREFERRED = ("captions", "corpus", "rounds", "filteredcorpus")
+
+
+def read_corpus(path: str | Path, pictures: str | Path | None = None) -> Corpus:
+    """The corpus in a file or folder, in any format of docs/data.md. ``"generated"`` is the generated world.
+
+    ``pictures`` is the folder of the pictures, if they are not in or below that of the captions.
+    """
+    if str(path) == "generated" and not Path(path).exists():
+        corpus = generated_corpus()
+    elif not Path(path).exists():
+        raise FileNotFoundError(f"There is no file or folder {path}.")
+    elif Path(path).is_dir():
+        corpus = _read_folder(Path(path), Path(pictures or path))
+    else:
+        parent = Path(path).absolute().parent
+        corpus = _read_file(Path(path), Path(pictures or (parent.parent if parent.name == "annotations" else parent)))
+    if pictures is not None and corpus.kind != "pictures":
+        raise ValueError(f"A folder of pictures was given, but {path} is a corpus of {corpus.kind}.")
+    return corpus
+
+
+def _near(folder: Path, pattern: str) -> list[Path]:
+    return sorted(folder.glob(pattern)) or sorted(folder.glob(f"*/{pattern}"))
+
+
+def _read_folder(folder: Path, pictures: Path) -> Corpus:
+    if coco := _near(folder, "captions_*.json"):
+        return photos.read_json_captions(coco, pictures)
+    tables = sorted(each for each in folder.iterdir() if each.suffix.lower() in (*_TABLES, ".txt") and not each.name.startswith((".", "~$")))
+    found = (
+        _near(folder, scenes.SCENE_FILE)
+        or _near(folder, photos.FLICKR_TOKENS)
+        or _near(folder, photos.REGIONS)
+        or sorted(folder.glob("dataset_*.json"))
+        or [each for each in tables if each.stem.lower() in _PREFERRED]
+        or [each for each in tables if each.suffix.lower() in _TABLES]
+    )
+    if len(found) != 1:
+        cause = f"several corpora: {listing(each.name for each in found)}. Name one file" if found else "no corpus or captions table. See docs/data.md"
+        raise ValueError(f"The folder {folder} has {cause}.")
+    return _read_file(found[0], pictures)
+
+
+def _read_file(path: Path, pictures: Path) -> Corpus:
+    suffix = path.suffix.lower()
+    if path.name == scenes.SCENE_FILE:
+        return scenes.read_folder(path.parent)
+    if path.name.endswith(".token.txt"):
+        return photos.read_flickr(path, pictures)
+    if suffix == ".zip":
+        return scenes.read_zip(path)
+    if suffix == ".json":
+        return photos.read_json_captions([path], pictures)
+    if suffix in (".jsonl", ".ndjson"):
+        return plain.read_lines(path)
+    sheet = Sheet(path)
+    if sheet.header(colours.ROUNDS[:3]) is not None:
+        return colours.read_rounds(sheet)
+    if sheet.header(colours.PUBLISHED[:2]) is not None:
+        return colours.read_published(sheet)
+    if photos.caption_columns(sheet) and sheet.header(plain.COLUMNS) is None:
+        return photos.read_table(sheet, pictures)
+    return plain.read_table(sheet)

@@ -1,0 +1,189 @@
+"""Literal meanings as a table over utterances and worlds."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import math
+from collections import namedtuple
+from collections.abc import Hashable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+
+from pragmatics.inference.kernel import Scaled
+from pragmatics.inference.labels import GAME, Axes, Labels, listing, unknown
+from pragmatics.inference.tabulate import from_source
+from pragmatics.inference.values import Values
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def product(**parts: Iterable[Hashable]) -> list[Any]:
+    """Structured worlds: every combination of the named parts, each as a named tuple.
+
+    >>> product(price=[50, 500], affect=[False, True])[1]
+    World(price=50, affect=True)
+    """
+    world = namedtuple("World", list(parts))  # type: ignore[misc]
+    return [world(*values) for values in itertools.product(*(Labels.of(name, each) for name, each in parts.items()))]
+
+
+class Lexicon:
+    """How well each utterance fits each world.
+
+    Args:
+        meaning: one of
+            a dict from each utterance to the worlds that it is true of, or to a dict from worlds to degrees;
+            a function of ``(utterance, world, *latents)``;
+            a DataFrame, with utterances in rows and worlds in columns, or with the columns ``utterance``, ``world``,
+            ``value`` and optionally ``game``;
+            an array or tensor ``(utterance, world, *latents)``; or :class:`Values`.
+        utterances: their labels in order. Dicts and DataFrames supply their own.
+        worlds: likewise. Give them if no utterance is true of some world.
+        latents: the labels of each further axis on which meaning depends.
+        scale: ``"probability"`` for values from 0 to 1, or ``"log"`` for scores, so that L0 is proportional to
+            ``exp(meaning)``.
+
+    >>> Lexicon({"some": [1, 2], "all": [2]}).worlds
+    [1, 2]
+    """
+
+    def __init__(
+        self,
+        meaning: Any,
+        utterances: Iterable[Hashable] | None = None,
+        worlds: Iterable[Hashable] | None = None,
+        *,
+        latents: Mapping[str, Iterable[Hashable]] | None = None,
+        scale: str = "probability",
+    ) -> None:
+        if scale not in ("probability", "log"):
+            raise unknown("scale", scale, ["probability", "log"])
+        given = {"utterance": utterances, "world": worlds, **(latents or {})}
+        axes = {name: Labels.of(name, labels) for name, labels in given.items() if labels is not None}
+        values = _read(meaning, axes, scale)._ordered(["utterance", "world"])
+        tensor = values.tensor.contiguous()
+        self.meaning, self.scale = values._with(tensor), scale
+        self._check()
+        self.log = self.meaning if scale == "log" else self.meaning.log()
+        self._binary = scale != "log" and not (tensor.is_meta or tensor.requires_grad or (tensor != tensor.round()).any())
+
+    @classmethod
+    def of_games(cls, games: Mapping[Hashable, Any]) -> Lexicon:
+        """One lexicon with a ``game`` axis, from a lexicon (or its ``meaning``) for each game. Sizes may differ."""
+        names = Labels.of(GAME, games)
+        each = [game if isinstance(game, Lexicon) else cls(game) for game in games.values()]
+        first = each[0].meaning
+        latents = {name: labels for name, labels in first.axes.items() if name not in ("utterance", "world")}
+        if any(game.meaning.axes.keys() != first.axes.keys() or game.scale != each[0].scale for game in each):
+            raise ValueError("The games must have the same latents and the same scale.")
+        axes = {GAME: names, **latents}
+        for axis in ("utterance", "world"):
+            labels = [game.meaning.axes[axis] for game in each]
+            axes[axis] = labels[0] if all(own == labels[0] for own in labels) else Labels.ragged([own.names for own in labels], names)
+        padded = []
+        for game in each:
+            tensor = game.meaning._labelled_like(latents)._ordered([*latents, "utterance", "world"]).tensor
+            padding = (0, len(axes["world"]) - tensor.shape[-1], 0, len(axes["utterance"]) - tensor.shape[-2])
+            padded.append(torch.nn.functional.pad(tensor, padding, value=-math.inf if game.scale == "log" else 0.0))
+        return cls(Values(torch.stack(torch.broadcast_tensors(*padded), -len(axes)), axes), scale=each[0].scale)
+
+    @property
+    def utterances(self) -> list[Any]:
+        """The utterances in order (of all the games, if there are several)."""
+        return list(self.meaning.axes["utterance"])
+
+    @property
+    def worlds(self) -> list[Any]:
+        """The worlds in order (of all the games, if there are several)."""
+        return list(self.meaning.axes["world"])
+
+    def to(self, *args: Any, **kwargs: Any) -> Lexicon:
+        """On another device, or with another dtype. Agents follow their lexicon."""
+        moved = copy.copy(self)
+        moved.meaning, moved.log = self.meaning.to(*args, **kwargs), self.log.to(*args, **kwargs)
+        return moved
+
+    def to_pandas(self) -> pd.DataFrame:
+        """The long form, with a column for each axis and ``value``."""
+        return self.meaning.to_pandas()
+
+    def _scores(self, kernel: bool) -> Values | Scaled:
+        if self.meaning.tensor.requires_grad and self.scale != "log":  # An optimiser may have changed it in place.
+            self._check()
+            return self.meaning.log()
+        return Scaled.of(self.meaning, self.log) if kernel and self._binary else self.log
+
+    def _check(self) -> None:
+        tensor = self.meaning.tensor
+        if tensor.is_meta:
+            return
+        good = tensor < math.inf if self.scale == "log" else (tensor >= 0) & (tensor <= 1)
+        if not good.all():
+            frame = self.meaning._with((~good).double()).to_pandas("bad").assign(value=self.to_pandas()["value"])
+            cell = frame[frame["bad"] > 0].iloc[0]
+            rule = "a number or -inf" if self.scale == "log" else "from 0 to 1 (for scores, say scale='log')"
+            raise ValueError(f"The meaning of {cell['utterance']!r} in the world {cell['world']!r} is {cell['value']}. It must be {rule}.")
+
+    def __repr__(self) -> str:
+        from pragmatics.inference.display import text
+
+        return text(self.meaning, "Lexicon", ["world"])
+
+
+def _read(meaning: Any, axes: Axes, scale: str) -> Values:
+    if isinstance(meaning, Values):
+        meaning._dims(list(axes))
+        return meaning._labelled_like(axes)
+    if hasattr(meaning, "columns"):
+        if {"utterance", "world", "value"} <= set(meaning.columns):
+            return _read(_long(meaning, scale), axes, scale)
+        own = {"utterance": Labels.of("utterance", meaning.index), "world": Labels.of("world", meaning.columns)}
+        return _read(from_source(meaning.to_numpy(), own), axes, scale)
+    if isinstance(meaning, Mapping):
+        return _from_dict(meaning, axes, scale)
+    if "utterance" not in axes or "world" not in axes:
+        raise ValueError("With a function or an array as the meaning, give the lists of utterances and of worlds too.")
+    return from_source(meaning, axes)
+
+
+def _from_dict(meaning: Mapping[Hashable, Any], axes: Axes, scale: str) -> Values:
+    false, true = (-math.inf, 0.0) if scale == "log" else (0.0, 1.0)
+    rows = {}
+    for utterance, extension in meaning.items():
+        if isinstance(extension, str) or not isinstance(extension, Iterable):
+            raise ValueError(f"The meaning of {utterance!r} must be a list of worlds, as in [{extension!r}], or a dict.")
+        ordered = sorted(extension, key=repr) if isinstance(extension, set | frozenset) else extension
+        rows[utterance] = extension if isinstance(extension, Mapping) else dict.fromkeys(ordered, true)
+    if latents := set(axes) - {"utterance", "world"}:
+        raise ValueError(f"A meaning that depends on {listing(latents)} must be a function or an array, not a dict.")
+    utterances = axes.get("utterance") or Labels.of("utterance", rows)
+    worlds = axes.get("world") or Labels.of("world", dict.fromkeys(world for row in rows.values() for world in row))
+    return from_source(rows, {"utterance": utterances, "world": worlds}, default=false)
+
+
+def _long(frame: pd.DataFrame, scale: str) -> Values:
+    """Pairs that have no row are false. Any further column is a latent."""
+    keys = [column for column in frame.columns if column != "value"]
+    if frame.duplicated(keys).any():
+        raise ValueError(f"The lexicon has two values for {frame.loc[frame.duplicated(keys), keys].iloc[0].to_dict()}.")
+    axes: Axes = {}
+    places: dict[str, np.ndarray] = {}
+    for key in sorted(keys, key=lambda key: key != GAME):
+        places[key], names = frame[key].factorize(use_na_sentinel=False)
+        axes[key] = Labels.of(key, names.tolist())
+        if GAME in axes and key in ("utterance", "world"):
+            pairs = frame[[GAME, key]].assign(**{GAME: places[GAME], key: places[key]})
+            firsts = pairs.drop_duplicates()
+            if len(firsts) < len(axes[GAME]) * len(names):
+                firsts = firsts.assign(slot=firsts.groupby(GAME).cumcount())
+                slots = np.full((len(axes[GAME]), firsts["slot"].max() + 1), -1)
+                slots[firsts[GAME], firsts["slot"]] = firsts[key]
+                axes[key] = Labels(axes[key].names, torch.from_numpy(slots), axes[GAME])
+                places[key] = pairs.merge(firsts, how="left")["slot"].to_numpy()
+    table = np.full([len(labels) for labels in axes.values()], -math.inf if scale == "log" else 0.0)
+    table[tuple(places.values())] = frame["value"].to_numpy(dtype=float)
+    return Values(torch.from_numpy(table), axes)

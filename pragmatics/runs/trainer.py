@@ -1,0 +1,120 @@
+"""Training the networks of one run, each once, whatever interrupts it."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import safetensors.torch
+import torch
+
+from pragmatics.agents.agent import Agent
+from pragmatics.corpora.corpus import Corpus, deal
+from pragmatics.corpora.spaces import Space
+from pragmatics.models import Vocabulary, distributed
+from pragmatics.models.devices import derive_seed, seeded
+from pragmatics.models.losses import Examples
+from pragmatics.models.storage import tensor_bytes
+from pragmatics.models.training import Loss, Schedule, train_network
+from pragmatics.models.vocabulary import END, pad
+from pragmatics.runs import folder, networks
+
+LEAST_STEPS = 400
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to make one network. ``settings`` are its constructor's."""
+
+    architecture: str
+    settings: dict[str, Any]
+    vocabulary: Vocabulary
+    loss: Callable[[Examples], Loss]
+    schedule: Schedule
+    view: str = ""
+
+
+@dataclass
+class Trainer:
+    """A training in progress. ``record`` is what ``training.json`` holds."""
+
+    corpus: Corpus
+    space: Space
+    features: np.ndarray
+    out: Path
+    record: dict[str, Any]
+    device: torch.device
+    factories: networks.Factories
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """What the user asked for."""
+        return self.record["options"]
+
+    def vocabulary(self, rows: pd.DataFrame, unit: str = "word", **kwargs: Any) -> Vocabulary:
+        """The vocabulary of these descriptions."""
+        return Vocabulary.build(rows["text"], unit, self.options["min_count"] or self.corpus.min_count, **kwargs)
+
+    def fit(self, name: str, recipe: Recipe, rows: pd.DataFrame | Callable[[], pd.DataFrame]) -> Agent:
+        """The literal agent of a network that is trained on ``rows``, or was before an interruption."""
+        custom = name in self.factories
+        stored = {
+            "architecture": networks.CUSTOM if custom else recipe.architecture,
+            "settings": {"features": self.features.shape[1]} | ({} if custom else recipe.settings),
+            "vocabulary": recipe.vocabulary.to_json(),
+            "view": recipe.view,
+        }
+        seed = derive_seed(self.options["seed"], name)
+        with seeded(seed):
+            network = networks.build(name, stored, self.factories).to(self.device)
+        if name in self.record["files"]:
+            network.load_state_dict(safetensors.torch.load(folder.fetch(self.out, self.record["files"][name])))
+            return networks.agent(network, stored, self.space)
+        self.record["networks"][name] = stored
+        self.save()
+        rows = rows() if callable(rows) else rows
+        tokens = recipe.vocabulary.encode(rows["text"], recipe.settings.get("max_length", 200), dtype=np.int32)
+        examples = Examples(tokens, pad(rows["worlds"].tolist(), -1)[:, :-1], self.features)
+        held_out = torch.tensor(deal(rows["group"], {False: 0.94, True: 0.06}).to_numpy(dtype=bool))
+        # A small corpus gets more passes, since it is steps that a network needs.
+        enough = min(10 * recipe.schedule.epochs, -(-LEAST_STEPS * recipe.schedule.batch_size // len(rows)))
+        schedule = replace(recipe.schedule, epochs=self.options["epochs"] or max(recipe.schedule.epochs, enough))
+        checkpoint = folder.checkpoint(self.out, name)
+        lengths = (tokens != END).sum(1)
+        loss = train_network(network, recipe.loss(examples), lengths, held_out, schedule, seed=seed, checkpoint=checkpoint, name=name.replace("_", " "))
+        stored |= {"examples": len(rows), "held_out_loss": loss}
+        self.keep(name, ".safetensors", tensor_bytes(network.state_dict()))
+        distributed.once(lambda: checkpoint.unlink(missing_ok=True))
+        return networks.agent(network, stored, self.space)
+
+    def keep(self, name: str, suffix: str, content: bytes) -> None:
+        """Add a file to the run."""
+        self.record["files"][name] = distributed.once(lambda: folder.store(self.out, name, suffix, content))
+        self.save()
+
+    def keep_json(self, name: str, content: Any) -> None:
+        """Add a JSON file to the run."""
+        self.keep(name, ".json", json.dumps(content, separators=(",", ":")).encode())
+
+    def save(self) -> None:
+        """Write the record as it stands."""
+        distributed.once(lambda: folder.write_record(self.out / folder.UNFINISHED, self.record))
+
+    def path(self, file: Path) -> str:
+        """A picture's path from the run, so that a project can be moved whole."""
+        try:
+            return Path(os.path.relpath(file.absolute(), self.out.resolve())).as_posix()
+        except ValueError:  # On Windows, it is on another drive.
+            return str(file.absolute())
+
+
+def max_length(rows: pd.DataFrame, vocabulary: Vocabulary) -> int:
+    """A length that few of these descriptions exceed."""
+    sample = rows["text"].iloc[:: max(1, len(rows) // 20_000)]
+    return int(np.quantile([len(vocabulary.split(text)) for text in sample], 0.98)) + 2

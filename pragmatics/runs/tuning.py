@@ -1,0 +1,59 @@
+"""Choosing the search settings of a captioner on dev.
+
+The measure comes from a discriminative listener that is trained on the speaker's half of the data. Neither speaker
+consults it, and it is neither of the judges that report results.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from pragmatics.agents.agent import Agent
+from pragmatics.agents.listeners import Listener, LiteralListener
+from pragmatics.agents.methods import Beam
+from pragmatics.agents.speakers import Speaker
+from pragmatics.evaluation.language import nonword_share
+from pragmatics.games import Games
+
+MOST_NONWORDS = 0.015
+WORD_CANDIDATES = 50
+
+# The values that are tried for each setting in turn. The first is where the search starts.
+_LITERAL: dict[str, list[Any]] = {"length_penalty": [0.0, 0.5, 1.0, 1.5], "width": [10, 1, 3, 30]}
+_PRAGMATIC: dict[str, list[Any]] = {
+    "length_penalty": [1.0, 0.0],
+    "alpha": [3.0, 1.5, 5.0],
+    "belief": ["literal", "flat"],
+    "plausibility": [0.01, 0.1],
+    "rerank": [True, False],
+}
+
+
+def stepwise_speaker(literal: Agent, settings: Mapping[str, Any], prior: Agent | None = None) -> Agent:
+    """The step-by-step speaker over ``literal``. ``settings`` has ``depth``, ``alpha``, and the arguments of ``Beam``."""
+    settings, speaker = dict(settings), literal
+    alpha = settings.pop("alpha", 1.0)
+    for depth in range(settings.pop("depth")):
+        speaker = Speaker(Listener(speaker) if depth else LiteralListener(speaker), prior=prior or literal, alpha=alpha)
+    return speaker.using(Beam(**settings))
+
+
+def tune(speaker: Agent, listener: Agent, games: Games, known_words: Collection[str]) -> dict[str, dict[str, Any]]:
+    """The settings of the literal and of the pragmatic speaker that give the target the most probability."""
+
+    def merit(settings: dict[str, Any]) -> float:
+        said = stepwise_speaker(speaker, settings).describe_all(games).utterances
+        success = listener.listen_all(games, said).probs.numpy()[:, 0].mean()
+        return float(success) - 10 * max(0.0, nonword_share(said, known_words) - MOST_NONWORDS)
+
+    def search(fixed: dict[str, Any], options: dict[str, list[Any]]) -> dict[str, Any]:
+        best = fixed | {name: values[0] for name, values in options.items()}
+        best_merit = merit(best)
+        for name, values in options.items():
+            for value in values[1:]:
+                if (found := merit(trial := best | {name: value})) > best_merit:
+                    best, best_merit = trial, found
+        return best
+
+    return {"literal": search({"depth": 0}, _LITERAL), "pragmatic": search({"depth": 1, "width": 10, "candidates": WORD_CANDIDATES}, _PRAGMATIC)}
