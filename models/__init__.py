@@ -9,7 +9,9 @@ from pragmatics.models.feedforward import (
     NgramListener,
     ReferentEncoder,
 )
+from pragmatics.models.pretrained import PretrainedSpeaker
 from pragmatics.models.recurrent import RecurrentListener, RecurrentSpeaker
+from pragmatics.models.sentences import SentenceScorer
 from pragmatics.models.vocabulary import Vocabulary
 
 __all__ = [
@@ -19,8 +21,10 @@ __all__ = [
     "FeedForwardSpeaker",
     "NgramListener",
     "PictureEncoder",
+    "PretrainedSpeaker",
     "RecurrentListener",
     "RecurrentSpeaker",
     "ReferentEncoder",
+    "SentenceScorer",
     "Vocabulary",
 ]

@@ -138,6 +138,15 @@ class Agent(Node):
 
         return listen(require(self, "listener"), games, utterances, samples, seed)
 
+    def score(self, utterances: Sequence[str], worlds: Sequence[Any] | Mapping[Hashable, Any]) -> Values:
+        """Log-probabilities over a fixed list of utterances and some worlds, which a dict may label.
+
+        From a literal speaker, they make a lexicon (with ``scale="log"``), a cost or a prior for tabular agents.
+        """
+        from pragmatics.agents.alternatives import score
+
+        return score(self, utterances, worlds)
+
     def follow(self, utterance: str, worlds: Sequence[Any], *, belief: str = "speaker") -> pd.DataFrame:
         """A step-by-step listener's belief after each symbol: the columns ``symbol``, ``belief_0``, ``belief_1``..."""
         from pragmatics.agents.tracing import follow

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -115,3 +116,13 @@ def listen(listener: Agent, games: Games, utterances: Sequence[str], samples: in
     anatomy = Anatomy(listener)
     alternatives = Alternatives(games, heard=utterances, speaker=anatomy.speakers[-1] if anatomy.speakers else None, samples=samples, seed=seed)
     return alternatives.of_heard(alternatives.bind(listener))
+
+
+def score(agent: Agent, utterances: Sequence[str], worlds: Sequence[Any] | Mapping[Hashable, Any]) -> Values:
+    """See :meth:`Agent.score`."""
+    referents = list(worlds.values()) if isinstance(worlds, Mapping) else worlds
+    named = isinstance(worlds, Mapping) or all(isinstance(world, str) for world in worlds)
+    labels = Labels.of("world", worlds if named else range(len(worlds)))
+    alternatives = Alternatives(Games.of(referents[0], referents[1:]), utterances=list(Labels.of("utterance", utterances)))
+    log = alternatives.bind(agent).table().log.sel(game=0)
+    return Values(log.tensor, log.axes | {"world": labels}) if "world" in log.axes else log

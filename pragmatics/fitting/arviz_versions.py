@@ -1,0 +1,50 @@
+"""All that differs between ArviZ 0.23 (``InferenceData``) and 1.x (``DataTree``)."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore", FutureWarning)  # 0.23 announces 1.x on import.
+    import arviz as az
+
+_OLD = az.__version__.startswith("0.")
+
+
+def assemble(groups: Mapping[str, xr.Dataset]) -> Any:
+    """An ArviZ object with these groups."""
+    return az.InferenceData(**groups) if _OLD else xr.DataTree.from_dict(dict(groups))
+
+
+def group(fit: Any, name: str) -> xr.Dataset:
+    """One group of an ArviZ object that :func:`fit` made."""
+    names = fit.groups() if hasattr(fit, "add_groups") else getattr(fit, "children", ())
+    if name not in names:
+        raise ValueError(f"This is not a whole result of pragmatics.fit: it has no group '{name}'.")
+    return fit[name] if isinstance(fit[name], xr.Dataset) else fit[name].to_dataset()
+
+
+def rhat(draws: xr.Dataset) -> dict[str, float]:
+    """The worst R-hat of each variable."""
+    found = az.rhat(draws)
+    return {str(name): float(found[name].max()) for name in draws.data_vars}
+
+
+def pointwise_loo(posterior: xr.Dataset, log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """PSIS-LOO's ELPD and Pareto k for each unit of ``(chain, draw, unit)``. A constant one needs no smoothing."""
+    elpd, shape = log_likelihood[0, 0].copy(), np.zeros(log_likelihood.shape[2])
+    varying = np.ptp(log_likelihood, axis=(0, 1)) > 1e-8
+    if varying.any():
+        coords = {name: posterior[name] for name in ("chain", "draw")}
+        units = xr.Dataset({"unit": (("chain", "draw", "units"), log_likelihood[..., varying])}, coords)
+        sampled = posterior[posterior.attrs["parameters"].split(",")]
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # The callers say the same, with advice that fits.
+            result = az.loo(assemble({"posterior": sampled, "log_likelihood": units}), pointwise=True)
+        elpd[varying], shape[varying] = (result.loo_i if _OLD else result.elpd_i).values, result.pareto_k.values
+    return elpd, shape
