@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, runtime_checkable
@@ -10,6 +11,7 @@ import torch
 from pyro.distributions import TorchDistribution
 from torch import Tensor
 from torch.distributions import constraints
+from torch.nn import functional
 
 
 @runtime_checkable
@@ -74,13 +76,22 @@ def uniform(shape: Sequence[int], generator: torch.Generator | None, device: tor
 
 
 def pick(log_probs: Tensor, rows: Tensor, uniforms: Tensor) -> Tensor:
-    """One option from each of the given ``rows`` of ``log_probs (row, option)``, by inverting its distribution."""
-    cumulative = log_probs.exp().cumsum(-1, dtype=torch.float64)
-    cumulative /= cumulative[:, -1:].clone()
-    cumulative += torch.arange(len(log_probs), device=rows.device).unsqueeze(1)
-    options = log_probs.shape[1]
-    places = torch.searchsorted(cumulative.flatten(), rows + uniforms * (1 - 1e-9), right=True)
-    return (places - rows * options).clamp(0, options - 1)
+    """One option from each of the given ``rows`` of ``log_probs (row, option)``, by inverting its distribution.
+
+    It finds a block of options and then an option in it, since a running sum over all the options is slow.
+    """
+    size = math.isqrt(log_probs.shape[1] - 1) + 1
+    blocks = functional.pad(log_probs.exp(), (0, -log_probs.shape[1] % size)).unflatten(1, (-1, size))
+
+    def invert(weights: Tensor, share: Tensor) -> tuple[Tensor, Tensor]:
+        ends = weights.cumsum(-1, dtype=torch.float64)
+        point = share.clamp(0, 1 - 1e-12) * ends[..., -1:]
+        place = (ends <= point).sum(-1, keepdim=True).clamp(max=ends.shape[-1] - 1)
+        return place.squeeze(-1), 1 - (ends.gather(-1, place) - point) / weights.gather(-1, place)
+
+    rows, uniforms = torch.broadcast_tensors(rows, uniforms)
+    block, rest = invert(blocks.sum(-1)[rows], uniforms.unsqueeze(-1))
+    return block * size + invert(blocks[rows, block], rest)[0]
 
 
 def sample(started: Started, rows: Tensor, generator: torch.Generator | None) -> Draws:
@@ -136,7 +147,7 @@ class Utterances(TorchDistribution):
         rows = self.rows.expand((*sample_shape, *self.batch_shape))
         with torch.no_grad():
             tokens = sample(self.started, rows.flatten(), None).tokens
-        padded = torch.nn.functional.pad(tokens, (0, self.event_shape[0] - tokens.shape[1]), value=self.started.model.end)
+        padded = functional.pad(tokens, (0, self.event_shape[0] - tokens.shape[1]), value=self.started.model.end)
         return padded.view(*rows.shape, -1)
 
     def log_prob(self, value: Tensor) -> Tensor:

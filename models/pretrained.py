@@ -21,7 +21,7 @@ from pragmatics.models.pictures import open_picture
 
 DEFAULT_CAPTIONER = "HuggingFaceTB/SmolVLM-256M-Instruct"
 DEFAULT_INSTRUCTION = "Write a caption for this photo."
-_PICTURES_KEPT = 128
+_PICTURES_KEPT = 256
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,8 @@ def normalise_text(text: str) -> str:
 
 def words(text: str) -> list[str]:
     """The normalised words of ``text``."""
-    return _WORD.findall(normalise_text(text))
+    normal = normalise_text(text)
+    return normal.split() if normal.isascii() else _WORD.findall(normal)
 
 
 class Vocabulary:
@@ -99,7 +100,7 @@ class Vocabulary:
             return list(normalise_text(text))
         if not self.suffixes:
             return words(text)
-        return [piece for word in words(text) for piece in self._pieces(word)]
+        return [piece for word in words(text) for piece in (self._pieces(word) if word.endswith(self.suffixes) else (word,))]
 
     def _pieces(self, word: str) -> tuple[str, ...]:
         for suffix in self.suffixes:
@@ -120,7 +121,8 @@ class Vocabulary:
         symbols = [self.symbols[index] for index in ids if index != END]
         if self.unit == "char":
             return "".join(symbols)
-        return _FALSE_GAP.sub("", " ".join(symbols).replace(" +", ""))
+        text = " ".join(symbols).replace(" +", "")
+        return text if text.isascii() else _FALSE_GAP.sub("", text)
 
     def to_json(self) -> dict[str, Any]:
         """The arguments that rebuild this vocabulary."""

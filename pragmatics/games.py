@@ -70,10 +70,10 @@ class Games:
     def __repr__(self) -> str:
         return f"Games({len(self):,} games of up to {self.worlds.shape[1]} referents)"
 
-    def _chunks(self, rows: int, rows_per_world: int) -> list[Tensor]:
+    def _chunks(self, rows: int, rows_per_world: int, every_world: bool = True) -> list[Tensor]:
         """The games' numbers in groups of one size, each small enough to need about ``rows`` rows of a network."""
         sizes = (self.worlds >= 0).sum(1)
-        groups = [((sizes == size).nonzero().flatten(), size) for size in sizes.unique().tolist()]
+        groups = [((sizes == size).nonzero().flatten(), size if every_world else 1) for size in sizes.unique().tolist()]
         return [chunk for group, size in groups for chunk in group.split(max(1, rows // (rows_per_world * size)))]
 
     def _distinct(self) -> tuple[Tensor | list[Any], Tensor]:

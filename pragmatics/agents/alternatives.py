@@ -105,7 +105,7 @@ class Alternatives:
             scores = Candidates(self.games[chunk], texts, slots - padded).score(node)
             return scores if alike else functional.pad(scores, (0, len(self._axes["world"]) - scores.shape[2]), value=IMPOSSIBLE)
 
-        chunks = self.games._chunks(getattr(node, "batch_rows", 8192) * 4, self._slots.shape[1])
+        chunks = self.games._chunks(getattr(node, "batch_rows", 4096) * 8, self._slots.shape[1])
         parts = distributed.share(score, chunks, "Scoring")
         scores = torch.cat([part.to(parts[0].device) for part in parts])[torch.cat(chunks).argsort()]
         return Values(scores[..., 0], self.counts.axes) if alike else Values(scores, self._axes)

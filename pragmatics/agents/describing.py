@@ -26,9 +26,7 @@ def describe(speaker: Agent, games: Games, samples: int | None, method: Method |
     if not isinstance(chosen, Sampled | Stepwise):
         raise TypeError(f"The method must be Sampled(), Importance(), Greedy(), Beam(), Ancestral() or SMC(), not {chosen!r}.")
     anatomy = Anatomy(speaker)
-    # Samples share their prefixes, and most end early, so several times as many fit in a batch.
-    rows_per_world = max(1, chosen.samples // 8) if isinstance(chosen, Sampled) else stepwise.width(chosen)
-    rows_per_world = getattr(chosen, "samples", rows_per_world) if hasattr(anatomy.proposal.network, "batch_rows") else rows_per_world
+    rows_per_world = chosen.samples if isinstance(chosen, Sampled) else stepwise.width(chosen)
 
     @torch.no_grad()
     def run(numbers: Tensor) -> tuple[pd.DataFrame, list[list[int]], Tensor | None]:
@@ -39,7 +37,7 @@ def describe(speaker: Agent, games: Games, samples: int | None, method: Method |
             outcome = stepwise.describe(speaker, anatomy, games[numbers], chosen, generator)
         return outcome.frame(numbers), outcome.winners(), None if outcome.ess is None else outcome.ess.cpu()
 
-    chunks = games._chunks(anatomy.proposal.batch_rows, rows_per_world)
+    chunks = games._chunks(anatomy.proposal.batch_rows, rows_per_world, len(anatomy.speakers) > isinstance(chosen, Sampled))
     frames, winners, sizes = zip(*distributed.share(run, chunks, "Describing"), strict=True)
     candidates = pd.concat(frames).sort_values("game", kind="stable", ignore_index=True)
     best = candidates.drop_duplicates("game")

@@ -124,7 +124,7 @@ class Generator(Neural):
     def batch_rows(self) -> int:
         """How many rows the network should take at once."""
         symbols = len(getattr(self.network, "vocabulary", "."))
-        return getattr(self.network, "batch_rows", min(8192, 2**23 // symbols))
+        return getattr(self.network, "batch_rows", min(4096, 2**22 // symbols))
 
     def start(self, games: Games, target_only: bool = False) -> Started:
         """The network after reading each referent once."""

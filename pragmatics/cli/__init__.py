@@ -1,0 +1,50 @@
+"""The ``pragmatics`` command: a thin layer over the Python API. Nothing heavy is imported until a command runs."""
+
+from __future__ import annotations
+
+import os
+import sys
+import warnings
+from contextlib import nullcontext
+from typing import Any
+
+import typer
+
+from pragmatics.cli import describe, neural, study, tabular
+
+app = typer.Typer(help="Rational Speech Acts models, over lexica and neural networks.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (neural.demo, tabular.predict, tabular.compare, neural.train, neural.evaluate, describe.describe):
+    app.command()(command)
+app.add_typer(study.app, name="study")
+
+
+def main() -> None:
+    """Run a command. A fault in the input is one message and a non-zero exit. ``PRAGMATICS_DEBUG=1`` shows its traceback."""
+    first, shown = os.environ.get("RANK", "0") == "0", set()
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        if first and str(message) not in shown:
+            shown.add(str(message))
+            print(f"warning: {message}", file=sys.stderr)
+
+    os.environ.setdefault("MPLBACKEND", "Agg")
+    try:
+        with warnings.catch_warnings(), _processes():
+            warnings.showwarning = show
+            app()
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except (ValueError, OSError, ImportError, MemoryError) as error:
+        if os.environ.get("PRAGMATICS_DEBUG"):
+            raise
+        cause = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else str(error)
+        print(f"error: {cause or 'Out of memory.'}", file=sys.stderr)
+        sys.exit(1)
+
+
+def _processes() -> Any:
+    if "WORLD_SIZE" not in os.environ:
+        return nullcontext()
+    from pragmatics.models.distributed import process_group
+
+    return process_group()

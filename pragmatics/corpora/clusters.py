@@ -48,12 +48,18 @@ def by_object(captions: Sequence[Sequence[str]], labels: Sequence[Collection[str
     return [cluster for cluster in clusters if len(cluster) == max(map(len, clusters))]
 
 
-def by_overlap(captions: Sequence[Sequence[str]]) -> list[list[int]]:
-    """TS2: disjoint clusters whose captions share the most content words (by Jaccard index), the tightest first."""
+def overlaps(captions: Sequence[Sequence[str]]) -> np.ndarray:
+    """The Jaccard index of the content words of each two pictures' captions. A picture is nearest to itself."""
     table = indicators([{word for caption in each for word in words(caption)} - _FUNCTION_WORDS for each in captions])
     shared, sizes = (table @ table.T).toarray(), table.sum(axis=1)
     overlap = shared / np.maximum(sizes[:, None] + sizes - shared, 1)
     np.fill_diagonal(overlap, 2)
+    return overlap
+
+
+def by_overlap(captions: Sequence[Sequence[str]]) -> list[list[int]]:
+    """TS2: disjoint clusters whose captions share the most content words, the tightest first."""
+    overlap = overlaps(captions)
     size, free, clusters = min(SIZE, len(captions)), np.arange(len(captions)), []
     while len(free) >= size and len(clusters) < CLUSTERS:
         among = overlap[np.ix_(free, free)]

@@ -27,7 +27,8 @@ def compare(fits: Mapping[Hashable, Any], *, leave_out: str = "trial") -> pd.Dat
         ``rank`` (0 is best); ``elpd`` with its ``se``; ``elpd_diff`` from the best with ``se_diff``; ``p_loo``, the
         effective number of parameters; the stacking ``weight``; ``log_bayes_factor`` against the model with the most
         evidence, where the route gives it; Pearson's ``r`` between the model and people's mean responses; and the
-        worst ``pareto_k``.
+        worst ``pareto_k``. Before them stands the posterior median of each single-number parameter, which is empty
+        where it has no effect.
     """
     if leave_out not in ("trial", "participant"):
         raise unknown("unit to leave out", leave_out, ["trial", "participant"])
@@ -38,7 +39,7 @@ def compare(fits: Mapping[Hashable, Any], *, leave_out: str = "trial") -> pd.Dat
         raise ValueError(f"A fit has the newer format version {newest}. Upgrade pragmatics.")
     if len({each["trials"] for each in stored}) > 1:
         raise ValueError("These fits are not to the same trials, in the same order, so they cannot be compared.")
-    pointwise, rows = [], []
+    pointwise, rows, medians = [], [], []
     for name, each in fits.items():
         posterior, agreed = group(each, "posterior"), agreement(each)
         if posterior.attrs["method"] == "map":
@@ -50,6 +51,8 @@ def compare(fits: Mapping[Hashable, Any], *, leave_out: str = "trial") -> pd.Dat
         within = special.logsumexp(log_likelihood, (0, 1)) - np.log(log_likelihood[..., 0].size)
         pointwise.append(np.stack([elpd[units], within[units]]))
         flat = agreed["model"].std() < 1e-9 or agreed["people"].std() < 1e-9 or len(agreed) < 2
+        effective = [key for key in posterior.data_vars if key not in posterior.attrs["no_effect"].split(",")]
+        medians.append({key: float(posterior[key].median()) if key in effective else np.nan for key in posterior.data_vars if posterior[key].ndim == 2})
         evidence = posterior.attrs.get("log_marginal_likelihood", np.nan)
         rows.append({"log_bayes_factor": evidence, "r": np.nan if flat else agreed["model"].corr(agreed["people"]), "pareto_k": shapes.max()})
     weights = group(each, "constant_data")["weight"].to_numpy() if leave_out == "trial" else np.ones(pointwise[0].shape[1])
@@ -67,6 +70,7 @@ def compare(fits: Mapping[Hashable, Any], *, leave_out: str = "trial") -> pd.Dat
         "weight": _stacking(elpds, weights),
     }).join(pd.DataFrame(rows))  # fmt: skip
     table["log_bayes_factor"] -= table["log_bayes_factor"].max()
+    table = pd.DataFrame(medians, index=table.index).join(table, lsuffix="_median")
     return table.set_axis(pd.Index(list(fits), name="model", tupleize_cols=False))
 
 

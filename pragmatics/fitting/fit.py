@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +13,19 @@ import pyro.distributions as dist
 import xarray as xr
 from torch import Tensor
 
+from pragmatics.agents.agent import CHOOSES
+from pragmatics.agents.recursion import recurse
 from pragmatics.files.tables import read_trials
 from pragmatics.fitting import arviz_versions, diagnostics, results, routes
 from pragmatics.fitting.problem import FitWarning, Problem
 from pragmatics.inference.errors import PrecisionWarning
 from pragmatics.inference.labels import listing, unknown
 from pragmatics.models.devices import seeded
+from pragmatics.models.progress import track
 
 METHODS = ("auto", "grid", "importance", "nuts", "svi", "map")
 DEFAULT_LAPSE = dist.Beta(1.0, 9.0)
+DEFAULT_ALPHA = dist.LogNormal(0.0, 1.0)
 _PRIOR_DRAWS, _MOST_FOR_GRID, _MOST_FOR_IMPORTANCE = 200, 3, 8
 
 
@@ -95,6 +99,41 @@ def fit(
     for complaint in complaints:
         warnings.warn(complaint, FitWarning, stacklevel=2)
     return arviz_versions.assemble(groups | {"posterior": posterior})
+
+
+def fit_depths(
+    meaning: Any,
+    trials: pd.DataFrame | str | Path,
+    depths: Iterable[int] = range(4),
+    *,
+    alpha: Any = DEFAULT_ALPHA,
+    cost: Any = None,
+    prior: Any = None,
+    prior_at: str = "every",
+    **options: Any,
+) -> dict[int, Any]:
+    """A :func:`fit` of alpha and a lapse rate at each depth of :func:`recurse`, ready for :func:`compare`.
+
+    Speakers and listeners share both. Trials without a ``role`` are listeners'. ``options`` are those of :func:`fit`.
+    """
+    frame = trials if isinstance(trials, pd.DataFrame) else read_trials(trials)
+    present = {str(role).lower() for role in frame["role"].unique()} if "role" in frame else {"listener"}
+    roles = list(present) if len(present) == 1 and present <= set(CHOOSES) else list(CHOOSES)
+
+    def at(depth: int) -> Any:
+        def model(alpha: Any = 1.0) -> list[Any]:
+            return [recurse(meaning, depth, agent=role, alpha=alpha, cost=cost, prior=prior, prior_at=prior_at) for role in roles]
+
+        own = options if depth else {name: value for name, value in options.items() if name != "ranges"}
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            result = fit(model, frame, {"alpha": alpha} if depth else {}, **own)
+        for each in caught:
+            message = f"Depth {depth}: {each.message}" if each.category in (FitWarning, PrecisionWarning) else each.message
+            warnings.warn(message, each.category, stacklevel=4)
+        return result
+
+    return {depth: at(depth) for depth in track(list(depths), "Fitting")}
 
 
 def _draw(problem: Problem, prior: Tensor, method: str, chains: int, draws: int, warmup: int | None, ranges: Mapping[str, tuple[float, float]]) -> tuple[str, routes.Draws]:

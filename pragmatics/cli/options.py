@@ -1,0 +1,43 @@
+"""Options that several commands have."""
+
+from __future__ import annotations
+
+import re
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+FormatOption = Annotated[Format, typer.Option("--format", help="A table for people, or CSV or JSON alone.")]
+Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same output.")]
+Device = Annotated[str | None, typer.Option(help="Such as cpu or cuda:1. By default CUDA, if there is one.")]
+
+
+def depths(text: str) -> list[int]:
+    """From ``2``, ``0-5`` or ``0,2,4``."""
+    found: list[int] = []
+    for part in text.split(","):
+        if not (match := re.fullmatch(r"\s*(\d{1,6})\s*(?:-\s*(\d{1,6})\s*)?", part)) or int(match[1]) > int(match[2] or match[1]):
+            raise ValueError(f"'{text}' is not a depth. Give a whole number from 0, a range such as 0-5, or a list such as 0,2.")
+        found += range(int(match[1]), int(match[2] or match[1]) + 1)
+    return list(dict.fromkeys(found))
+
+
+def items(texts: list[str] | None) -> list[str]:
+    """The items of an option that may be repeated, or hold a list with commas."""
+    return [item.strip() for text in texts or () for item in text.split(",")]
+
+
+def renamings(texts: list[str] | None) -> dict[str, str]:
+    """From ``ours=theirs``."""
+    for text in texts or ():
+        if "=" not in text:
+            raise ValueError(f"'{text}' must have the form OURS=THEIRS, as in choice=response.")
+    return {ours.strip(): theirs.strip() for ours, _, theirs in (text.partition("=") for text in texts or ())}

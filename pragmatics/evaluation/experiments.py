@@ -1,0 +1,218 @@
+"""The experiments of both papers, on a run's test games."""
+
+from __future__ import annotations
+
+import time
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from pragmatics.agents.agent import Agent
+from pragmatics.agents.listeners import LiteralListener
+from pragmatics.agents.methods import BELIEFS, SMC, Beam, Sampled
+from pragmatics.agents.speakers import Speaker, reasoning_speaker
+from pragmatics.corpora.pairs import differences
+from pragmatics.evaluation.judging import Referee
+from pragmatics.evaluation.statistics import accuracy
+from pragmatics.files.sheet import Sheet
+from pragmatics.files.text import DataWarning
+from pragmatics.games import Games
+from pragmatics.inference.labels import GAME, Labels, unknown
+from pragmatics.inference.table import Table
+from pragmatics.inference.values import Values
+from pragmatics.runs.run import PAPER_SETTINGS, Run
+from pragmatics.runs.tuning import stepwise_speaker
+
+SAMPLES = (1, 10, 100, 1000)
+LAMBDAS = (0.0, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
+_DEFAULT_GAMES = {"samples": 1000, "lambda": 2000, "contexts": 4, "variants": 200, "novelty": 200, "compute": 100}
+
+
+def evaluate(
+    run: Run,
+    experiment: str = "speakers",
+    *,
+    speakers: Sequence[str] | Mapping[str, Agent] | None = None,
+    games: int | Games | None = None,
+    second_judge: bool = True,
+    per_game: bool = False,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Score speakers by the run's judge. docs/neural.md explains each experiment and column.
+
+    Args:
+        experiment: ``"speakers"``, ``"samples"``, ``"lambda"``, ``"differences"`` or ``"contexts"``; and for pictures
+            ``"variants"``, ``"novelty"`` or ``"compute"``.
+        speakers: some of ``run.speakers`` by name, or your own. The first is the baseline of the paired test.
+        games: your own games, or how many of the test games to use, evenly spread. By default ``"speakers"`` and
+            ``"differences"`` use all, and the other experiments fewer.
+        second_judge: for pictures, also match each caption to people's captions.
+        per_game: return each utterance and its outcome instead of the summary.
+    """
+    if experiment not in EXPERIMENTS:
+        raise unknown("experiment", experiment, EXPERIMENTS)
+    if experiment in ("variants", "novelty", "compute") and run.kind != "pictures":
+        raise ValueError(f"The experiment '{experiment}' is for a run on pictures.")
+    if speakers is not None and experiment not in ("speakers", "differences", "contexts"):
+        raise ValueError(f"The experiment '{experiment}' has its own speakers.")
+    chosen = games if isinstance(games, Games) else spread(run.games, _DEFAULT_GAMES.get(experiment) if games is None else games)
+    referee = Referee(run, chosen, second_judge and experiment not in ("contexts", "novelty"))
+    named = None if speakers is None else choose_speakers(run, speakers)
+    outcomes, keys = EXPERIMENTS[experiment](referee, named, seed)
+    if keys is None:
+        return outcomes.assign(judge=run._judge_name, data=run.data)
+    return outcomes if per_game else referee.summarise(outcomes, outcomes["speaker"].iloc[0], keys)
+
+
+def spread(games: Games, count: int | None) -> Games:
+    """``count`` of the games, from all through the list. One from each stretch, so that no position is favoured."""
+    if count is not None and count < 1:
+        raise ValueError(f"The number of games must be at least 1, not {count}.")
+    if count is None or count >= len(games):
+        return games
+    edges = np.linspace(0, len(games), count + 1).astype(int)
+    return games[np.random.default_rng(0).integers(edges[:-1], edges[1:])]
+
+
+def choose_speakers(run: Run, speakers: Sequence[str] | Mapping[str, Agent]) -> dict[str, Agent]:
+    """Speakers by name."""
+    if isinstance(speakers, Mapping):
+        return dict(speakers)
+    for name in set(speakers) - set(run.speakers):
+        raise unknown("speaker", name, run.speakers)
+    return {name: run.speakers[name] for name in speakers}
+
+
+def read_pairs(path: str | Path, run: Run) -> Games:
+    """Games from a table of ``target_scene`` and ``distractor_scene`` numbers, with any ``experiment`` as the condition."""
+    sheet = Sheet(path)
+    frame = sheet.table(["target_scene", "distractor_scene"], ["experiment"])
+    places = {number: place for place, number in enumerate(run._stored_games["numbers"])}
+    worlds = pd.concat([sheet.numbers(frame[name], 0, whole=True).map(places) for name in ("target_scene", "distractor_scene")], axis=1).dropna()
+    if worlds.empty:
+        raise ValueError(f"No pair in {path} is of two test referents of this run.")
+    if skipped := len(frame) - len(worlds):
+        warnings.warn(f"{path}: {skipped:,} pairs are outside the test split, where the judge has trained, and were skipped.", DataWarning, stacklevel=2)
+    return Games(run.games.referents, worlds.to_numpy(dtype=int), frame["experiment"][worlds.index] if "experiment" in frame else None)
+
+
+def choose_by_lambda(candidates: pd.DataFrame, lam: float) -> pd.DataFrame:
+    """The row of each ``game`` that the reasoning speaker picks, given its ``speaker_score`` and ``listener_score``."""
+    game, slot = candidates["game"].factorize()[0], candidates.groupby("game").cumcount().to_numpy()
+    rows = np.full((game.max() + 1, slot.max() + 1), -1)
+    rows[game, slot] = np.arange(len(candidates))
+    axes = {GAME: Labels(range(rows.shape[0])), "utterance": Labels(range(rows.shape[1])), "world": Labels(["target"])}
+
+    def table(column: str, over: str) -> Table:
+        return Table(Values(torch.tensor(np.where(rows < 0, -np.inf, candidates[column].to_numpy()[rows])).unsqueeze(-1), axes), [over])
+
+    speaker = reasoning_speaker(table("listener_score", "world"), table("speaker_score", "utterance"), lam)
+    return candidates.iloc[rows[np.arange(len(rows)), speaker.table().given(world="target").log.numpy().argmax(1)]]
+
+
+Found = tuple[pd.DataFrame, Sequence[str] | None]
+"""Outcomes by game with the columns that tell the speakers apart, or a finished table and None."""
+
+
+def _play(referee: Referee, speakers: Mapping[str, Agent], seed: int) -> dict[str, Sequence[str]]:
+    return {name: speaker.describe_all(referee.games, seed=seed).utterances for name, speaker in speakers.items()}
+
+
+def _speakers(referee: Referee, speakers: dict[str, Agent] | None, seed: int) -> Found:
+    said = _play(referee, speakers or referee.run.speakers, seed)
+    return referee.score(said | ({referee.authors: referee.games.utterances} if referee.games.utterances else {})), []
+
+
+def _differences(referee: Referee, speakers: dict[str, Agent] | None, seed: int) -> Found:
+    games = referee.games
+    if referee.run.kind != "attributes":
+        raise ValueError("Differences are counted between sets of attributes, which this run's referents are not.")
+    counts = [min(differences(games.referents[own[0]], games.referents[each]) for each in own[1:] if each >= 0) for own in games.worlds.tolist()]
+    outcomes = _speakers(referee, speakers, seed)[0].assign(condition=lambda frame: [str(counts[game]) for game in frame["game"]])
+    if games.conditions and "all-pairs" in games.conditions:
+        outcomes = outcomes[[games.conditions[game] == "all-pairs" for game in outcomes["game"]]]
+    return outcomes, []
+
+
+def _sweep(referee: Referee, seed: int, key: str, settings: Mapping[float, tuple[int, float]]) -> Found:
+    """One set of samples serves every (number of samples, lambda)."""
+    most, speaker = max(samples for samples, _ in settings.values()), reasoning_speaker(referee.run.listener, referee.run.speaker)
+    drawn = speaker.describe_all(referee.games, samples=most, seed=seed).candidates
+    said = {f"{key}={value:g}": choose_by_lambda(drawn[drawn["first_draw"] < samples], lam)["utterance"].tolist() for value, (samples, lam) in settings.items()}
+    outcomes = referee.score(said)
+    return outcomes.assign(**{key: outcomes["speaker"].map(dict(zip(said, settings, strict=True)))}), [key]
+
+
+def _contexts(referee: Referee, speakers: dict[str, Agent] | None, seed: int) -> Found:
+    run, games = referee.run, referee.games
+    target = int(games.worlds[0, 0])
+    others = [each for each in dict.fromkeys([*games.worlds[:, 1].tolist(), *games.worlds[:, 0].tolist()]) if each != target][: len(games)]
+    if run.kind == "attributes":  # The most alike, which call for the most different descriptions.
+        others = sorted(range(len(games.referents)), key=lambda each: differences(games.referents[target], games.referents[each]) or 99)[: len(games)]
+    referee.games = Games(games.referents, [[target, each] for each in others])
+    outcomes = referee.score(_play(referee, speakers or choose_speakers(run, ["literal", "pragmatic"]), seed))
+    shown = run.referents if games.referents is run.games.referents else games.referents
+    names = ["|".join(map(str, each)) if isinstance(each, list | tuple) else str(each) for each in (shown[number] for number in [target, *others])]
+    outcomes = outcomes.assign(target=names[0], distractor=[names[1 + game] for game in outcomes["game"]])
+    return outcomes[["speaker", "target", "distractor", "utterance", "correct"]], None
+
+
+def _variants(referee: Referee, _: Any, seed: int) -> Found:
+    run = referee.run
+    paper = PAPER_SETTINGS[run._record["options"]["unit"]]
+    literal = paper | {"belief": "literal"}
+    settings: dict[str, dict[str, Any]] = {
+        "S0 beam": {"depth": 0, "width": 10},
+        "S0 greedy": {"depth": 0, "width": 1},
+        "S0 beam, reranked": {"depth": 0, "width": 10, "rerank": True},
+        **{f"S1 belief={belief}": paper | {"belief": belief} for belief in BELIEFS},
+        f"S1 {'greedy' if paper['width'] > 1 else 'beam'}": paper | {"width": 1 if paper["width"] > 1 else 10, "candidates": 50},
+        "S1 reranked": literal | {"width": 10, "rerank": True, "candidates": 50},
+        **{f"S{depth}": literal | {"depth": depth} for depth in (2, 3)},
+    }
+    speakers = {name: stepwise_speaker(run.speaker, each) for name, each in settings.items()}
+    speakers["S1 language-model prior"] = stepwise_speaker(run.speaker, paper, prior=run.language_model)
+    return referee.score(_play(referee, speakers, seed)), []
+
+
+def _novelty(referee: Referee, _: Any, seed: int) -> Found:
+    """Of the games that S1 wins and S0 loses, the share in which S1's caption is not among S0's top 50."""
+    run, rows = referee.run, []
+    top = run.speaker.describe_all(referee.games, method=Beam(50)).candidates.groupby("game")["utterance"].agg(set)
+    for names in (["paper-literal", "paper-pragmatic"], ["literal", "pragmatic"]):
+        literal, pragmatic = (each.set_index("game") for _, each in referee.score(_play(referee, choose_speakers(run, names), seed)).groupby("speaker", sort=False))
+        wins = pragmatic["utterance"][pragmatic["correct"] & ~literal["correct"]]
+        share = accuracy(np.array([text not in top[game] for game, text in wins.items()])) if len(wins) else {"n": 0}
+        rows.append({"speaker": names[1], **share})
+    return pd.DataFrame(rows).rename(columns={"n": "wins", "accuracy": "outside_top_50"}), None
+
+
+def _compute(referee: Referee, _: Any, seed: int) -> Found:
+    """The same S1 by three searches, at three sizes each, with the seconds that each game took."""
+    run, frames = referee.run, []
+    speaker = Speaker(LiteralListener(run.speaker), prior=run.speaker, alpha=PAPER_SETTINGS["char"]["alpha"])
+    searches: dict[str, Callable[[int], Any]] = {"rerank": Sampled, "beam": Beam, "smc": SMC}
+    for search, method in searches.items():
+        for size in (2, 8, 32):
+            start = time.perf_counter()
+            said = _play(referee, {f"{search} {size}": speaker.using(method(size))}, seed)
+            seconds = (time.perf_counter() - start) / len(referee.games)
+            frames.append(referee.score(said).assign(search=search, size=size, seconds=seconds, condition=""))
+    return pd.concat(frames, ignore_index=True), ["search", "size", "seconds"]
+
+
+EXPERIMENTS: dict[str, Callable[[Referee, dict[str, Agent] | None, int], Found]] = {
+    "speakers": _speakers,
+    "samples": lambda referee, _, seed: _sweep(referee, seed, "samples", {count: (count, 0.02) for count in SAMPLES}),
+    "lambda": lambda referee, _, seed: _sweep(referee, seed, "lambda", {lam: (100, lam) for lam in reversed(LAMBDAS)}),
+    "differences": _differences,
+    "contexts": _contexts,
+    "variants": _variants,
+    "novelty": _novelty,
+    "compute": _compute,
+}

@@ -1,0 +1,42 @@
+"""One self-contained page that explains a step-by-step speaker's caption."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+
+from pragmatics.agents.binding import Anatomy
+from pragmatics.agents.descriptions import Description
+from pragmatics.agents.tracing import END_MARK
+from pragmatics.models.storage import atomic
+from pragmatics.pages.rendering import data_url, name_of, picture_of, render
+
+_WIDTH, _HEIGHT = 900, 200
+
+
+def write_report(path: str | Path, pragmatic: Description, literal: Description | str) -> Path:
+    """Write the referents, both captions, what pragmatics changed at each symbol, and the listener's belief."""
+    trace = pragmatic.trace()
+    speaker, games = pragmatic._source[:2]
+    proposal = Anatomy(speaker).proposal
+    kind = getattr(proposal.features, "kind", "pictures" if getattr(proposal.network, "sees", False) else "")
+    referents = [games.referents[number] for number in games.worlds[0].tolist()]
+    beliefs = trace.filter(regex=r"^listener_\d+$").to_numpy().T.tolist()
+    worlds = [
+        {
+            "name": Path(name_of(referent)).name if kind == "pictures" else name_of(referent),
+            "picture": data_url(picture) if (picture := picture_of(referent, kind)) else None,
+            "belief": belief[-1],
+            "points": " ".join(f"{_WIDTH * step / len(belief):.1f},{_HEIGHT * (1 - each):.1f}" for step, each in enumerate([1 / len(referents), *belief])),
+        }
+        for referent, belief in zip(referents, beliefs, strict=True)
+    ]
+    steps = [
+        row | {"symbol": "\u220e" if row["symbol"] == END_MARK else row["symbol"], "x": _WIDTH * (place + 1) / len(trace), "shade": round(0.85 * math.tanh(abs(row["shift"]) / 2), 3)}
+        for place, row in enumerate(trace.to_dict("records"))
+    ]
+    tilted = trace["symbol"].str.len().median() > 1
+    page = render("report.html", literal=str(literal), pragmatic=str(pragmatic), worlds=worlds, steps=steps, width=_WIDTH, height=_HEIGHT, tilted=tilted)
+    with atomic(Path(path)) as file:
+        file.write(page.encode())
+    return Path(path)
