@@ -48,7 +48,7 @@ def draw(probs: Values, over: Sequence[str], title: str, kind: str | None, ax: A
         ax.set_ylabel("probability")
         ax.spines[["top", "right"]].set_visible(False)
         if frame.index.names[0]:
-            ax.legend(title=", ".join(frame.index.names), frameon=False)
+            ax.legend(title=", ".join(frame.index.names), frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     if not (kind == "lines" and numeric):
         every = -(-frame.shape[1] // 30)
         names = [plain(name) for name in frame.columns[::every]]

@@ -227,10 +227,11 @@ class Blend(Agent):
     Weights may be negative. What any of the agents rules out stays impossible.
     """
 
-    def __init__(self, weights: Mapping[Agent, Parameter]) -> None:
+    def __init__(self, weights: Mapping[Agent | Table, Parameter]) -> None:
         if not weights:
             raise ValueError("A blend needs at least one agent.")
-        self.role = next(iter(weights)).role
+        first = next(iter(weights))
+        self.role = _role(first.over) if isinstance(first, Table) else first.role
         self.weights = {require(agent, self.role): weight for agent, weight in weights.items()}
 
     def _inputs(self) -> Sequence[Node]:

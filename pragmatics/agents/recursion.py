@@ -157,10 +157,11 @@ class _AsLikelihood(Agent):
         return self.listener._table(scope).marginal("world").log
 
 
-def fixed_point(level: Callable[[Agent], Agent], start: Agent, *, tolerance: float = 1e-9, max_depth: int = 10_000) -> tuple[Agent, int]:
+def fixed_point(level: Callable[[Agent], Agent], start: Agent, *, tolerance: float = 1e-7, max_depth: int = 10_000) -> tuple[Agent, int]:
     """Apply ``level`` until no probability changes by more than ``tolerance``. Return that agent and its depth.
 
     ``level`` maps an agent to the next one of the same role, as in ``lambda listener: Listener(Speaker(listener))``.
+    The tolerance bounds the last step, not the distance to the limit, which a slow recursion (alpha 1) leaves larger.
     """
     scope = Scope()
     agent, change = FixedAgent(start._table(scope), scope.gains[start]), float("inf")

@@ -28,7 +28,7 @@ def demo(
 
     speakers = ["literal", "pragmatic"]
     with tempfile.TemporaryDirectory() as folder:
-        run = rsa.train(rsa.generated_corpus(seed=seed), folder, baselines=False, seed=seed, device=device)
+        run = rsa.train(rsa.generated_corpus(5000, seed), folder, baselines=False, seed=seed, device=device)
         table = rsa.evaluate(run, speakers=speakers, seed=seed)
         games = spread(run.games, _DEMO_GAMES)
         played = rsa.evaluate(run, speakers=speakers, games=games, per_game=True, seed=seed)
@@ -37,9 +37,7 @@ def demo(
     if form is Format.table:
         marked = played.assign(said=played["utterance"] + played["correct"].map({True: " (understood)", False: " (missed)"}))
         sides = marked.pivot(index="game", columns="speaker", values="said")
-        scenes = [[set(run.referents[place]) for place in own] for own in games.worlds.tolist()]
-        sides.insert(0, "only in the target", [", ".join(sorted(target - other)).replace(":", " ") or "(nothing)" for target, other in scenes])
-        show(sides, form)
+        show(sides.set_axis(sides.index + 1).reset_index(), form)
         print()
     show(table[table["speaker"].isin(speakers)], form)
     note(f"Saved {picture}.")

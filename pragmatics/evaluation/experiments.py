@@ -13,6 +13,7 @@ import pandas as pd
 import torch
 
 from pragmatics.agents.agent import Agent
+from pragmatics.agents.binding import Anatomy
 from pragmatics.agents.listeners import LiteralListener
 from pragmatics.agents.methods import BELIEFS, SMC, Beam, Sampled
 from pragmatics.agents.speakers import Speaker, reasoning_speaker
@@ -119,8 +120,17 @@ Found = tuple[pd.DataFrame, Sequence[str] | None]
 """Outcomes by game with the columns that tell the speakers apart, or a finished table and None."""
 
 
+def speak(run: Run, games: Games, speakers: Mapping[str, Agent], seed: int) -> dict[str, Sequence[str]]:
+    """What each speaker says. A pretrained model that looks at pictures gets the files, and not their features."""
+    said: dict[str, Sequence[str]] = {}
+    for name, speaker in speakers.items():
+        looks = getattr(Anatomy(speaker).proposal.network, "sees", False) and games.referents is run.games.referents
+        said[name] = speaker.describe_all(Games(run.referents, games.worlds) if looks else games, seed=seed).utterances
+    return said
+
+
 def _play(referee: Referee, speakers: Mapping[str, Agent], seed: int) -> dict[str, Sequence[str]]:
-    return {name: speaker.describe_all(referee.games, seed=seed).utterances for name, speaker in speakers.items()}
+    return speak(referee.run, referee.games, speakers, seed)
 
 
 def _speakers(referee: Referee, speakers: dict[str, Agent] | None, seed: int) -> Found:

@@ -109,7 +109,9 @@ class Sheet:
 
         ``renamed`` maps a name to the one that this file has for it. With ``others``, the other columns are kept too.
         """
-        own = {name: (renamed or {}).get(name, name) for name in (*required, *optional)}
+        taken = {column_key(theirs) for theirs in (renamed or {}).values()}
+        names = [*required, *(name for name in optional if name in (renamed or {}) or column_key(name) not in taken)]
+        own = {name: (renamed or {}).get(name, name) for name in names}
         needed = [own[name] for name in own if name in required or name in (renamed or {})]
         if (start := self.header(needed)) is None:
             keys = set(map(column_key, needed))

@@ -82,11 +82,12 @@ def read_trials(path: str | Path, columns: Mapping[str, str] | None = None) -> p
         if name not in _TRIALS:
             raise unknown("column of a trial file", name, _TRIALS)
     sheet = Sheet(path)
-    frame = sheet.table(["given", "choice"], [name for name in _TRIALS if name not in ("given", "choice")], columns, others=True)
+    frame = sheet.table(["choice"], [name for name in _TRIALS if name != "choice"], columns, others=True)
     if "count" in frame:
         frame["count"] = sheet.numbers(frame["count"], least=0)
     if "response" in frame:
-        frame["response"] = sheet.numbers(frame["response"][~frame["response"].isin(["", "NA"])])
+        # Only some response models use it, so a cell that is not a number is left for them to report.
+        frame["response"] = frame["response"].map(lambda cell: cell if (number := sheet.parse(cell)) is None else number)
     frame.attrs["source"] = str(path)
     return frame
 

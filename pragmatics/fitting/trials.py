@@ -121,7 +121,7 @@ class Trials:
         keys: dict[str, np.ndarray] = {}
         for axis in sorted(layout.given, key=lambda axis: axis != GAME):
             labels = layout.given[axis]
-            column = "given" if axis == _GIVEN.get(layout.axis, "utterance") and "given" in rows else axis
+            column = "given" if axis == _GIVEN.get(layout.axis, "utterance") and ("given" in rows or axis not in rows) else axis
             unneeded = len(labels) == 1 and column not in rows
             keys[axis] = np.zeros(len(rows), dtype=int) if unneeded else self._positions(rows, column, axis, labels, keys.get(GAME))
         chosen = self.observed or layout.kind.rated

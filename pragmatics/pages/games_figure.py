@@ -22,7 +22,7 @@ def draw_games(run: Run, games: Games, played: pd.DataFrame) -> Figure:
         axes = panel.subplot_mosaic([["target", "distractor"], ["said", "said"]], height_ratios=[3, 1.1])
         for name, place in zip(("target", "distractor"), games.worlds[game].tolist(), strict=False):
             axes[name].imshow(picture_in_run(run, place))
-            axes[name].set(xticks=[], yticks=[], title=name)
+            axes[name].set(xticks=[], yticks=[], title=f"{game + 1}: {name}" if name == "target" else name)
         axes["target"].spines[:].set(color="tab:blue", linewidth=3)
         axes["said"].axis("off")
         for line, row in enumerate(played[played["game"] == game].itertuples()):

@@ -14,7 +14,7 @@ import pandas as pd
 
 from pragmatics.agents.agent import Agent
 from pragmatics.corpora.pairs import differences
-from pragmatics.evaluation.experiments import choose_speakers, spread
+from pragmatics.evaluation.experiments import choose_speakers, speak, spread
 from pragmatics.files.sheet import Sheet, from_text
 from pragmatics.files.text import DataWarning
 from pragmatics.games import Games
@@ -63,7 +63,7 @@ def make_study(
     local = None if jspsych is None else _local_copy(Path(jspsych))
     if outputs is None:
         chosen = games if isinstance(games, Games) else spread(_pictured(run), games)
-        said: dict[str, Sequence[str]] = {name: each.describe_all(chosen, seed=seed).utterances for name, each in choose_speakers(run, speakers).items()}
+        said = speak(run, chosen, choose_speakers(run, speakers), seed)
     else:
         chosen, said = _read_outputs(outputs, run)
     if chosen.referents is not run.games.referents:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from pragmatics.runs.material import keep_games, keep_language
 from pragmatics.runs.trainer import Recipe, Trainer, max_length
 
 PAIRS = 1000
+_SMALL_CORPUS = 10_000
 _SUFFIXES = ("er", "est", "ish")
 
 
@@ -28,6 +30,8 @@ def train_reference(trainer: Trainer) -> None:
     vocabulary = trainer.vocabulary(own, trainer.options["unit"])
     settings = {"hidden": 128, "max_length": max_length(own, vocabulary)}
     literal = Recipe("LSTM speaker" if recurrent else "feed-forward speaker", settings, vocabulary, speaker_loss, Schedule(10, 128, 5e-3))
+    if len(own) < _SMALL_CORPUS:
+        literal = replace(literal, schedule=Schedule(10, 64, 1e-2), least_steps=4000)
     speaker = trainer.fit("speaker", literal, own)
     trainer.fit("judge", listener_recipe(trainer, judged, not recurrent), judged)
     if trainer.options["baselines"]:

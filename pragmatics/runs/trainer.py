@@ -25,8 +25,6 @@ from pragmatics.models.training import Loss, Schedule, train_network
 from pragmatics.models.vocabulary import END, pad
 from pragmatics.runs import folder, networks
 
-LEAST_STEPS = 400
-
 
 @dataclass(frozen=True)
 class Recipe:
@@ -38,6 +36,7 @@ class Recipe:
     loss: Callable[[Examples], Loss]
     schedule: Schedule
     view: str = ""
+    least_steps: int = 1000
 
 
 @dataclass
@@ -83,7 +82,7 @@ class Trainer:
         examples = Examples(tokens, pad(rows["worlds"].tolist(), -1)[:, :-1], self.features)
         held_out = torch.tensor(deal(rows["group"], {False: 0.94, True: 0.06}).to_numpy(dtype=bool))
         # A small corpus gets more passes, since it is steps that a network needs.
-        enough = min(10 * recipe.schedule.epochs, -(-LEAST_STEPS * recipe.schedule.batch_size // len(rows)))
+        enough = min(20 * recipe.schedule.epochs, -(-recipe.least_steps * recipe.schedule.batch_size // len(rows)))
         schedule = replace(recipe.schedule, epochs=self.options["epochs"] or max(recipe.schedule.epochs, enough))
         checkpoint = folder.checkpoint(self.out, name)
         lengths = (tokens != END).sum(1)

@@ -1,0 +1,27 @@
+"""Pragmatic captions one character at a time, on generated pictures. It needs no download, and about two minutes.
+
+Cohn-Gordon, Goodman and Potts (2018), "Pragmatically informative image captioning with character-level inference".
+"""
+
+import tempfile
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+
+from pragmatics import Beam, LiteralListener, Speaker, evaluate, plot_trace, train, write_generated_pictures
+
+with tempfile.TemporaryDirectory() as folder:
+    pictures = write_generated_pictures(Path(folder, "pictures"))
+    run = train(pictures, Path(folder, "run"), unit="char", encoder="pixels")
+
+    s0 = run.speaker
+    s1 = Speaker(LiteralListener(s0), prior=s0, alpha=5)
+    speakers = {"literal": run.speakers["literal"], "pragmatic": s1.using(Beam(10, length_penalty=1, plausibility=0.05))}
+    table = evaluate(run, speakers=speakers, games=200, second_judge=False)
+    print(table[table["condition"] == "all"][["speaker", "n", "accuracy", "low", "high", "length", "nonwords"]].round(3))
+
+    target, *distractors = (run.referents[number] for number in run.games.worlds[0])
+    said = {name: speaker.describe(target, distractors) for name, speaker in speakers.items()}
+    print(*(f"{name}: {description}" for name, description in said.items()), sep="\n")
+    plot_trace(said["pragmatic"].trace())
+plt.show()
