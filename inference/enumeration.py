@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -13,6 +13,7 @@ import torch
 from pyro import poutine
 from pyro.distributions import TorchDistribution
 from pyro.poutine import runtime
+from pyro.poutine.enum_messenger import EnumMessenger
 from pyro.poutine.messenger import Messenger
 from torch import Tensor
 from torch.distributions import constraints
@@ -26,13 +27,13 @@ from pragmatics.inference.values import WHOLE_AXIS, Values
 
 
 class Choice(TorchDistribution):
-    """A categorical distribution that takes its log-probabilities as they are, so that a row may be empty."""
+    """A categorical distribution in which a row may be empty. ``normalised`` logits are taken as they are."""
 
     arg_constraints: ClassVar[dict[str, Any]] = {}  # type: ignore[misc]
     has_enumerate_support = True
 
-    def __init__(self, logits: Tensor, option: str = "option") -> None:
-        self.logits, self.option = logits, option
+    def __init__(self, logits: Tensor, option: str = "option", normalised: bool = False) -> None:
+        self.logits, self.option = logits if normalised else logspace.normalise(logits, (-1,)), option
         super().__init__(logits.shape[:-1], validate_args=False)
 
     @property
@@ -40,7 +41,7 @@ class Choice(TorchDistribution):
         return constraints.integer_interval(0, self.logits.shape[-1] - 1)
 
     def expand(self, batch_shape: Any, _instance: Any = None) -> Choice:
-        return Choice(self.logits.expand(*batch_shape, -1), self.option)
+        return Choice(self.logits.expand(*batch_shape, -1), self.option, normalised=True)
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
         options = torch.arange(self.logits.shape[-1], device=self.logits.device).view(-1, *[1] * len(self.batch_shape))
@@ -61,7 +62,14 @@ class Choice(TorchDistribution):
 
 def choose(axis: str, log_probs: Values, at: Mapping[str, Tensor]) -> Tensor:
     """A sample site over ``axis``, given the positions ``at`` on the other axes."""
-    return pyro.sample(axis, Choice(log_probs._at(at, keep=[axis]), axis))
+    return pyro.sample(axis, Choice(log_probs._at(at, keep=[axis]), axis, normalised=True))
+
+
+def for_outer_model(logits: Tensor) -> Tensor:
+    """Pyro's own enumeration cannot mix dtypes, so under it a site has torch's default one, as a user's sites do."""
+    handlers = runtime._PYRO_STACK
+    theirs = any(isinstance(each, EnumMessenger) for each in handlers) and not any(isinstance(each, _Joint) for each in handlers)
+    return logits.to(torch.get_default_dtype()) if theirs else logits
 
 
 @dataclass(frozen=True)
@@ -92,7 +100,7 @@ def enumerate_program(program: Program, squeeze: bool = False) -> Table:
         setattr(given[name], WHOLE_AXIS, len(labels))
         ranks[name] = rank
     first_free = program.batch_dims + len(given) + 1
-    with _apart(), _Joint() as joint, poutine.enum(first_available_dim=-first_free), _EnumerateAll():
+    with _apart(), _Joint() as joint, poutine.enum(first_available_dim=-first_free), _EnumerateAll(), _unchecked(program.device):
         program.model(**given)
     for name, labels in program.over.items():
         if name not in joint.sites:
@@ -125,6 +133,11 @@ def _apart() -> Iterator[None]:
             yield
     finally:
         vars(allocator).update(saved)
+
+
+def _unchecked(device: torch.device) -> AbstractContextManager[Any]:
+    """Pyro's validation reads values back, which on a GPU is a wait at every site."""
+    return nullcontext() if device.type == "cpu" else pyro.validation_enabled(False)
 
 
 class _EnumerateAll(Messenger):

@@ -98,7 +98,8 @@ class Table:
 
     def expect(self, value: Any, axis: str | None = None) -> Values:
         """The mean of ``value``: values, or a function or dict of the labels of ``axis`` (by default the last)."""
-        axes, (log, values) = align(self.log, over_axis(value, axis or self.over[-1], self.log, "value to average"))
+        averaged = value if isinstance(value, Values) else over_axis(value, axis or self.over[-1], self.log, "value to average")
+        axes, (log, values) = align(self.log, averaged)
         joint = Values(log, axes)
         return joint._reduce(lambda tensor, dims: logspace.expectation(tensor, values, dims), self.over)
 

@@ -29,6 +29,13 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
     return device
 
 
+def fast_with_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware computes in bfloat16 itself."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
 def device_of(network: object) -> torch.device:
     """The device of a network's weights, or the CPU if it has none."""
     if isinstance(network, nn.Module):

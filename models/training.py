@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from pragmatics.models import distributed
-from pragmatics.models.devices import derive_seed, device_of, seeded
+from pragmatics.models.devices import derive_seed, device_of, fast_with_bfloat16, seeded
 from pragmatics.models.progress import track
 from pragmatics.models.storage import load_tensors, save_tensors
 
@@ -99,11 +99,8 @@ def train_network(
 
 
 def _precision(schedule: Schedule, device: torch.device) -> torch.autocast:
-    if device.type == "cuda":
-        faster = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        faster = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast("cuda" if device.type == "cuda" else "cpu", torch.bfloat16, schedule.bfloat16 and faster)
+    enabled = schedule.bfloat16 and fast_with_bfloat16(device)
+    return torch.autocast("cuda" if device.type == "cuda" else "cpu", torch.bfloat16, enabled)
 
 
 def _batches(examples: Tensor, lengths: Tensor, size: int, seed: int) -> list[Tensor]:

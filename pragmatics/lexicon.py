@@ -124,7 +124,7 @@ class Lexicon:
         good = tensor < math.inf if self.scale == "log" else (tensor >= 0) & (tensor <= 1)
         if not good.all():
             frame = self.meaning._with((~good).double()).to_pandas("bad").assign(value=self.to_pandas()["value"])
-            cell = frame[frame["bad"] > 0].iloc[0]
+            cell = frame[frame["bad"] > 0].head(1).to_dict("records")[0]
             rule = "a number or -inf" if self.scale == "log" else "from 0 to 1 (for scores, say scale='log')"
             raise ValueError(f"The meaning of {cell['utterance']!r} in the world {cell['world']!r} is {cell['value']}. It must be {rule}.")
 

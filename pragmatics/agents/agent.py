@@ -18,7 +18,7 @@ from pragmatics.agents.arguments import Parameter, log_prior, parameter
 from pragmatics.agents.scope import Node, Result, Scope
 from pragmatics.agents.step import step
 from pragmatics.inference import logspace
-from pragmatics.inference.enumeration import Choice, Program, enumerate_program
+from pragmatics.inference.enumeration import Choice, Program, enumerate_program, for_outer_model
 from pragmatics.inference.labels import GAME, Axes, Labels, listing, unknown
 from pragmatics.inference.table import Table
 from pragmatics.inference.values import Values
@@ -82,7 +82,7 @@ class Agent(Node):
         indices = self._positions({n: each for n, each in table.axes.items() if n != axis}, given, at, table.log.tensor.device)
         if obs is not None:
             obs = positions(obs, axis, table.axes[axis], indices.get(GAME)).to(table.log.tensor.device)
-        return pyro.sample(name or axis, Choice(table.log._at(indices, keep=[axis]), axis), obs=obs)
+        return pyro.sample(name or axis, Choice(for_outer_model(table.log._at(indices, keep=[axis])), axis, normalised=True), obs=obs)
 
     def model(self, given: Any = None, /, **at: Any) -> Any:
         """The unnormalised Pyro model, for Pyro's own inference (``Importance``, ``TraceEnum_ELBO``).

@@ -125,4 +125,4 @@ def score(agent: Agent, utterances: Sequence[str], worlds: Sequence[Any] | Mappi
     labels = Labels.of("world", worlds if named else range(len(worlds)))
     alternatives = Alternatives(Games.of(referents[0], referents[1:]), utterances=list(Labels.of("utterance", utterances)))
     log = alternatives.bind(agent).table().log.sel(game=0)
-    return Values(log.tensor, log.axes | {"world": labels}) if "world" in log.axes else log
+    return Values(log.tensor, log.axes | {"world": labels})._ordered(["utterance", "world"]) if "world" in log.axes else log

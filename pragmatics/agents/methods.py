@@ -41,17 +41,22 @@ class Stepwise:
         belief: how the belief b over worlds is carried past the symbol u. ``"literal"``: b(w) S0(u | w), the
             posterior of L0. ``"speaker"``: b(w) S(u | w), as in the authors' code. ``"printed"``: b(w) S0(u | w)^2,
             their equation 5. ``"flat"``: it is not carried.
+        trust: the power to which that evidence is raised. Below 1, the belief moves more slowly, so the speaker stays
+            informative after its own listener is convinced, which helps with other listeners.
         candidates: consider only this many symbols, those likeliest under S0 for the target.
         plausibility: and only those with at least this share of the likeliest one's probability.
     """
 
     belief: str = "literal"
+    trust: float = 1.0
     candidates: int | None = None
     plausibility: float = 0.0
 
     def __post_init__(self) -> None:
         if self.belief not in BELIEFS:
             raise unknown("belief update", self.belief, BELIEFS)
+        if not 0 < self.trust <= 1 or (self.belief == "flat" and self.trust != 1):
+            raise ValueError(f"trust must be above 0 and at most 1, and has no effect on a flat belief. It is {self.trust}.")
         if not 0 <= self.plausibility <= 1:
             raise ValueError(f"plausibility must be from 0 to 1, not {self.plausibility}.")
         for name in ("candidates", "width", "samples", "particles"):

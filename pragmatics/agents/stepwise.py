@@ -31,8 +31,8 @@ from pragmatics.inference.values import Values
 class StepRule:
     """A speaker as the rule of a search. In each step's tables, a game is a hypothesis and an utterance a symbol."""
 
-    def __init__(self, speaker: Agent, anatomy: Anatomy, belief: str) -> None:
-        self.speaker, self.anatomy, self.belief = speaker, anatomy, belief
+    def __init__(self, speaker: Agent, anatomy: Anatomy, belief: str, trust: float = 1.0) -> None:
+        self.speaker, self.anatomy, self.belief, self.trust = speaker, anatomy, belief, trust
         self.generators = [node for node in anatomy.semantics if isinstance(node, Generator)]
         if len(self.generators) < len(anatomy.semantics):
             raise ValueError(
@@ -68,9 +68,9 @@ class StepRule:
             scope.warn_if_imprecise(self.speaker, spoken.dtype)
         else:
             spoken = scores[0]
-        literal = scores[0]
-        evidence = {"literal": lambda: literal, "speaker": lambda: spoken, "printed": lambda: 2 * literal, "flat": lambda: torch.zeros_like(literal)}
-        return spoken[:, 0], evidence[self.belief]()
+        if self.belief == "flat":
+            return spoken[:, 0], torch.zeros_like(scores[0])
+        return spoken[:, 0], (spoken if self.belief == "speaker" else scores[0]) * (self.trust * (2 if self.belief == "printed" else 1))
 
     def potential(self, hypotheses: Hypotheses) -> Tensor:
         """The whole-utterance speaker's log weight of each prefix."""
@@ -85,7 +85,7 @@ def width(method: Stepwise) -> int:
 
 def describe(speaker: Agent, anatomy: Anatomy, games: Games, method: Stepwise, generator: torch.Generator) -> Outcome:
     """Search, merge the hypotheses that are the same utterance, and rerank them if the method asks for it."""
-    rule, penalty = StepRule(speaker, anatomy, method.belief), getattr(method, "length_penalty", 0.0)
+    rule, penalty = StepRule(speaker, anatomy, method.belief, method.trust), getattr(method, "length_penalty", 0.0)
     strategy: Strategy = KeepBest(width(method), penalty)
     if isinstance(method, SMC):
         sampling.require_one_level(anatomy, "SMC")

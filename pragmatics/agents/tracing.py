@@ -74,7 +74,7 @@ def trace(speaker: Agent, games: Games, method: Method, symbols: list[int]) -> p
     """See :meth:`Description.trace`."""
     if not isinstance(method, Stepwise):
         raise ValueError("Only a step-by-step speaker has a trace. Describe with Greedy(), Beam(), Ancestral() or SMC().")
-    rule = StepRule(speaker, Anatomy(speaker), method.belief)
+    rule = StepRule(speaker, Anatomy(speaker), method.belief, method.trust)
     model, rows, heard = rule.generators[0].network, [], torch.zeros(())
     for position, step in enumerate(_replay(rule, games, symbols, Limits(method.candidates, method.plausibility))):
         literal, before = step.scores[0][0, :, step.said], symbols[:position]

@@ -93,6 +93,8 @@ def _adjusted(default: Any, alpha: float | None, depth: int, search: str | None,
         if value is not None and name not in fields:
             raise ValueError(f"{flag} has no effect with the search '{kind.__name__.lower()}'.")
         settings |= {} if value is None else {name: value}
+    if belief is not None:
+        settings.pop("trust", None)
     if traced and issubclass(kind, rsa.Sampled):
         raise ValueError("--report needs a step-by-step search: greedy, beam, ancestral or smc.")
     listener, weight, own_alpha = default.listener, default.prior_weight, default.alpha

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -58,9 +59,9 @@ def read_values(path: str | Path, labels: Collection[str] | None = None) -> dict
     """A prior or costs: two columns, label and value, with or without a header. ``labels`` are the valid ones."""
     sheet = Sheet(path)
     rows = _without_row_numbers(sheet, _without_titles(sheet, labels or ()))
-    first = rows[0][1]
-    is_label = labels is not None and first[0] in labels
-    if len(first) > 1 and first[1] and not is_label and sheet.parse(first[1]) is None and first[1].lower() not in ("nan", "na", "inf"):
+    label, value = [*rows[0][1], ""][:2]
+    word = value.lower() not in ("", "nan", "na", "inf") and not re.match(r"[-+.,]?\d", value) and sheet.parse(value) is None
+    if word and label not in (labels or ()):
         rows = rows[1:]
     if not rows:
         raise ValueError(f"{path} has no rows of a label and a value.")
@@ -98,11 +99,13 @@ def _without_titles(sheet: Sheet, labels: Collection[str] = ()) -> list[Row]:
     width = Counter(max(place for place, cell in enumerate(cells) if cell) + 1 for _, cells in reversed(rows)).most_common(1)[0][0]
     for place, (line, cells) in enumerate(rows):
         filled, following = sum(map(bool, cells)), rows[place + 1][1] if place + 1 < len(rows) else [""]
-        numeric = following[0] and column_key(following[0]) != "utterance" and all(sheet.parse(cell) is not None for cell in following[1:])
+        numeric = bool(following[0]) and column_key(following[0]) != "utterance" and all(sheet.parse(cell) is not None for cell in following[1:])
         if width > 2 and filled == len(cells) == width - 1 and numeric:
             return [(line, ["", *cells]), *rows[place + 1 :]]  # R's write.table gives its row names no header.
         title = filled <= max(1, (width - 1) // 2) or len(cells) < width or cells[0].startswith("#")
-        if not cells[0] or cells[0] in labels or not title:
+        # With two columns, a lone cell directly above the values may be a label that has lost its value.
+        unsure = width == len(cells) == 2 and numeric and rows[place + 1][0] == line + 1 and " " not in cells[0]
+        if not cells[0] or cells[0] in labels or unsure or not title:
             return rows[place:]
     raise ValueError(f"{sheet.path} has no table: no row has two or more columns.")
 

@@ -52,7 +52,7 @@ def compare(fits: Mapping[Hashable, Any], *, leave_out: str = "trial") -> pd.Dat
         pointwise.append(np.stack([elpd[units], within[units]]))
         flat = agreed["model"].std() < 1e-9 or agreed["people"].std() < 1e-9 or len(agreed) < 2
         effective = [key for key in posterior.data_vars if key not in posterior.attrs["no_effect"].split(",")]
-        medians.append({key: float(posterior[key].median()) if key in effective else np.nan for key in posterior.data_vars if posterior[key].ndim == 2})
+        medians.append({key: float(posterior[key].median()) if key in effective else np.nan for key in posterior.data_vars if posterior[key].ndim == 2 and key != "lp"})
         evidence = posterior.attrs.get("log_marginal_likelihood", np.nan)
         rows.append({"log_bayes_factor": evidence, "r": np.nan if flat else agreed["model"].corr(agreed["people"]), "pareto_k": shapes.max()})
     weights = group(each, "constant_data")["weight"].to_numpy() if leave_out == "trial" else np.ones(pointwise[0].shape[1])
@@ -70,7 +70,7 @@ def compare(fits: Mapping[Hashable, Any], *, leave_out: str = "trial") -> pd.Dat
         "weight": _stacking(elpds, weights),
     }).join(pd.DataFrame(rows))  # fmt: skip
     table["log_bayes_factor"] -= table["log_bayes_factor"].max()
-    table = pd.DataFrame(medians, index=table.index).join(table, lsuffix="_median")
+    table = pd.DataFrame(medians, index=table.index).rename(columns=lambda key: f"{key}_median" if key in table else key).join(table)
     return table.set_axis(pd.Index(list(fits), name="model", tupleize_cols=False))
 
 

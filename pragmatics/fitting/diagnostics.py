@@ -40,9 +40,10 @@ def edge_complaints(problem: Problem, vectors: Tensor, prior: Tensor) -> Iterato
             continue
         middle, drawn = vectors[:, site.place].median(), prior[:, site.place]
         bounded = hasattr(site.support, "upper_bound") and hasattr(site.support, "lower_bound")
-        # In a bounded prior, 3.9 is the logit of the last 2% of the interval. A lapse rate near 0 is no surprise.
+        # In a bounded prior, 3.9 is the logit of the last 2% of the interval. A rate near 0 is no surprise.
         low, high = (drawn.quantile(0.1).clamp(max=-3.9), drawn.quantile(0.9).clamp(min=3.9)) if bounded else (drawn.min(), drawn.max())
-        if middle > high or (middle < low and "lapse" not in name):
+        from_zero = bounded and site.support.lower_bound == 0 and site.support.upper_bound <= 1
+        if middle > high or (middle < low and not from_zero):
             yield f"The posterior of '{name}' is at the edge of its prior, and so of its grid. Widen the prior."
 
 

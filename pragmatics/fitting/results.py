@@ -134,6 +134,8 @@ def _posterior(problem: Problem, found: dict[tuple[str, str], np.ndarray], coord
             if name not in named and name in problem.mixing:
                 dims = ["type"]
             variables[name] = ((*_DRAWS, *dims), values)
+    if not variables:  # ArviZ drops an empty group, so a model without parameters has its log-likelihood here.
+        variables["lp"] = (_DRAWS, found["people", ""].sum(-1))
     used = {dim for dims, _ in variables.values() for dim in dims}
     return xr.Dataset(variables, coords | {dim: each for dim, each in labels.items() if dim in used}, {"parameters": ",".join(problem.sites)})
 

@@ -17,16 +17,16 @@ from pragmatics.evaluation.language import nonword_share
 from pragmatics.games import Games
 
 MOST_NONWORDS = 0.015
+LEAST_GAIN = 0.005
 WORD_CANDIDATES = 50
 
 # The values that are tried for each setting in turn. The first is where the search starts.
 _LITERAL: dict[str, list[Any]] = {"length_penalty": [0.0, 0.5, 1.0, 1.5], "width": [10, 1, 3, 30]}
 _PRAGMATIC: dict[str, list[Any]] = {
-    "length_penalty": [1.0, 0.0],
-    "alpha": [3.0, 1.5, 5.0],
-    "belief": ["literal", "flat"],
-    "plausibility": [0.01, 0.1],
-    "rerank": [True, False],
+    "trust": [0.3, 1.0, 0.1],
+    "alpha": [5.0, 3.0, 8.0],
+    "length_penalty": [1.0, 2.0],
+    "plausibility": [0.02, 0.1],
 }
 
 
@@ -52,8 +52,8 @@ def tune(speaker: Agent, listener: Agent, games: Games, known_words: Collection[
         best_merit = merit(best)
         for name, values in options.items():
             for value in values[1:]:
-                if (found := merit(trial := best | {name: value})) > best_merit:
+                if (found := merit(trial := best | {name: value})) > best_merit + LEAST_GAIN:
                     best, best_merit = trial, found
         return best
 
-    return {"literal": search({"depth": 0}, _LITERAL), "pragmatic": search({"depth": 1, "width": 10, "candidates": WORD_CANDIDATES}, _PRAGMATIC)}
+    return {"literal": search({"depth": 0}, _LITERAL), "pragmatic": search({"depth": 1, "width": 10, "rerank": True, "candidates": WORD_CANDIDATES}, _PRAGMATIC)}

@@ -1,0 +1,89 @@
+import os
+import shutil
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import matplotlib
+import pytest
+import torch
+from hypothesis import settings
+
+import pragmatics as rsa
+
+matplotlib.use("Agg")
+torch.set_num_threads(1)
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+settings.register_profile("quick", derandomize=True, max_examples=12, deadline=None, database=None)
+settings.load_profile("quick")
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    os.environ["PRAGMATICS_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(os.environ.get("PRAGMATICS_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("other people's data sets are absent: set PRAGMATICS_DATA to their folder")
+    return folder
+
+
+@pytest.fixture
+def shapes():
+    return rsa.Lexicon(
+        {
+            "blue": ["blue square", "blue circle"],
+            "green": ["green square"],
+            "square": ["blue square", "green square"],
+            "circle": ["blue circle"],
+        }
+    )
+
+
+@pytest.fixture(scope="session")
+def scene_run(tmp_path_factory):
+    return rsa.train(rsa.generated_corpus(900), tmp_path_factory.mktemp("scenes"), epochs=12, device="cpu")
+
+
+@pytest.fixture(scope="session")
+def pictures(tmp_path_factory):
+    return rsa.write_generated_pictures(tmp_path_factory.mktemp("pictures"), 100)
+
+
+@pytest.fixture(scope="session")
+def picture_run(pictures, tmp_path_factory):
+    return rsa.train(pictures, tmp_path_factory.mktemp("captions"), encoder="pixels", epochs=2, device="cpu")
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Run the command line in this process."""
+    from pragmatics.cli import main
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["pragmatics", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        printed = capsys.readouterr()
+        return SimpleNamespace(code=stopped.value.code or 0, out=printed.out, err=printed.err)
+
+    return run
+
+
+@pytest.fixture
+def page():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
+        pytest.skip("Chromium is not on the PATH")
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
+        tab = browser.new_page()
+        tab.faults = []
+        tab.on("pageerror", lambda error: tab.faults.append(str(error)))
+        yield tab
+        browser.close()
