@@ -16,9 +16,14 @@ with tempfile.TemporaryDirectory() as folder:
 
     s0 = run.speaker
     s1 = Speaker(LiteralListener(s0), prior=s0, alpha=5)
-    speakers = {"literal": run.speakers["literal"], "pragmatic": s1.using(Beam(10, length_penalty=1, plausibility=0.05))}
+    speakers = {
+        "literal": run.speakers["literal"],
+        "pragmatic": s1.using(Beam(10, length_penalty=1, plausibility=0.05)),
+    }
     table = evaluate(run, speakers=speakers, games=200, second_judge=False)
-    print(table[table["condition"] == "all"][["speaker", "n", "accuracy", "low", "high", "length", "nonwords"]].round(3))
+    print(
+        table[table["condition"] == "all"][["speaker", "n", "accuracy", "low", "high", "length", "nonwords"]].round(3)
+    )
 
     target, *distractors = (run.referents[number] for number in run.games.worlds[0])
     said = {name: speaker.describe(target, distractors) for name, speaker in speakers.items()}

@@ -11,7 +11,9 @@ from pragmatics import Lexicon, Listener, LiteralListener, Speaker
 worlds = ["none", "some", "all"]
 scored = {"broad": ["some", "all"], "not all": ["some"], "all": ["all"]}
 meanings = Lexicon(
-    lambda utterance, world, lexicon: world in {"scored": scored[lexicon], "aced": ["all"], "(silence)": worlds}[utterance],
+    lambda utterance, world, lexicon: (
+        world in {"scored": scored[lexicon], "aced": ["all"], "(silence)": worlds}[utterance]
+    ),
     ["scored", "aced", "(silence)"],
     worlds,
     latents={"lexicon": scored},

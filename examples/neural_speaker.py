@@ -20,5 +20,7 @@ print(said, said.candidates.head(8).round(3).to_string(), sep="\n")
 
 weighed = Speaker(run.listener, prior=run.speaker, alpha=5).describe(target, [distractor], method=Importance(1000))
 print(f"\nImportance sampling: '{weighed}', with an effective sample size of {weighed.ess:.0f}.")
-said.candidates.plot.scatter("speaker_score", "listener_score", xlabel="log S0(u | target)", ylabel="log L0(target | u)")
+said.candidates.plot.scatter(
+    "speaker_score", "listener_score", xlabel="log S0(u | target)", ylabel="log L0(target | u)"
+)
 plt.show()

@@ -1,4 +1,7 @@
-"""Why does "blue" mean the blue square? Frank and Goodman (2012), "Predicting pragmatic reasoning in language games"."""
+"""Why does "blue" mean the blue square?
+
+Frank and Goodman (2012), "Predicting pragmatic reasoning in language games".
+"""
 
 import matplotlib.pyplot as plt
 

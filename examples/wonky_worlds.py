@@ -11,7 +11,10 @@ from pragmatics import Lexicon, Listener, LiteralListener, Speaker, distribution
 sank = range(16)
 lexicon = Lexicon({"none": [0], "some": sank[1:], "all": [15]}, worlds=sank)
 prior = distribution(
-    lambda kind, world: binom.pmf(world, 15, 0.995) if kind == "usual" else 1, "world", kind=["usual", "wonky"], world=sank
+    lambda kind, world: binom.pmf(world, 15, 0.995) if kind == "usual" else 1,
+    "world",
+    kind=["usual", "wonky"],
+    world=sank,
 )
 s1 = Speaker(LiteralListener(lexicon, prior=prior), alpha=10)
 l1 = Listener(s1, prior=prior, infers={"kind": {"usual": 0.5, "wonky": 0.5}})

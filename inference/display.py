@@ -102,7 +102,9 @@ def text(values: Values, title: str, columns: Sequence[str]) -> str:
     if summary := _summary(values, title):
         return summary
     width = shutil.get_terminal_size((120, 24)).columns
-    body = _readable(values, columns).to_string(float_format=_number, na_rep="", max_rows=80, max_cols=24, line_width=width)
+    body = _readable(values, columns).to_string(
+        float_format=_number, na_rep="", max_rows=80, max_cols=24, line_width=width
+    )
     return f"{title}\n{body}"
 
 

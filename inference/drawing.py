@@ -34,7 +34,9 @@ def draw(probs: Values, over: Sequence[str], title: str, kind: str | None, ax: A
     kind = kind or ("bars" if len(frame) <= 3 else "heatmap")
     if kind not in ("heatmap", "bars", "lines"):
         raise unknown("kind of plot", kind, ["heatmap", "bars", "lines"])
-    ax = new_axes(ax, (min(12, max(6.4, 0.45 * frame.shape[1])) if kind != "lines" else 6.4, min(10, max(4, 0.3 * len(frame)))))
+    ax = new_axes(
+        ax, (min(12, max(6.4, 0.45 * frame.shape[1])) if kind != "lines" else 6.4, min(10, max(4, 0.3 * len(frame))))
+    )
     places = np.array(labels.names) if kind == "lines" and numeric else np.arange(frame.shape[1])
     if kind == "heatmap":
         _heatmap(frame, ax)
@@ -70,4 +72,6 @@ def _heatmap(frame: pd.DataFrame, ax: Axes) -> None:
         return
     for (row, column), value in np.ndenumerate(cells):
         if value > 0:
-            ax.text(column, row, f"{value:.2f}", ha="center", va="center", color="white" if value > 0.6 * top else "black")
+            ax.text(
+                column, row, f"{value:.2f}", ha="center", va="center", color="white" if value > 0.6 * top else "black"
+            )

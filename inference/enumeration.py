@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import pyro
 import torch
 from pyro import poutine
-from pyro.distributions import TorchDistribution
+from pyro.distributions import TorchDistribution, Unit
 from pyro.poutine import runtime
 from pyro.poutine.enum_messenger import EnumMessenger
 from pyro.poutine.messenger import Messenger
@@ -60,6 +60,25 @@ class Choice(TorchDistribution):
         return logits.gather(-1, value[..., :1]).squeeze(-1)
 
 
+class _Factor(Unit):
+    """What ``pyro.factor`` observes, with the weight kept apart, so that our enumeration need not copy the table."""
+
+    def __init__(self, values: Tensor, weight: float) -> None:
+        super().__init__(values, validate_args=False)
+        self.weight = weight
+
+    def expand(self, batch_shape: Any, _instance: Any = None) -> _Factor:
+        return _Factor(self.log_factor.expand(batch_shape), self.weight)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        return self.weight * super().log_prob(value)
+
+
+def weigh(name: str, values: Tensor, weight: float) -> None:
+    """``pyro.factor(name, weight * values)``, for a positive weight."""
+    pyro.sample(name, _Factor(values, weight), obs=values.new_empty((*values.shape, 0)), infer={"is_auxiliary": True})
+
+
 def choose(axis: str, log_probs: Values, at: Mapping[str, Tensor]) -> Tensor:
     """A sample site over ``axis``, given the positions ``at`` on the other axes."""
     return pyro.sample(axis, Choice(log_probs._at(at, keep=[axis]), axis, normalised=True))
@@ -68,7 +87,9 @@ def choose(axis: str, log_probs: Values, at: Mapping[str, Tensor]) -> Tensor:
 def for_outer_model(logits: Tensor) -> Tensor:
     """Pyro's own enumeration cannot mix dtypes, so under it a site has torch's default one, as a user's sites do."""
     handlers = runtime._PYRO_STACK
-    theirs = any(isinstance(each, EnumMessenger) for each in handlers) and not any(isinstance(each, _Joint) for each in handlers)
+    theirs = any(isinstance(each, EnumMessenger) for each in handlers) and not any(
+        isinstance(each, _Joint) for each in handlers
+    )
     return logits.to(torch.get_default_dtype()) if theirs else logits
 
 
@@ -77,7 +98,8 @@ class Program:
     """A Pyro model with its axes.
 
     ``model`` takes a tensor of positions for each ``given`` axis, by keyword, and has a site for each axis in
-    ``over``. Its parameters may have up to ``batch_dims`` dimensions, which are the rightmost ones.
+    ``over``. Its parameters may have up to ``batch_dims`` dimensions, which are the rightmost ones. Pyro validates
+    only a ``foreign`` model, since ours have checked their inputs.
     """
 
     model: Callable[..., Any]
@@ -85,13 +107,11 @@ class Program:
     over: Axes
     batch_dims: int
     device: torch.device
+    foreign: bool = False
 
 
-def enumerate_program(program: Program, squeeze: bool = False) -> Table:
-    """The normalised posterior of the ``over`` sites for every ``given``. Other sites are summed out.
-
-    With ``squeeze``, leading batch dimensions of size 1 are dropped.
-    """
+def enumerate_program(program: Program) -> Table:
+    """The normalised posterior of the ``over`` sites for every ``given``. Other sites are summed out."""
     axes = program.given | program.over
     check_fits({name: len(labels) for name, labels in axes.items()}, program.device)
     given, ranks = {}, {}
@@ -100,7 +120,13 @@ def enumerate_program(program: Program, squeeze: bool = False) -> Table:
         setattr(given[name], WHOLE_AXIS, len(labels))
         ranks[name] = rank
     first_free = program.batch_dims + len(given) + 1
-    with _apart(), _Joint() as joint, poutine.enum(first_available_dim=-first_free), _EnumerateAll(), _unchecked(program.device):
+    with (
+        _apart(),
+        _Joint() as joint,
+        poutine.enum(first_available_dim=-first_free),
+        _EnumerateAll(),
+        _validation(program),
+    ):
         program.model(**given)
     for name, labels in program.over.items():
         if name not in joint.sites:
@@ -108,17 +134,23 @@ def enumerate_program(program: Program, squeeze: bool = False) -> Table:
         ranks[name], size = joint.sites[name].dim(), len(joint.sites[name])
         if size != len(labels):
             raise ValueError(f"The site '{name}' has {size} values, but there are {len(labels)} labels for it.")
-    shape = torch.broadcast_shapes(*(term.shape for term in joint.terms))
+    shape = torch.broadcast_shapes(*(term.shape for term, _ in joint.terms))
     names = {rank: name for name, rank in ranks.items()} | {value.dim(): name for name, value in joint.sites.items()}
-    check_fits({names.get(-dim, f"parameter dimension {dim}"): shape[dim] for dim in range(-len(shape), 0)}, program.device)
+    check_fits(
+        {names.get(-dim, f"parameter dimension {dim}"): shape[dim] for dim in range(-len(shape), 0)}, program.device
+    )
     # Small terms first, so that only the last sums are of full size.
-    total = sum(sorted(joint.terms, key=torch.numel)[1:], min(joint.terms, key=torch.numel))
+    total = joint.terms[0][0].new_zeros(())
+    for term, scale in sorted(joint.terms, key=lambda each: each[0].numel()):
+        total = torch.add(total, term, alpha=scale)
     total = total[(None,) * (max(ranks.values()) - total.dim())]
     hidden = tuple(-value.dim() for name, value in joint.sites.items() if name not in ranks)
-    total = logspace.normalise(logspace.logsumexp(total, hidden), tuple(-ranks[name] for name in program.over))
+    total = logspace.normalise(
+        logspace.logsumexp(total, hidden), tuple(-ranks[name] for name in program.over), overwrite=True
+    )
     named, batch = [-ranks[name] for name in axes], list(range(-program.batch_dims, 0))
     total = total.permute((*hidden, *batch, *named))[(0,) * len(hidden)]
-    while squeeze and total.dim() > len(axes) and total.shape[0] == 1:
+    while program.foreign and total.dim() > len(axes) and total.shape[0] == 1:
         total = total[0]
     return Table(Values(total.expand(*total.shape[: -len(axes)], *map(len, axes.values())), axes), list(program.over))
 
@@ -135,9 +167,8 @@ def _apart() -> Iterator[None]:
         vars(allocator).update(saved)
 
 
-def _unchecked(device: torch.device) -> AbstractContextManager[Any]:
-    """Pyro's validation reads values back, which on a GPU is a wait at every site."""
-    return nullcontext() if device.type == "cpu" else pyro.validation_enabled(False)
+def _validation(program: Program) -> AbstractContextManager[Any]:
+    return nullcontext() if program.foreign and program.device.type != "meta" else pyro.validation_enabled(False)
 
 
 class _EnumerateAll(Messenger):
@@ -156,7 +187,7 @@ class _Joint(Messenger):
     """Collects the log-probability of each site, and the values of the enumerated ones."""
 
     def __init__(self) -> None:
-        self.terms: list[Tensor] = []
+        self.terms: list[tuple[Tensor, float]] = []
         self.sites: dict[str, Tensor] = {}
 
     def _pyro_post_sample(self, message: Any) -> None:
@@ -167,9 +198,11 @@ class _Joint(Messenger):
             self.sites[name] = value
             if not value.is_floating_point():
                 setattr(value, WHOLE_AXIS, len(value))
+        if isinstance(message["fn"], _Factor):
+            self.terms.append((message["fn"].log_factor, message["fn"].weight))
+            return
         term = message["fn"].log_prob(value)
         if message["mask"] is not None:
             term = torch.where(torch.as_tensor(message["mask"], device=term.device), term, 0.0)
-        if isinstance(message["scale"], Tensor) or message["scale"] != 1:
-            term = logspace.power(term, message["scale"])
-        self.terms.append(term)
+        scale = message["scale"]
+        self.terms.append((logspace.power(term, scale), 1.0) if isinstance(scale, Tensor) else (term, scale))

@@ -8,10 +8,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
+from torch import Tensor
 
 from pragmatics.inference import logspace
+from pragmatics.inference.table import Table
 from pragmatics.inference.values import Operand, Values, align
 
 
@@ -27,7 +30,10 @@ class Scaled:
     @classmethod
     def of(cls, truth: Values, log_truth: Values) -> Scaled:
         """The truth table itself."""
-        zeros = [Values(truth.tensor.new_zeros(len(truth.axes[axis])), {axis: truth.axes[axis]}) for axis in ("utterance", "world")]
+        zeros = [
+            Values(truth.tensor.new_zeros(len(truth.axes[axis])), {axis: truth.axes[axis]})
+            for axis in ("utterance", "world")
+        ]
         return cls(truth, log_truth, *zeros)
 
     def listen(self, log_prior: Values) -> Scaled:
@@ -37,28 +43,83 @@ class Scaled:
 
     def speak(self, alpha: Operand, log_weights: Values) -> Scaled:
         """S(u | w), proportional to weight(u) times this table to the power alpha. The column factors cancel."""
-        rows = self.rows * alpha + log_weights
+        rows = (
+            self.rows._combine(logspace.power, alpha) if isinstance(alpha, Values) else self.rows * alpha
+        ) + log_weights
         return Scaled(self.truth, self.log_truth, rows, self._normaliser(rows, "utterance", self.columns))
 
     def log(self) -> Values:
-        """The whole table."""
+        """The whole table's logarithm."""
         axes, (log_truth, rows, columns) = align(self.log_truth, self.rows, self.columns)
         table = rows + log_truth
-        in_place = torch.broadcast_shapes(table.shape, columns.shape) == table.shape
-        return Values(table.add_(columns) if in_place else table + columns, axes)
+        return Values(table.add_(columns) if _covers(table, columns) else table + columns, axes)
+
+    def probs(self) -> Values:
+        """The whole table, without an exponential for each cell where the factors allow it."""
+        axes, (truth, rows, columns) = align(self.truth, self.rows, self.columns)
+        shift = logspace.peak(rows, (list(axes).index("utterance") - len(axes),))
+        rows, columns = rows - shift, columns + shift
+        if not (_representable(rows) and _representable(columns)):
+            return self.log().exp()
+        table, columns = logspace.exp(rows) * truth, logspace.exp(columns)
+        return Values(table.mul_(columns) if _covers(table, columns) else table * columns, axes)
 
     def _normaliser(self, factors: Values, axis: str, cancelled: Values) -> Values:
-        """-log sum_axis truth * exp(factors). It is impossible where the sum is empty or ``cancelled`` was impossible."""
+        """-log sum_axis truth * exp(factors).
+
+        It is impossible where the sum is empty or ``cancelled`` was impossible.
+        """
         other = "world" if axis == "utterance" else "utterance"
         axes, (truth, scores) = align(self.truth._ordered([axis, other]), factors)
         scores = scores.squeeze(-1)
         shift = logspace.peak(scores, (-1,))
         scores = scores - shift
         # While the least factor is representable, no sum can underflow. Past that, each sum needs its own shift.
-        floor = 0.8 * math.log(torch.finfo(scores.dtype).tiny)
-        if scores.is_meta or logspace.finite_or_zero(scores.detach()).min() < floor:
-            total = (self.log_truth + factors).logsumexp(axis)
-        else:
-            sums = torch.einsum("...a,...ab->...b", scores.exp(), truth)
+        if _representable(scores):
+            weights = logspace.exp(scores)
+            one_table = truth.shape[:-2].numel() == 1
+            sums = (
+                weights @ truth.view(truth.shape[-2:])
+                if one_table
+                else torch.einsum("...a,...ab->...b", weights, truth)
+            )
             total = Values(logspace.log(sums) + shift, {name: labels for name, labels in axes.items() if name != axis})
-        return total._combine(lambda mine, old: torch.where(mine.isneginf() | old.isneginf(), -math.inf, -mine), cancelled)
+        else:
+            total = (self.log_truth + factors).logsumexp(axis)
+        return total._combine(lambda mine, old: (logspace.possible(old) - mine).nan_to_num(*[-math.inf] * 3), cancelled)
+
+
+class ScaledTable(Table):
+    """The table of a level of the kernel.
+
+    Its logarithm and its probabilities are each built when they are asked for.
+    """
+
+    def __init__(self, scaled: Scaled, over: str) -> None:
+        self._scaled, self.over = scaled, (over,)
+        align(scaled.truth, scaled.rows, scaled.columns)  # This refuses a table that could not be built.
+
+    @cached_property
+    def log(self) -> Values:  # type: ignore[override]
+        return self._scaled.log()._ordered(self.over)
+
+    @property
+    def probs(self) -> Values:
+        return self._scaled.probs()._ordered(self.over)
+
+    @property
+    def _dtype(self) -> torch.dtype:
+        return self._scaled.truth.tensor.dtype
+
+
+def _representable(log_factors: Tensor) -> bool:
+    limit = -0.8 * math.log(torch.finfo(log_factors.dtype).tiny)
+    return not log_factors.is_meta and logspace.finite_or_zero(log_factors.detach()).abs_().max().item() < limit
+
+
+def _covers(table: Tensor, factors: Tensor) -> bool:
+    """Whether ``factors`` can be applied to ``table`` in place."""
+    return (
+        not (table.requires_grad or factors.requires_grad)
+        and torch.broadcast_shapes(table.shape, factors.shape) == table.shape
+    )

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 IMPOSSIBLE = -math.inf
+_SLICE = 2**17
+_LOG2_E = math.log2(math.e)
 
 
 def _differentiated(*tensors: Tensor) -> bool:
@@ -19,6 +21,16 @@ def finite_or_zero(x: Tensor) -> Tensor:
     return x.nan_to_num(math.nan, 0.0, 0.0)
 
 
+def possible(x: Tensor) -> Tensor:
+    """0 where ``x`` is possible, and ``-inf`` where it is not."""
+    return (x.detach() * 0).nan_to_num_(IMPOSSIBLE)
+
+
+def exp(x: Tensor) -> Tensor:
+    """e ** x, as a power of two. On CPUs, torch's own ``exp`` is up to ten times slower, above all at ``-inf``."""
+    return (x * _LOG2_E).exp2_()
+
+
 def log(x: Tensor) -> Tensor:
     """The logarithm, with a gradient of 0 at 0."""
     if not _differentiated(x):
@@ -27,9 +39,37 @@ def log(x: Tensor) -> Tensor:
     return x.masked_fill(zero, 1.0).log().masked_fill(zero, IMPOSSIBLE)
 
 
+def _in_memory_order(x: Tensor) -> tuple[Tensor, list[int]]:
+    """``x`` with its dimensions in the order in which they are stored, in which torch reduces fastest, and
+    that order.
+    """
+    order = sorted(range(x.dim()), key=lambda dim: -x.stride()[dim] if x.shape[dim] > 1 else 1)
+    return x.permute(order), order
+
+
 def peak(x: Tensor, dims: tuple[int, ...]) -> Tensor:
     """The constant to take from ``x`` before exponentiating it: its maximum, or 0 where all is impossible."""
-    return finite_or_zero(x.detach().amax(dims, keepdim=True))
+    if x.numel() < _SLICE:
+        return finite_or_zero(x.detach().amax(dims, keepdim=True))
+    stored, order = _in_memory_order(x.detach())
+    top = stored.amax([order.index(dim % x.dim()) for dim in dims], keepdim=True)
+    return finite_or_zero(top.permute([order.index(dim) for dim in range(x.dim())]))
+
+
+def _log_total(x: Tensor, shift: Tensor, dims: tuple[int, ...]) -> Tensor:
+    """log sum exp(x - shift). A large table on the CPU goes in slices, since fresh memory costs more than the sums."""
+
+    def total(part: Tensor, own_shift: Tensor) -> Tensor:
+        return (part - own_shift).mul_(_LOG2_E).exp2_().sum(dims, keepdim=True)
+
+    if x.numel() < 2 * _SLICE or x.device.type != "cpu" or _differentiated(x):
+        return log(total(x, shift))
+    outer = _in_memory_order(x)[1][0]
+    parts = x.chunk(x.numel() // _SLICE, outer)
+    if outer in [dim % x.dim() for dim in dims]:
+        return log(torch.stack([total(part, shift) for part in parts]).sum(0))
+    shifts = shift.split([part.shape[outer] for part in parts], outer)
+    return log(torch.cat([total(part, own) for part, own in zip(parts, shifts, strict=True)], outer))
 
 
 def logsumexp(x: Tensor, dims: tuple[int, ...]) -> Tensor:
@@ -37,14 +77,16 @@ def logsumexp(x: Tensor, dims: tuple[int, ...]) -> Tensor:
     if not dims:
         return x
     shift = peak(x, dims)
-    return log((x - shift).exp_().sum(dims, keepdim=True)) + shift
+    return _log_total(x, shift, dims) + shift
 
 
-def normalise(x: Tensor, dims: tuple[int, ...]) -> Tensor:
+def normalise(x: Tensor, dims: tuple[int, ...], overwrite: bool = False) -> Tensor:
     """Log-probabilities that sum to one over ``dims``. A row in which all is impossible stays so."""
-    centred = x - peak(x, dims)
-    total = finite_or_zero(log(centred.exp().sum(dims, keepdim=True)))
-    return centred - total if _differentiated(x) else centred.sub_(total)
+    shift = peak(x, dims)
+    total = finite_or_zero(_log_total(x, shift, dims))
+    if _differentiated(x):
+        return x - shift - total
+    return (x.sub_(shift) if overwrite else x - shift).sub_(total)
 
 
 def multiply(x: Tensor, y: Tensor) -> Tensor:
@@ -56,12 +98,12 @@ def multiply(x: Tensor, y: Tensor) -> Tensor:
 
 def power(log_x: Tensor, exponent: Tensor) -> Tensor:
     """``log(x ** exponent)``, where 0 stays 0 for every exponent."""
-    return torch.where(log_x.isneginf(), IMPOSSIBLE, finite_or_zero(log_x) * exponent)
+    return torch.addcmul(possible(log_x), finite_or_zero(log_x), exponent)
 
 
 def expectation(log_p: Tensor, values: Tensor, dims: tuple[int, ...]) -> Tensor:
     """The mean of ``values``. An impossible value counts only where it has some probability."""
-    mean = (log_p.exp() * finite_or_zero(values)).sum(dims, keepdim=True)
+    mean = (exp(log_p) * finite_or_zero(values)).sum(dims, keepdim=True)
     return mean.masked_fill((values.isneginf() & ~log_p.isneginf()).any(dims, keepdim=True), IMPOSSIBLE)
 
 
@@ -69,7 +111,7 @@ def group_logsumexp(x: Tensor, groups: Tensor, count: int) -> Tensor:
     """log sum exp over the last dimension, within each of ``count`` groups. ``groups`` has the shape of ``x``."""
     shape = (*x.shape[:-1], count)
     shift = finite_or_zero(x.new_full(shape, IMPOSSIBLE).scatter_reduce(-1, groups, x.detach(), "amax"))
-    return log(x.new_zeros(shape).scatter_add(-1, groups, (x - shift.gather(-1, groups)).exp())) + shift
+    return log(x.new_zeros(shape).scatter_add(-1, groups, exp(x - shift.gather(-1, groups)))) + shift
 
 
 def best(x: Tensor, dims: tuple[int, ...]) -> Tensor:

@@ -18,7 +18,11 @@ def check_fits(sizes: Mapping[str, int], device: torch.device, item_size: int = 
     if needed < _ALWAYS_FITS or device.type == "meta":
         return
     if device.type == "cuda":
-        free = torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        free = (
+            torch.cuda.mem_get_info(device)[0]
+            + torch.cuda.memory_reserved(device)
+            - torch.cuda.memory_allocated(device)
+        )
     else:
         free = psutil.virtual_memory().available
     if needed > free:

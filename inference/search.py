@@ -48,8 +48,10 @@ class Hypotheses:
 class Strategy(Protocol):
     """What to keep at each step."""
 
-    def __call__(self, hypotheses: Hypotheses, log_probs: Tensor, symbols: Tensor) -> tuple[Tensor, Tensor]:
-        """From ``(game, hypothesis, candidate)`` scores and symbols, the parent and candidate of each new hypothesis."""
+    def __call__(self, hypotheses: Hypotheses, log_probs: Tensor, symbols: Tensor, /) -> tuple[Tensor, Tensor]:
+        """From ``(game, hypothesis, candidate)`` scores and symbols, the parent and candidate of each new
+        hypothesis.
+        """
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,9 @@ class Limits:
     plausibility: float = 0.0
 
 
-def search(networks: Sequence[Started], rule: Rule, strategy: Strategy, limits: Limits, steps: int | None = None) -> Hypotheses:
+def search(
+    networks: Sequence[Started], rule: Rule, strategy: Strategy, limits: Limits, steps: int | None = None
+) -> Hypotheses:
     """Extend the hypotheses until all have ended, or for at most ``steps`` symbols (by default the model's limit)."""
     model = networks[0].model
     games, worlds = len(networks[0].rows), max(each.rows.shape[1] for each in networks)
@@ -177,7 +181,9 @@ class Draw:
     def __call__(self, hypotheses: Hypotheses, log_probs: Tensor, symbols: Tensor) -> tuple[Tensor, Tensor]:
         parent = self.parents(hypotheses)
         rows = parent + torch.arange(len(parent), device=parent.device).unsqueeze(1) * log_probs.shape[1]
-        return parent, pick(_never_empty(log_probs.flatten(0, 1)), rows, uniform(rows.shape, self.generator, rows.device))
+        return parent, pick(
+            _never_empty(log_probs.flatten(0, 1)), rows, uniform(rows.shape, self.generator, rows.device)
+        )
 
 
 class Resample(Draw):
@@ -188,7 +194,9 @@ class Resample(Draw):
     resampled systematically.
     """
 
-    def __init__(self, width: int, generator: torch.Generator | None, potential: Callable[[Hypotheses], Tensor]) -> None:
+    def __init__(
+        self, width: int, generator: torch.Generator | None, potential: Callable[[Hypotheses], Tensor]
+    ) -> None:
         super().__init__(width, generator)
         self.potential = potential
         self.spent: Tensor | float = 0.0

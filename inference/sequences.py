@@ -13,6 +13,8 @@ from torch import Tensor
 from torch.distributions import constraints
 from torch.nn import functional
 
+from pragmatics.inference import logspace
+
 
 @runtime_checkable
 class Autoregressive(Protocol):
@@ -81,7 +83,7 @@ def pick(log_probs: Tensor, rows: Tensor, uniforms: Tensor) -> Tensor:
     It finds a block of options and then an option in it, since a running sum over all the options is slow.
     """
     size = math.isqrt(log_probs.shape[1] - 1) + 1
-    blocks = functional.pad(log_probs.exp(), (0, -log_probs.shape[1] % size)).unflatten(1, (-1, size))
+    blocks = functional.pad(logspace.exp(log_probs), (0, -log_probs.shape[1] % size)).unflatten(1, (-1, size))
 
     def invert(weights: Tensor, share: Tensor) -> tuple[Tensor, Tensor]:
         ends = weights.cumsum(-1, dtype=torch.float64)
@@ -108,7 +110,9 @@ def score(started: Started, rows: Tensor, tokens: Tensor) -> Tensor:
     return _walk(started, rows, tokens.shape[1], lambda position, _, nodes, live: tokens[live, position]).log_probs
 
 
-def _walk(started: Started, rows: Tensor, length: int, choose: Callable[[int, Tensor, Tensor, Tensor], Tensor]) -> Draws:
+def _walk(
+    started: Started, rows: Tensor, length: int, choose: Callable[[int, Tensor, Tensor, Tensor], Tensor]
+) -> Draws:
     """Walk down the tree of prefixes. ``nodes`` holds the network's row for each utterance that is still ``live``."""
     model, log_probs, state, nodes = started.model, started.log_probs, started.state, rows
     live = torch.arange(len(rows), device=rows.device)

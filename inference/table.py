@@ -53,6 +53,10 @@ class Table:
         """The probabilities."""
         return self.log.exp()
 
+    @property
+    def _dtype(self) -> torch.dtype:
+        return self.log.tensor.dtype
+
     def prob(self, **labels: Hashable) -> float:
         """One probability. Of the axes in ``over``, and of their parts, those that are not named are summed out."""
         asked = [name for name in labels if name in self.over or name not in self.axes]
@@ -62,7 +66,9 @@ class Table:
         """The table at one label of each named axis. Naming an axis in ``over`` conditions on it."""
         log, over = self.log.sel(**labels), [name for name in self.over if name not in labels]
         if not over:
-            raise ValueError(f"Nothing is left to be uncertain of. For one probability, use .prob({', '.join(labels)}).")
+            raise ValueError(
+                f"Nothing is left to be uncertain of. For one probability, use .prob({', '.join(labels)})."
+            )
         return Table(log, over) if len(over) == len(self.over) else Table.from_scores(log, over)
 
     def marginal(self, *names: str) -> Table:
@@ -98,7 +104,11 @@ class Table:
 
     def expect(self, value: Any, axis: str | None = None) -> Values:
         """The mean of ``value``: values, or a function or dict of the labels of ``axis`` (by default the last)."""
-        averaged = value if isinstance(value, Values) else over_axis(value, axis or self.over[-1], self.log, "value to average")
+        averaged = (
+            value
+            if isinstance(value, Values)
+            else over_axis(value, axis or self.over[-1], self.log, "value to average")
+        )
         axes, (log, values) = align(self.log, averaged)
         joint = Values(log, axes)
         return joint._reduce(lambda tensor, dims: logspace.expectation(tensor, values, dims), self.over)

@@ -91,7 +91,9 @@ def _by_name(function: Callable[..., Any], axes: list[str]) -> Callable[..., Any
         try:
             inspect.signature(function).bind(*axes)
         except TypeError:
-            raise ValueError(f"The function takes ({', '.join(parameters)}), but the axes are ({', '.join(axes)}).") from None
+            raise ValueError(
+                f"The function takes ({', '.join(parameters)}), but the axes are ({', '.join(axes)})."
+            ) from None
         except ValueError:
             pass
         return function
@@ -114,7 +116,9 @@ def _cells(source: Any, axes: Sequence[tuple[str, Labels]], default: float | Non
             raise ValueError(f"The {name} {label!r} has two values.")
         found[number] = value
     if default is None and len(found) < len(labels):
-        raise ValueError(f"There is no value for the {name} {listing(n for i, n in enumerate(labels) if i not in found)}.")
+        raise ValueError(
+            f"There is no value for the {name} {listing(n for i, n in enumerate(labels) if i not in found)}."
+        )
     if not inner:
         return [found.get(number, default) for number in range(len(labels))]
     return [cell for number in range(len(labels)) for cell in _cells(found.get(number, {}), inner, default)]
@@ -124,7 +128,9 @@ def _by_game(source: Mapping[Hashable, Any], axis: str, axes: Axes, default: flo
     labels, cells = axes[axis], []
     for game, row in enumerate(_cells(source, [(GAME, axes[GAME])], None if default is None else math.nan)):
         own = labels if labels.slots is None else labels.in_game(game)
-        cells += _cells(row if isinstance(row, Mapping) else {}, [(axis, own)], default) + [0.0] * (len(labels) - len(own))
+        cells += _cells(row if isinstance(row, Mapping) else {}, [(axis, own)], default) + [0.0] * (
+            len(labels) - len(own)
+        )
     return _stack(cells, {GAME: axes[GAME], axis: labels})
 
 
@@ -134,7 +140,10 @@ def _stack(cells: list[Any], axes: Axes) -> Values:
     if not any(issubclass(kind, Tensor | Values) for kind in set(map(type, cells))):
         for place, cell in enumerate(cells):
             if not isinstance(cell, int | float | np.number | np.bool_):
-                where = [labels.names[i] for labels, i in zip(axes.values(), np.unravel_index(place, shape), strict=True)]
+                where = [
+                    labels.names[int(i)]
+                    for labels, i in zip(axes.values(), np.unravel_index(place, shape), strict=True)
+                ]
                 raise ValueError(f"The value at {listing(where)} is {cell!r}, which is not a number.")
         return Values(torch.from_numpy(np.array(cells, dtype=np.float64)).view(shape), axes)
     double = Values(torch.zeros((), dtype=torch.float64))

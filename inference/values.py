@@ -70,7 +70,7 @@ class Values:
         """The tensor with these axes, in their order and their labels' order. An axis that it lacks has size 1."""
         values = self
         for name in sorted(self.axes, key=lambda name: name != GAME):
-            if self.axes[name] != axes[name]:
+            if self.axes[name] is not axes[name] and self.axes[name] != axes[name]:
                 values = values._relabelled(name, axes[name])
         if list(values.axes) == list(axes):
             return values.tensor
@@ -91,7 +91,10 @@ class Values:
             raise ValueError(f"There is no value for the {name} {listing(missing)}.")
         order = torch.tensor(numbers)
         if labels.slots is None:
-            return Values(self.tensor.index_select(self._dims([name])[0], order.to(self.tensor.device)), self.axes | {name: labels})
+            return Values(
+                self.tensor.index_select(self._dims([name])[0], order.to(self.tensor.device)),
+                self.axes | {name: labels},
+            )
         assert labels.games is not None
         others = {other: each for other, each in self.axes.items() if other not in (name, GAME)}
         tensor = self._aligned(others | {GAME: labels.games, name: mine})
@@ -114,7 +117,15 @@ class Values:
         return Values(self._aligned(axes), axes)
 
     def _combine(self, function: Callable[[Tensor, Tensor], Tensor], other: Operand) -> Values:
-        axes, tensors = align(self, lift(other, self))
+        other = lift(other, self)
+        mine, theirs = self.tensor, other.tensor
+        if (
+            mine.shape == theirs.shape
+            and mine.device == theirs.device
+            and list(self.axes.items()) == list(other.axes.items())
+        ):
+            return Values(function(mine, theirs), self.axes)
+        axes, tensors = align(self, other)
         return Values(function(*tensors), axes)
 
     def __add__(self, other: Operand) -> Values:
@@ -153,7 +164,7 @@ class Values:
 
     def exp(self) -> Values:
         """e to the power of each value."""
-        return self._with(self.tensor.exp())
+        return self._with(logspace.exp(self.tensor))
 
     def log(self) -> Values:
         """The logarithm of each value."""
@@ -183,11 +194,15 @@ class Values:
                 values = values.sel(game=games[0])
                 (dim,) = values._dims([name])
             position = values.axes[name].number(labels[name], name)
-            values = Values(values.tensor.select(dim, position), {n: each for n, each in values.axes.items() if n != name})
+            values = Values(
+                values.tensor.select(dim, position), {n: each for n, each in values.axes.items() if n != name}
+            )
             for other, each in values.axes.items() if name == GAME else ():
                 if each.slots is not None:
                     plain = each.in_game(position)
-                    values = Values(values.tensor.narrow(values._dims([other])[0], 0, len(plain)), values.axes | {other: plain})
+                    values = Values(
+                        values.tensor.narrow(values._dims([other])[0], 0, len(plain)), values.axes | {other: plain}
+                    )
         return values
 
     def _at(self, indices: Mapping[str, Tensor], keep: Sequence[str] = ()) -> Tensor:
@@ -196,15 +211,21 @@ class Values:
         chosen = [indices[name] for name in values.axes if name not in keep]
         batch, tensor = values.batch_shape, values.tensor
         ranks = [index.dim() for index in chosen]
-        whole = all(getattr(index, WHOLE_AXIS, None) == size for index, size in zip(chosen, tensor.shape[len(batch) :], strict=False))
+        whole = all(
+            getattr(index, WHOLE_AXIS, None) == size
+            for index, size in zip(chosen, tensor.shape[len(batch) :], strict=False)
+        )
         if whole and len(set(ranks)) == len(ranks) and min(ranks, default=len(batch) + 1) > len(batch):
             # Enumeration only moves each axis to a dimension of its own, which a view does without copying.
             by_rank = sorted(range(len(chosen)), key=lambda axis: -ranks[axis])
             order = (*(len(batch) + axis for axis in by_rank), *range(len(batch)), *range(-len(keep), 0))
-            spread = tuple(slice(None) if rank in ranks else None for rank in range(max(ranks, default=0), len(batch), -1))
+            spread = tuple(
+                slice(None) if rank in ranks else None for rank in range(max(ranks, default=0), len(batch), -1)
+            )
             return tensor.permute(order)[spread]
         leading = [
-            torch.arange(size, device=tensor.device).view(-1, *[1] * (len(batch) - 1 - dim)) for dim, size in enumerate(batch)
+            torch.arange(size, device=tensor.device).view(-1, *[1] * (len(batch) - 1 - dim))
+            for dim, size in enumerate(batch)
         ]
         return tensor[(*leading, *(index.to(tensor.device) for index in chosen))]
 
@@ -241,7 +262,9 @@ def lift(value: Operand, like: Values) -> Values:
         return Values(value)
     if not isinstance(value, int | float | np.number):
         hint = " Use its .log or its .probs." if hasattr(value, "probs") else ""
-        raise TypeError(f"Values combine with numbers, tensors and other Values, not with {type(value).__name__}.{hint}")
+        raise TypeError(
+            f"Values combine with numbers, tensors and other Values, not with {type(value).__name__}.{hint}"
+        )
     return Values(torch.full((), float(value), dtype=like.tensor.dtype, device=like.tensor.device))
 
 
@@ -256,14 +279,17 @@ def merge_axes(*values: Values) -> Axes:
         if labels.games is not None:
             axes[GAME] = labels.games
     # New axes go in front, so that the long inner axes of a table stay contiguous.
-    return {name: labels for name, labels in axes.items() if name not in values[0].axes} | {n: axes[n] for n in values[0].axes}
+    return {name: labels for name, labels in axes.items() if name not in values[0].axes} | {
+        n: axes[n] for n in values[0].axes
+    }
 
 
 def align(*values: Values) -> tuple[Axes, list[Tensor]]:
     """The joint axes, and the tensors ready to broadcast. One on the CPU joins the others on their device."""
     axes = merge_axes(*values)
     device = next((each.tensor.device for each in values if each.tensor.device.type != "cpu"), values[0].tensor.device)
-    batch = math.prod(np.broadcast_shapes(*(each.batch_shape for each in values)))
+    batches = [each.batch_shape for each in values if each.tensor.dim() > len(each.axes)]
+    batch = math.prod(np.broadcast_shapes(*batches)) if batches else 1
     check_fits({"parameter values": batch} | {name: len(labels) for name, labels in axes.items()}, device)
     return axes, [each._aligned(axes).to(device) for each in values]
 

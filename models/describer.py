@@ -47,7 +47,9 @@ class Describer(nn.Module):
     def log_likelihood(self, tokens: Tensor, worlds: Tensor) -> Tensor:
         """The training objective log p(tokens | world), of shape ``(row,)``."""
         previous = functional.pad(tokens[:, :-1], (1, 0), value=END)
-        losses = functional.cross_entropy(self(previous, worlds).float().flatten(0, 1), tokens.flatten(), reduction="none")
+        losses = functional.cross_entropy(
+            self(previous, worlds).float().flatten(0, 1), tokens.flatten(), reduction="none"
+        )
         spoken = functional.pad(tokens[:, :-1] != END, (1, 0), value=True)
         return -(losses.view_as(tokens) * spoken).sum(1)
 

@@ -61,7 +61,9 @@ class PictureEncoder(nn.Module):
 
     def _encode(self, pictures: Sequence[Picture]) -> Tensor:
         images = [open_picture(each).resize((self.size, self.size), Image.Resampling.BICUBIC) for each in pictures]
-        pixels = torch.from_numpy(np.stack(images)).to(device_of(self)).permute(0, 3, 1, 2)
+        pixels = (
+            torch.from_numpy(np.stack([np.asarray(image) for image in images])).to(device_of(self)).permute(0, 3, 1, 2)
+        )
         features = self.network((pixels / 255 - self.mean) / self.std)
         if not self.pretrained_transformer:
             return features

@@ -38,7 +38,9 @@ class DescriptionEncoder(nn.Module):
         grams = torch.cat([tokens, torch.where(self.bigrams[place] == pairs, place + self.symbols, END)], 1)
         grams = grams.sort(1).values
         repeated = functional.pad(grams[:, 1:] == grams[:, :-1], (1, 0))
-        return functional.embedding_bag(grams.masked_fill(repeated, END), self.columns.weight, mode="sum", padding_idx=END)
+        return functional.embedding_bag(
+            grams.masked_fill(repeated, END), self.columns.weight, mode="sum", padding_idx=END
+        )
 
 
 class ChoiceRanker(nn.Module):

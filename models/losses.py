@@ -35,7 +35,9 @@ class Examples:
     worlds: Tensor
     features: np.ndarray
 
-    def batch(self, numbers: Tensor, device: torch.device, distractors: int, own: bool) -> tuple[Tensor, Tensor, Tensor]:
+    def batch(
+        self, numbers: Tensor, device: torch.device, distractors: int, own: bool
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """Tokens, features ``(example, world, feature)``, and which worlds are real.
 
         With ``own``, an example that has distractors keeps them. The others get random targets of other examples.
@@ -60,7 +62,8 @@ def listener_loss(examples: Examples, own_distractors: bool = True, random_distr
 
 
 def speaker_loss(examples: Examples, contrast: float = 0.0, view: Callable[[Tensor], Tensor] | None = None) -> Loss:
-    """-log S0(d | target) (equation 6), and ``contrast`` times -log p(d | target) / (p(d | target) + p(d | distractor)).
+    """-log S0(d | target) (equation 6), and ``contrast`` times -log p(d | target) / (p(d | target) + p(d |
+    distractor)).
 
     The second term is that of Mao et al. (2015). ``view`` turns the features of a game's worlds into what a speaker
     that sees its context is given for each.

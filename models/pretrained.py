@@ -47,6 +47,7 @@ class PretrainedSpeaker(nn.Module):
     """
 
     batch_rows = 120
+    ends: Tensor
 
     def __init__(
         self,
@@ -64,25 +65,43 @@ class PretrainedSpeaker(nn.Module):
             raise ValueError(f"max_length must be at least 1, not {max_length}.")
         transformers, folder = import_transformers(), model_folder(name)
         config = transformers.AutoConfig.from_pretrained(folder)
-        self.sees, self.encoder_decoder = hasattr(config, "vision_config"), bool(getattr(config, "is_encoder_decoder", False))
+        self.sees, self.encoder_decoder = (
+            hasattr(config, "vision_config"),
+            bool(getattr(config, "is_encoder_decoder", False)),
+        )
         self.max_length, self.opening = max_length, opening
         self.instruction = instruction or (DEFAULT_INSTRUCTION if self.sees else "{}")
         if not self.sees and "{}" not in self.instruction:
             raise ValueError("For a language model, the instruction must contain {}, where the world goes.")
         kind = "ImageTextToText" if self.sees else "Seq2SeqLM" if self.encoder_decoder else "CausalLM"
         try:
-            self.model = getattr(transformers, f"AutoModelFor{kind}").from_pretrained(folder, dtype=dtype).to(choose_device(device))
+            self.model = (
+                getattr(transformers, f"AutoModelFor{kind}")
+                .from_pretrained(folder, dtype=dtype)
+                .to(choose_device(device))
+            )
         except ValueError as error:
-            raise ValueError(f"'{name}' is not a model that generates text: {str(error).splitlines()[0][:200]}") from error
-        self.processor = transformers.AutoProcessor.from_pretrained(folder) if self.sees else None
-        self.tokenizer = self.processor.tokenizer if self.processor else transformers.AutoTokenizer.from_pretrained(folder)
+            raise ValueError(
+                f"'{name}' is not a model that generates text: {str(error).splitlines()[0][:200]}"
+            ) from error
+        self.processor: Any = transformers.AutoProcessor.from_pretrained(folder) if self.sees else None
+        self.tokenizer = (
+            self.processor.tokenizer if self.processor else transformers.AutoTokenizer.from_pretrained(folder)
+        )
         if hasattr(getattr(self.processor, "image_processor", None), "do_image_splitting"):
             self.processor.image_processor.do_image_splitting = False  # One tile instead of seventeen.
         own = self.model.generation_config.eos_token_id
         ends = own if isinstance(own, list) else [self.tokenizer.eos_token_id if own is None else own]
         self.end, self.stops_early = ends[0], bool(stop)
         pieces = self.tokenizer.batch_decode([[token] for token in range(len(self.tokenizer))]) if stop else []
-        ends = [*ends, *(token for token, piece in enumerate(pieces) if any(piece and not piece.strip(" ").replace(each, "") and each in piece for each in stop))]
+        ends = [
+            *ends,
+            *(
+                token
+                for token, piece in enumerate(pieces)
+                if any(piece and not piece.strip(" ").replace(each, "") and each in piece for each in stop)
+            ),
+        ]
         self.register_buffer("ends", torch.tensor(sorted(set(ends)), device=self.model.device), persistent=False)
         self._arguments = inspect.signature(self.model.forward).parameters
         self._cache_name = "cache" if "cache" in self._arguments else "past_key_values"
@@ -96,21 +115,34 @@ class PretrainedSpeaker(nn.Module):
             message = [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": text}]}]
             text = self.processor.apply_chat_template(message, add_generation_prompt=True)
         elif self.tokenizer.chat_template:
-            text = self.tokenizer.apply_chat_template([{"role": "user", "content": text}], add_generation_prompt=True, tokenize=False)
-        return text if self.encoder_decoder or not self.opening else f"{text}{'' if text[-1:].isspace() else ' '}{self.opening}"
+            text = self.tokenizer.apply_chat_template(
+                [{"role": "user", "content": text}], add_generation_prompt=True, tokenize=False
+            )
+        return (
+            text
+            if self.encoder_decoder or not self.opening
+            else f"{text}{'' if text[-1:].isspace() else ' '}{self.opening}"
+        )
 
     @torch.no_grad()
     def start(self, worlds: Sequence[Any]) -> tuple[Tensor, _State]:
         """Log-probabilities ``(world, token)`` of the first token, and the state."""
         if self.sees:
-            logits, states = zip(*map(self._picture, worlds), strict=True)
-            return self._log_probs(torch.cat(logits), first=True), _stacked(states)
+            firsts, states = zip(*map(self._picture, worlds), strict=True)
+            return self._log_probs(torch.cat(firsts), first=True), _stacked(states)
         if not all(isinstance(world, str) for world in worlds):
             raise ValueError("This is a language model, so its worlds must be text.")
         special = not self.tokenizer.chat_template
-        rows = [self.tokenizer(self.prompt(world), add_special_tokens=special)["input_ids"] or [self.end] for world in worlds]
-        if max(map(len, rows)) + self.max_length > (limit := getattr(self.model.config, "max_position_embeddings", math.inf)):
-            raise ValueError(f"A prompt has {max(map(len, rows))} tokens, and this model reads at most {limit} with its answer.")
+        rows = [
+            self.tokenizer(self.prompt(world), add_special_tokens=special)["input_ids"] or [self.end]
+            for world in worlds
+        ]
+        if max(map(len, rows)) + self.max_length > (
+            limit := getattr(self.model.config, "max_position_embeddings", math.inf)
+        ):
+            raise ValueError(
+                f"A prompt has {max(map(len, rows))} tokens, and this model reads at most {limit} with its answer."
+            )
         side = "right" if self.encoder_decoder else "left"
         ids = nn.utils.rnn.pad_sequence([torch.tensor(row) for row in rows], True, -1, side).to(self.model.device)
         ids, mask = ids.clamp(min=0), (ids >= 0).long()
@@ -180,7 +212,11 @@ class PretrainedSpeaker(nn.Module):
 
     def _read_picture(self, picture: Any) -> tuple[Tensor, _State]:
         assert self.processor is not None
-        inputs = dict(self.processor(text=self.prompt(), images=[open_picture(picture)], return_tensors="pt").to(self.model.device))
+        inputs = dict(
+            self.processor(text=self.prompt(), images=[open_picture(picture)], return_tensors="pt").to(
+                self.model.device
+            )
+        )
         return self._forward(_State(None, inputs.pop("attention_mask")), inputs.pop("input_ids"), **inputs)
 
 
@@ -188,10 +224,15 @@ def _twin(cache: Any) -> Any:
     """A cache that shares the tensors of ``cache``, and can grow or be reordered without changing it."""
     twin = copy.copy(cache)
     if hasattr(cache, "self_attention_cache"):
-        twin.self_attention_cache, twin.cross_attention_cache = _twin(cache.self_attention_cache), _twin(cache.cross_attention_cache)
+        twin.self_attention_cache, twin.cross_attention_cache = (
+            _twin(cache.self_attention_cache),
+            _twin(cache.cross_attention_cache),
+        )
     else:
         # Attention layers replace their tensors as they grow. Recurrent ones write into theirs.
-        twin.layers = [copy.deepcopy(layer) if hasattr(layer, "update_conv_state") else copy.copy(layer) for layer in cache.layers]
+        twin.layers = [
+            copy.deepcopy(layer) if hasattr(layer, "update_conv_state") else copy.copy(layer) for layer in cache.layers
+        ]
     return twin
 
 
@@ -202,5 +243,7 @@ def _stacked(states: Sequence[_State]) -> _State:
         for name in ("keys", "values"):
             parts = [getattr(state.cache.layers[number], name) for state in states]
             longest = max(part.shape[-2] for part in parts)
-            setattr(layer, name, torch.cat([functional.pad(part, (0, 0, longest - part.shape[-2], 0)) for part in parts]))
+            setattr(
+                layer, name, torch.cat([functional.pad(part, (0, 0, longest - part.shape[-2], 0)) for part in parts])
+            )
     return _State(cache, torch.cat([functional.pad(state.mask, (length - state.mask.shape[1], 0)) for state in states]))

@@ -31,7 +31,7 @@ class RecurrentListener(nn.Module):
         vocabulary: Vocabulary,
         features: int,
         hidden: int = 128,
-        dropout: float = 0.3,
+        dropout: float = 0.4,
         feature_dropout: float = 0.0,
         even_out: bool = False,
     ) -> None:
@@ -41,7 +41,9 @@ class RecurrentListener(nn.Module):
         nn.init.normal_(self.embedding.weight, std=0.1)
         self.gru = nn.GRU(hidden, hidden, batch_first=True)
         self.query = nn.Linear(2 * hidden, hidden)
-        self.referent = nn.Sequential(FeatureInput(feature_dropout, even_out), nn.Linear(features, hidden), nn.Tanh(), nn.Linear(hidden, hidden))
+        self.referent = nn.Sequential(
+            FeatureInput(feature_dropout, even_out), nn.Linear(features, hidden), nn.GELU(), nn.Linear(hidden, hidden)
+        )
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, tokens: Tensor, worlds: Tensor) -> Tensor:

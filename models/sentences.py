@@ -26,10 +26,17 @@ class SentenceScorer:
 
     scale = "log"
 
-    def __init__(self, name: str | Path = DEFAULT_SENTENCE_MODEL, temperature: float = 0.05, device: str | torch.device | None = None) -> None:
+    def __init__(
+        self,
+        name: str | Path = DEFAULT_SENTENCE_MODEL,
+        temperature: float = 0.05,
+        device: str | torch.device | None = None,
+    ) -> None:
         transformers, folder = import_transformers(), model_folder(name)
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-        self.model = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32).to(choose_device(device)).eval()
+        self.model = (
+            transformers.AutoModel.from_pretrained(folder, dtype=torch.float32).to(choose_device(device)).eval()
+        )
         self.temperature, self._known = temperature, dict[str, Tensor]()
 
     @torch.no_grad()

@@ -31,7 +31,9 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
 
 def tensor_bytes(tensors: Mapping[str, Tensor]) -> bytes:
     """The content of a safetensors file."""
-    return safetensors.torch.save({name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()})
+    return safetensors.torch.save(
+        {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
+    )
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:

@@ -100,7 +100,9 @@ class Vocabulary:
             return list(normalise_text(text))
         if not self.suffixes:
             return words(text)
-        return [piece for word in words(text) for piece in (self._pieces(word) if word.endswith(self.suffixes) else (word,))]
+        return [
+            piece for word in words(text) for piece in (self._pieces(word) if word.endswith(self.suffixes) else (word,))
+        ]
 
     def _pieces(self, word: str) -> tuple[str, ...]:
         for suffix in self.suffixes:
@@ -131,7 +133,7 @@ class Vocabulary:
 
 def pad(rows: Sequence[Sequence[int]], end: int, dtype: type = np.int64) -> Tensor:
     """Stack rows of ids, each followed by at least one ``end``."""
-    padded = np.full((len(rows), max(map(len, rows), default=0) + 1), end, dtype=dtype)
+    padded: np.ndarray = np.full((len(rows), max(map(len, rows), default=0) + 1), end, dtype=dtype)
     for index, row in enumerate(rows):
         padded[index, : len(row)] = row
     return torch.from_numpy(padded)

@@ -31,13 +31,17 @@ class Games:
         utterances: Sequence[str] | None = None,
     ) -> None:
         self.referents = referents
-        self.worlds = torch.as_tensor(worlds).long() if isinstance(worlds, np.ndarray | Tensor) else pad(worlds, -1)[:, :-1]
+        self.worlds = (
+            torch.as_tensor(worlds).long() if isinstance(worlds, np.ndarray | Tensor) else pad(worlds, -1)[:, :-1]
+        )
         self.conditions = None if conditions is None else list(conditions)
         self.utterances = None if utterances is None else list(utterances)
         if self.worlds.numel() == 0 or (self.worlds[:, 0] < 0).any():
             raise ValueError("There must be at least one game, and each needs a target.")
         if self.worlds.max() >= len(referents):
-            raise ValueError(f"A game has referent number {int(self.worlds.max())}, but there are {len(referents)} referents.")
+            raise ValueError(
+                f"A game has referent number {int(self.worlds.max())}, but there are {len(referents)} referents."
+            )
         for name, column in (("conditions", self.conditions), ("utterances", self.utterances)):
             if column is not None and len(column) != len(self):
                 raise ValueError(f"There are {len(self)} games, but {len(column)} {name}.")
@@ -53,10 +57,15 @@ class Games:
         return cls(referents, [range(len(referents))])
 
     @classmethod
-    def each_against_the_rest(cls, referents: Sequence[Any] | np.ndarray, clusters: Sequence[Sequence[int]] | None = None) -> Games:
+    def each_against_the_rest(
+        cls, referents: Sequence[Any] | np.ndarray, clusters: Sequence[Sequence[int]] | None = None
+    ) -> Games:
         """A game for each member of each cluster. By default all the referents are one cluster."""
         members = [list(cluster) for cluster in clusters or [range(len(referents))]]
-        return cls(referents, [[target, *each[:place], *each[place + 1 :]] for each in members for place, target in enumerate(each)])
+        return cls(
+            referents,
+            [[target, *each[:place], *each[place + 1 :]] for each in members for place, target in enumerate(each)],
+        )
 
     def __len__(self) -> int:
         return len(self.worlds)

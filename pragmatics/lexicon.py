@@ -69,7 +69,9 @@ class Lexicon:
         self.meaning, self.scale = values._with(tensor), scale
         self._check()
         self.log = self.meaning if scale == "log" else self.meaning.log()
-        self._binary = scale != "log" and not (tensor.is_meta or tensor.requires_grad or (tensor != tensor.round()).any())
+        self._binary = scale != "log" and not (
+            tensor.is_meta or tensor.requires_grad or (tensor != tensor.round()).any()
+        )
 
     @classmethod
     def of_games(cls, games: Mapping[Hashable, Any]) -> Lexicon:
@@ -83,7 +85,11 @@ class Lexicon:
         axes = {GAME: names, **latents}
         for axis in ("utterance", "world"):
             labels = [game.meaning.axes[axis] for game in each]
-            axes[axis] = labels[0] if all(own == labels[0] for own in labels) else Labels.ragged([own.names for own in labels], names)
+            axes[axis] = (
+                labels[0]
+                if all(own == labels[0] for own in labels)
+                else Labels.ragged([own.names for own in labels], names)
+            )
         padded = []
         for game in each:
             tensor = game.meaning._labelled_like(latents)._ordered([*latents, "utterance", "world"]).tensor
@@ -126,7 +132,10 @@ class Lexicon:
             frame = self.meaning._with((~good).double()).to_pandas("bad").assign(value=self.to_pandas()["value"])
             cell = frame[frame["bad"] > 0].head(1).to_dict("records")[0]
             rule = "a number or -inf" if self.scale == "log" else "from 0 to 1 (for scores, say scale='log')"
-            raise ValueError(f"The meaning of {cell['utterance']!r} in the world {cell['world']!r} is {cell['value']}. It must be {rule}.")
+            raise ValueError(
+                f"The meaning of {cell['utterance']!r} in the world {cell['world']!r} is {cell['value']}. "
+                f"It must be {rule}."
+            )
 
     def __repr__(self) -> str:
         from pragmatics.inference.display import text
@@ -155,7 +164,9 @@ def _from_dict(meaning: Mapping[Hashable, Any], axes: Axes, scale: str) -> Value
     rows = {}
     for utterance, extension in meaning.items():
         if isinstance(extension, str) or not isinstance(extension, Iterable):
-            raise ValueError(f"The meaning of {utterance!r} must be a list of worlds, as in [{extension!r}], or a dict.")
+            raise ValueError(
+                f"The meaning of {utterance!r} must be a list of worlds, as in [{extension!r}], or a dict."
+            )
         ordered = sorted(extension, key=repr) if isinstance(extension, set | frozenset) else extension
         rows[utterance] = extension if isinstance(extension, Mapping) else dict.fromkeys(ordered, true)
     if latents := set(axes) - {"utterance", "world"}:

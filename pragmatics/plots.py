@@ -22,7 +22,15 @@ def _finish(ax: Axes, legend: str | None = None, **labels: Any) -> Axes:
     return ax
 
 
-def plot_curves(frame: pd.DataFrame, x: str = "depth", y: str = "probability", *, by: Sequence[str] | None = None, ax: Axes | None = None, **where: Hashable) -> Axes:
+def plot_curves(
+    frame: pd.DataFrame,
+    x: str = "depth",
+    y: str = "probability",
+    *,
+    by: Sequence[str] | None = None,
+    ax: Axes | None = None,
+    **where: Hashable,
+) -> Axes:
     """Curves of a tidy table, such as one from :func:`sweep`, restricted to the rows with the values in ``where``.
 
     There is one curve for each value of the columns ``by``: by default, of all the other columns that vary.
@@ -41,7 +49,13 @@ def plot_curves(frame: pd.DataFrame, x: str = "depth", y: str = "probability", *
             ax.fill_between(part[x], part["low"], part["high"], color=line.get_color(), alpha=0.15, linewidth=0)
     if pd.api.types.is_integer_dtype(frame[x]):
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return _finish(ax, ", ".join(by), xlabel=x, ylabel=y, title=", ".join(f"{name}: {plain(label)}" for name, label in where.items()))
+    return _finish(
+        ax,
+        ", ".join(by),
+        xlabel=x,
+        ylabel=y,
+        title=", ".join(f"{name}: {plain(label)}" for name, label in where.items()),
+    )
 
 
 def plot_comparison(comparison: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
@@ -50,7 +64,9 @@ def plot_comparison(comparison: pd.DataFrame, *, ax: Axes | None = None) -> Axes
     places = comparison.index if depths else np.arange(len(comparison))
     ax.axhline(0, color="0.8", linewidth=1)
     ax.errorbar(places, comparison["elpd_diff"], comparison["se_diff"], fmt="o-" if depths else "o", capsize=3)
-    tilted = {"rotation": 25, "ha": "right"} if sum(len(str(name)) for name in comparison.index) > 40 else {}
+    tilted: dict[str, Any] = (
+        {"rotation": 25, "ha": "right"} if sum(len(str(name)) for name in comparison.index) > 40 else {}
+    )
     ax.set_xticks(places, [plain(name) for name in comparison.index], **tilted)
     return _finish(ax, xlabel="depth" if depths else "model", ylabel="ELPD relative to the best (with 1 SE)")
 
@@ -63,11 +79,15 @@ def plot_agreement(fit: Any, *, ax: Axes | None = None) -> Axes:
     ax.plot([0, 1], [0, 1], color="0.8", linewidth=1, zorder=0)
     for role, part in frame.groupby("role", sort=False):
         ax.scatter(part["model"], part["people"], s=22, alpha=0.7, label=plain(role))
-    title = f"r = {frame['model'].corr(frame['people']):.3f}" if min(frame["model"].std(), frame["people"].std()) > 0 else ""
+    title = (
+        f"r = {frame['model'].corr(frame['people']):.3f}"
+        if min(frame["model"].std(), frame["people"].std()) > 0
+        else ""
+    )
     return _finish(ax, "", xlabel="model", ylabel="people", title=title, aspect="equal")
 
 
-def plot_posteriors(fits: Mapping[Hashable, Any], parameter: str = "alpha", *, ax: Axes | None = None) -> Axes:
+def plot_posteriors(fits: Mapping[Any, Any], parameter: str = "alpha", *, ax: Axes | None = None) -> Axes:
     """The posterior of one number in each fit in which it has an effect."""
     from pragmatics.fitting.arviz_versions import group
 
@@ -78,19 +98,33 @@ def plot_posteriors(fits: Mapping[Hashable, Any], parameter: str = "alpha", *, a
     for name, posterior in posteriors.items():
         if parameter in posterior and parameter not in posterior.attrs["no_effect"].split(","):
             draws = posterior[parameter].to_numpy().ravel()
-            ax.hist(draws, 40, range=tuple(np.quantile(draws, [0.002, 0.998])), density=True, alpha=0.5, label=plain(name))
+            ax.hist(
+                draws, 40, range=tuple(np.quantile(draws, [0.002, 0.998])), density=True, alpha=0.5, label=plain(name)
+            )
     return _finish(ax, "model", xlabel=parameter, ylabel="posterior density")
 
 
 def plot_trace(trace: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """The listener's belief as an utterance unfolds. Each symbol is shaded by how much pragmatics changed its choice."""
-    ax, places = new_axes(ax, (max(6.4, 0.16 * len(trace) + 0.08 * trace["symbol"].str.len().sum()), 3.8)), np.arange(len(trace))
+    """The listener's belief as an utterance unfolds.
+
+    Each symbol is shaded by how much pragmatics changed its choice.
+    """
+    ax, places = (
+        new_axes(ax, (max(6.4, 0.16 * len(trace) + 0.08 * trace["symbol"].str.len().sum()), 3.8)),
+        np.arange(len(trace)),
+    )
     columns = list(trace.filter(regex=r"^listener_\d+$")) or list(trace.filter(regex=r"^belief_\d+$"))
     for number, column in enumerate(columns[1:]):
         ax.plot(places, trace[column], color="0.65", linewidth=1, label=None if number else "distractors")
     ax.plot(places, trace[columns[0]], color="tab:blue", linewidth=2.2, label="target")
     for place, shift in enumerate(trace.get("shift", ())):
-        ax.axvspan(place - 0.5, place + 0.5, color="tab:orange" if shift > 0 else "tab:purple", alpha=0.5 * np.tanh(abs(shift) / 2), linewidth=0)
+        ax.axvspan(
+            place - 0.5,
+            place + 0.5,
+            color="tab:orange" if shift > 0 else "tab:purple",
+            alpha=0.5 * np.tanh(abs(shift) / 2),
+            linewidth=0,
+        )
     symbols = [plain(symbol.strip() or "\u2423") for symbol in trace["symbol"]]
     ax.set_xticks(places, symbols, rotation=60 if np.median([len(symbol) for symbol in symbols]) > 1 else 0)
     ax.get_xticklabels()[-1].set_rotation(60)

@@ -22,7 +22,10 @@ def files(tmp_path, monkeypatch, shapes):
         "unknown.csv": "red,1\n",
         "empty.csv": "",
         "games.csv": shapes.to_pandas().assign(game="g").to_csv(index=False),
-        "trials.csv": "game,role,given,answer,count\ng,listener,blue,blue square,115\ng,listener,blue,blue circle,65\ng,speaker,blue circle,circle,70\ng,speaker,blue circle,blue,30\ng,speaker,blue circle,,2\n",
+        "trials.csv": (
+            "game,role,given,answer,count\ng,listener,blue,blue square,115\ng,listener,blue,blue circle,65\n"
+            "g,speaker,blue circle,circle,70\ng,speaker,blue circle,blue,30\ng,speaker,blue circle,,2\n"
+        ),
     }
     for name, content in contents.items():
         (tmp_path / name).write_text(content)
@@ -34,33 +37,81 @@ def table(result):
 
 
 def test_predict(command, shapes):
-    frame = table(command("predict", "lexicon.csv", "--agent", "speaker", "--depth", 2, "--alpha", 3, "--prior", "prior.csv", "--cost", "cost.csv", "--format", "csv"))
+    frame = table(
+        command(
+            "predict",
+            "lexicon.csv",
+            "--agent",
+            "speaker",
+            "--depth",
+            2,
+            "--alpha",
+            3,
+            "--prior",
+            "prior.csv",
+            "--cost",
+            "cost.csv",
+            "--format",
+            "csv",
+        )
+    )
     expected = rsa.recurse(shapes, 2, agent="speaker", alpha=3, prior=[1, 2, 3], cost={"blue": 0.5}).table().to_pandas()
     pd.testing.assert_frame_equal(frame, expected[["utterance", "world", "probability"]], check_dtype=False)
-    assert json.loads(command("predict", "lexicon.csv", "--format", "json").out)[0] == {"utterance": "blue", "world": "blue square", "probability": pytest.approx(0.6)}
+    assert json.loads(command("predict", "lexicon.csv", "--format", "json").out)[0] == {
+        "utterance": "blue",
+        "world": "blue square",
+        "probability": pytest.approx(0.6),
+    }
     assert "0.6000" in command("predict", "lexicon.csv").out
 
 
 def test_predict_over_depths_and_alphas(command):
-    frame = table(command("predict", "lexicon.csv", "--depth", "0-5", "--alpha", "1,2", "--alpha", 4, "--format", "csv"))
+    frame = table(
+        command("predict", "lexicon.csv", "--depth", "0-5", "--alpha", "1,2", "--alpha", 4, "--format", "csv")
+    )
     assert list(frame) == ["depth", "alpha", "utterance", "world", "probability"] and len(frame) == 6 * 3 * 12
 
 
 def test_compare(command, tmp_path):
-    result = command("compare", "trials.csv", "--games", "games.csv", "--depths", "0-2", "--column", "choice=answer", "--out", "out", "--format", "csv")
+    result = command(
+        "compare",
+        "trials.csv",
+        "--games",
+        "games.csv",
+        "--depths",
+        "0-2",
+        "--column",
+        "choice=answer",
+        "--out",
+        "out",
+        "--format",
+        "csv",
+    )
     frame = table(result)
     assert frame["depth"].tolist() == [0, 1, 2] and frame["alpha"].isna().tolist() == [True, False, False]
     assert frame["alpha"][1] == pytest.approx(1.28, abs=0.15) and frame["elpd"].idxmin() == 0
     assert result.err.count("2 of 102 trials have no choice") == 1
-    assert {"depth_2.nc", "fit_by_depth.png", "posteriors.png", "comparison.csv"} <= {each.name for each in (tmp_path / "out").iterdir()}
+    assert {"depth_2.nc", "fit_by_depth.png", "posteriors.png", "comparison.csv"} <= {
+        each.name for each in (tmp_path / "out").iterdir()
+    }
     assert "already exists" in command("compare", "trials.csv", "--games", "games.csv", "--out", "out").err
 
 
 def test_train_evaluate_and_describe_colours(command, tmp_path):
     names = {"red": "#e0{:02x}10", "green": "#10c0{:02x}", "blue": "#{:02x}20e0"}
-    rows = [(name, code.format(n), names[other].format(n)) for n in range(60) for name, code in names.items() for other in names if other != name]
+    rows = [
+        (name, code.format(n), names[other].format(n))
+        for n in range(60)
+        for name, code in names.items()
+        for other in names
+        if other != name
+    ]
     pd.DataFrame(rows, columns=["description", "target", "distractor"]).to_csv("colours.csv", index=False)
-    assert set(table(command("train", "colours.csv", "--out", "run", "--epochs", 20, "--no-baselines", "--format", "csv"))["network"]) == {"listener", "speaker", "judge"}
+    assert set(
+        table(command("train", "colours.csv", "--out", "run", "--epochs", 20, "--no-baselines", "--format", "csv"))[
+            "network"
+        ]
+    ) == {"listener", "speaker", "judge"}
     assert table(command("evaluate", "run", "--format", "csv")).set_index("speaker")["accuracy"]["pragmatic"] > 0.95
     said = table(command("describe", "#1010e0", "e01010", "--model", "run", "--format", "csv"))
     assert said.set_index("speaker")["utterance"]["pragmatic"] == "blue"
@@ -68,9 +119,23 @@ def test_train_evaluate_and_describe_colours(command, tmp_path):
     assert "'teal' is not a colour" in command("describe", "teal", "red", "--model", "run").err
 
 
-@pytest.mark.parametrize("options", [["--search", "importance"], ["--search", "smc", "--samples", 8], ["--depth", 2, "--samples", 10], ["--alpha", 1], ["--like", SCENES[1]], ["--belief", "flat"], ["--seed", 1]])
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--search", "importance"],
+        ["--search", "smc", "--samples", 8],
+        ["--depth", 2, "--samples", 10],
+        ["--alpha", 1],
+        ["--like", SCENES[1]],
+        ["--belief", "flat"],
+        ["--seed", 1],
+    ],
+)
 def test_describes_options_change_the_distribution(command, scene_run, options):
-    plain, changed = (table(command("describe", *SCENES, "--model", scene_run.path, "--candidates", "--format", "csv", *own)) for own in ([], options))
+    plain, changed = (
+        table(command("describe", *SCENES, "--model", scene_run.path, "--candidates", "--format", "csv", *own))
+        for own in ([], options)
+    )
     assert changed.groupby("speaker")["probability"].sum().tolist() == pytest.approx([1, 1])
     assert changed["probability"].tolist() != plain["probability"].tolist()
 
@@ -115,9 +180,16 @@ def test_an_unreachable_hub_and_a_missing_extra_say_what_to_do(command, pictures
     monkeypatch.setattr("huggingface_hub.snapshot_download", unreachable)
     assert "local folder" in command("train", pictures, "--out", "run").err
     monkeypatch.setitem(sys.modules, "transformers", None)
-    assert 'pip install ".[transformers]"' in command("describe", pictures / "scene_0.png", pictures / "scene_1.png").err
+    assert (
+        'pip install ".[transformers]"' in command("describe", pictures / "scene_0.png", pictures / "scene_1.png").err
+    )
 
 
 def test_import_and_help_load_nothing_heavy():
-    code = "import sys, pragmatics.cli as c; c.app(['--help'], standalone_mode=False); print({'torch', 'pandas', 'pyro'} & set(sys.modules))"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.endswith("set()\n")
+    code = (
+        "import sys, pragmatics.cli as c; c.app(['--help'], standalone_mode=False); print({'torch', "
+        "'pandas', 'pyro'} & set(sys.modules))"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.endswith(
+        "set()\n"
+    )

@@ -16,7 +16,9 @@ def scenes(tmp_path):
     (folder / "SimpleSentences").mkdir(parents=True)
     records = "".join(f"0\t2\nhb0_{n}s.png\t2\t{n}\t{n}\t5\t0\t1\nt_{n}s.png\t7\t{n}\t-3\t9\t2\t0\n" for n in range(10))
     (folder / "Scenes_10020.txt").write_text("10\n" + records)
-    (folder / "SimpleSentences/SimpleSentences1_10020.txt").write_text("".join(f"{n}\t0\tMike has toy {n}.\n\n" for n in range(10)))
+    (folder / "SimpleSentences/SimpleSentences1_10020.txt").write_text(
+        "".join(f"{n}\t0\tMike has toy {n}.\n\n" for n in range(10))
+    )
     return folder
 
 
@@ -38,7 +40,10 @@ def test_faults_in_abstract_scenes_name_their_line(scenes):
     with pytest.warns(rsa.DataWarning, match="1 sentences are for scenes that do not exist .first at line 21"):
         rsa.read_corpus(scenes)
     whole = (scenes / "Scenes_10020.txt").read_text()
-    for cut, message in ((whole[:-5], "line 31: expected an object of scene 9"), ("\n".join(whole.split("\n")[:8]), "cut short: it ends at line 8")):
+    for cut, message in (
+        (whole[:-5], "line 31: expected an object of scene 9"),
+        ("\n".join(whole.split("\n")[:8]), "cut short: it ends at line 8"),
+    ):
         (scenes / "Scenes_10020.txt").write_text(cut)
         with pytest.raises(ValueError, match=message):
             rsa.read_corpus(scenes)
@@ -47,7 +52,10 @@ def test_faults_in_abstract_scenes_name_their_line(scenes):
 def test_all_and_hard_pairs():
     scenes = rsa.generated_corpus(400).referents
     found = pairs.scene_pairs(scenes, 40, np.random.default_rng(0))
-    apart = {name: [pairs.differences(scenes[a], scenes[b]) for a, b, own in found if own == name] for name in ("all-pairs", "hard-pairs")}
+    apart = {
+        name: [pairs.differences(scenes[a], scenes[b]) for a, b, own in found if own == name]
+        for name in ("all-pairs", "hard-pairs")
+    }
     assert np.bincount(apart["all-pairs"]).tolist() == [0, 10, 10, 10, 10] and apart["hard-pairs"] == [2] * 40
     assert all(len(scenes[a]) == len(scenes[b]) for a, b, own in found if own == "hard-pairs")
     assert pairs.differences(["boy:1", "sun"], ["boy:2", "sun"]) == 0
@@ -73,7 +81,10 @@ def test_colours_in_both_layouts(data):
     rounds = rsa.read_corpus(data / "colors/rounds.csv")
     assert [len(rounds.split(name)) for name in ("train", "dev", "test")][2] == 15_659
     published, dev = rsa.read_corpus(data / "colors/original_layout_200_rows.csv"), rounds.split("dev")
-    colours = [[[corpus.referents[n] for n in worlds] for worlds in rows["worlds"][:50]] for corpus, rows in ((published, published.descriptions), (rounds, dev))]
+    colours = [
+        [[corpus.referents[n] for n in worlds] for worlds in rows["worlds"][:50]]
+        for corpus, rows in ((published, published.descriptions), (rounds, dev))
+    ]
     assert [(own[0], set(own)) for own in colours[0]] == [(own[0], set(own)) for own in colours[1]]
 
 
@@ -89,4 +100,6 @@ def test_photo_formats(data):
     assert open_picture(regions.referents[0]).size == (82, 139) and regions.descriptions["group"].nunique() == 4
     karpathy = rsa.read_corpus(data / "photo_formats/karpathy/dataset_flickr8k.json", data / "flickr8k")
     assert karpathy.descriptions["text"][0].startswith("A black dog")
-    assert rsa.read_corpus(data / "photo_formats/karpathy/dataset_coco.json").referents[0].name.startswith("COCO_val2014")
+    assert (
+        rsa.read_corpus(data / "photo_formats/karpathy/dataset_coco.json").referents[0].name.startswith("COCO_val2014")
+    )

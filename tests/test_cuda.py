@@ -14,16 +14,24 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is 
 
 @pytest.mark.parametrize("kernel", [True, False])
 def test_tables(shapes, kernel):
-    cpu, gpu = (rsa.recurse(shapes.to(device), 3, alpha=[1, 2], cost={"blue": 1}, prior=[1, 2, 3]).table(kernel=kernel) for device in ("cpu", "cuda"))
+    cpu, gpu = (
+        rsa.recurse(shapes.to(device), 3, alpha=[1, 2], cost={"blue": 1}, prior=[1, 2, 3]).table(kernel=kernel)
+        for device in ("cpu", "cuda")
+    )
     assert gpu.log.tensor.is_cuda
     np.testing.assert_allclose(gpu.probs.numpy(), cpu.probs.numpy(), atol=1e-12)
 
 
-@pytest.mark.parametrize("method", [rsa.Sampled(50), rsa.Importance(50), rsa.Greedy(), rsa.Beam(3, rerank=True), rsa.Ancestral(5), rsa.SMC(20)])
+@pytest.mark.parametrize(
+    "method",
+    [rsa.Sampled(50), rsa.Importance(50), rsa.Greedy(), rsa.Beam(3, rerank=True), rsa.Ancestral(5), rsa.SMC(20)],
+)
 def test_searches(method):
     def said(device):
         s0 = rsa.LiteralSpeaker(Toy().to(device))
-        return rsa.Speaker(rsa.LiteralListener(s0), prior=s0, alpha=2).describe_all(rsa.Games.each_against_the_rest(range(3)), method=method)
+        return rsa.Speaker(rsa.LiteralListener(s0), prior=s0, alpha=2).describe_all(
+            rsa.Games.each_against_the_rest(range(3)), method=method
+        )
 
     pd.testing.assert_frame_equal(said("cuda").candidates, said("cpu").candidates)
 
@@ -44,5 +52,7 @@ def test_training(tmp_path):
 
 def test_fitting(shapes):
     counts = pd.DataFrame({"given": "blue", "choice": ["blue square", "blue circle"], "count": [115, 65]})
-    cpu, gpu = (rsa.fit_depths(shapes.to(device), counts, [1], alpha=dist.LogNormal(0.0, 1.0))[1] for device in ("cpu", "cuda"))
+    cpu, gpu = (
+        rsa.fit_depths(shapes.to(device), counts, [1], alpha=dist.LogNormal(0.0, 1.0))[1] for device in ("cpu", "cuda")
+    )
     np.testing.assert_allclose(gpu.posterior["alpha"], cpu.posterior["alpha"], atol=1e-6)

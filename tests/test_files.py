@@ -16,7 +16,12 @@ from pragmatics.models.pictures import open_picture
 
 CLEAN = {
     "lexicon": [["utterance", "none", "01", "café"], ["NA", 1, 0, 0.5], ["null", 0, 1, 1], ["true", 0.25, 0, 1]],
-    "games": [["game", "utterance", "world", "value"], ["01", "NA", "café", 1], ["01", "NA", "none", 0.5], ["1", "true", "café", 0]],
+    "games": [
+        ["game", "utterance", "world", "value"],
+        ["01", "NA", "café", 1],
+        ["01", "NA", "none", 0.5],
+        ["1", "true", "café", 0],
+    ],
     "prior": [["world", "prior"], ["none", 0.5], ["01", 0.25], ["café", 0.125]],
     "trials": [["role", "given", "choice", "count"], ["listener", "NA", "café", 2.5], ["speaker", "01", "null", 3]],
     "corpus": [["description", "target", "distractor"], *([f"un café, {n}", f"cup|n{n}", "none"] for n in range(8))],
@@ -33,7 +38,9 @@ READ = {
 
 
 def text(rows, delimiter=",", newline="\n", cell=str):
-    return "".join(delimiter.join(f'"{each}"' if delimiter in cell(each) else cell(each) for each in row) + newline for row in rows)
+    return "".join(
+        delimiter.join(f'"{each}"' if delimiter in cell(each) else cell(each) for each in row) + newline for row in rows
+    )
 
 
 def workbook(rows):
@@ -49,7 +56,9 @@ def upper_header(rows):
 
 
 SAVED = {
-    "semicolons and decimal commas": lambda rows: text(rows, ";", cell=lambda each: str(each).replace(".", ",")).encode(),
+    "semicolons and decimal commas": lambda rows: text(
+        rows, ";", cell=lambda each: str(each).replace(".", ",")
+    ).encode(),
     "a declared separator": lambda rows: ("sep=;\n" + text(rows, ";")).encode(),
     "tabs": lambda rows: text(rows, "\t").encode(),
     "BOM": lambda rows: text(rows).encode("utf-8-sig"),
@@ -64,7 +73,9 @@ SAVED = {
     "stray spaces": lambda rows: text(rows, cell=lambda each: each if "," in str(each) else f" {each}\u00a0").encode(),
     "another case": lambda rows: text(upper_header(rows)).encode(),
     "TRUE and FALSE": lambda rows: text(rows, cell=lambda each: {0: "FALSE", 1: "TRUE"}.get(each, str(each))).encode(),
-    "R's row names": lambda rows: text([["", *rows[0]], *([number, *row] for number, row in enumerate(rows[1:], 1))]).encode(),
+    "R's row names": lambda rows: text(
+        [["", *rows[0]], *([number, *row] for number, row in enumerate(rows[1:], 1))]
+    ).encode(),
     "an empty last column": lambda rows: text([[*row, ""] for row in rows]).encode(),
     "xlsx": workbook,
 }
@@ -129,7 +140,15 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
 
 
 def test_json_lines_and_a_table_are_the_same_corpus(tmp_path):
-    rows = [{"description": f"word {n}", "target": [n, 0.5], "distractors": [[0, 1]], "split": ["train", "val", "test"][n % 3]} for n in range(9)]
+    rows = [
+        {
+            "description": f"word {n}",
+            "target": [n, 0.5],
+            "distractors": [[0, 1]],
+            "split": ["train", "val", "test"][n % 3],
+        }
+        for n in range(9)
+    ]
     table = pd.DataFrame(rows).assign(target=lambda f: f["target"].map(lambda v: f"{v[0]}|{v[1]}"), distractors="0|1")
     lines = rsa.read_corpus(written(tmp_path, "\n".join(map(json.dumps, rows)), "c.jsonl"))
     assert lines.fingerprint() == rsa.read_corpus(written(tmp_path, table.to_csv(index=False))).fingerprint()
@@ -151,7 +170,9 @@ def test_pictures_look_as_a_person_sees_them(tmp_path, way):
         exif[0x0112] = 6
         image.rotate(90, expand=True).save(path, "jpeg", exif=exif, quality=98)
     else:
-        mode, kind = {"grey": ("L", "png"), "cmyk": ("CMYK", "jpeg"), "palette": ("P", "gif"), "webp": ("RGB", "webp")}[way]
+        mode, kind = {"grey": ("L", "png"), "cmyk": ("CMYK", "jpeg"), "palette": ("P", "gif"), "webp": ("RGB", "webp")}[
+            way
+        ]
         image.convert(mode).save(path, kind, quality=98)
     np.testing.assert_allclose(np.asarray(open_picture(path), dtype=int), expected, atol=4)
 

@@ -46,7 +46,9 @@ def test_colours():
 
 
 def test_scalar_implicature():
-    assert row(example("scalar_implicature")["l1"].table(), utterance="some") == close([0, 0.3125, 0.3125, 0.3125, 0.0625])
+    assert row(example("scalar_implicature")["l1"].table(), utterance="some") == close(
+        [0, 0.3125, 0.3125, 0.3125, 0.0625]
+    )
 
 
 def test_speaker_first():
@@ -71,7 +73,9 @@ def test_lexical_uncertainty():
 def test_graded_meanings():
     found = example("graded_meanings")
     for name, expected in (("l0", [0.48, 0.50]), ("s1", [0.21, 0.79])):
-        assert [found[name].table().prob(world="small blue", utterance=each) for each in ("small", "small blue")] == close(expected, 5e-3)
+        assert [
+            found[name].table().prob(world="small blue", utterance=each) for each in ("small", "small blue")
+        ] == close(expected, 5e-3)
 
 
 def test_one_parameter_fit(shapes):
@@ -79,7 +83,11 @@ def test_one_parameter_fit(shapes):
     flat = {"alpha": dist.Uniform(0.0, 10.0)}
     best = rsa.fit(lambda alpha: rsa.recurse(shapes, 1, alpha=alpha), trials, flat, lapse=0, method="map")
     assert best.posterior["alpha"].item() == close(math.log2(165 / 65), 1e-4)
-    odds = np.exp(rsa.compare({depth: rsa.fit(rsa.recurse(shapes, depth), trials, lapse=0) for depth in (0, 1)})["log_bayes_factor"])
+    odds = np.exp(
+        rsa.compare({depth: rsa.fit(rsa.recurse(shapes, depth), trials, lapse=0) for depth in (0, 1)})[
+            "log_bayes_factor"
+        ]
+    )
     assert odds[0] / odds.sum() == close(0.00156, 5e-6)
 
 
@@ -93,13 +101,20 @@ def test_knowledge_by_the_equation_in_webppl():
 def test_knowledge_by_the_program_in_webppl():
     """Chapter 2 (41fccfe) as printed, where the speaker draws one world from the belief along with the utterance."""
     apples = rsa.product(a=[0, 1], b=[0, 1], c=[0, 1])
-    lexicon = rsa.Lexicon(lambda u, w: {"none": not any(w), "some": any(w), "all": all(w)}[u], ["none", "some", "all"], apples)
+    lexicon = rsa.Lexicon(
+        lambda u, w: {"none": not any(w), "some": any(w), "all": all(w)}[u], ["none", "some", "all"], apples
+    )
 
     def prior(world):
         return math.prod(0.8 if red else 0.2 for red in world)
 
-    belief = rsa.distribution(lambda guess, world: (guess[:2] == world[:2]) * prior(guess), "guess", guess=apples, world=apples)
-    s1 = rsa.Speaker(rsa.LiteralListener(lexicon, prior=prior), utility=lambda l0: (belief.log + l0.log.rename(world="guess")).logsumexp("guess"))
+    belief = rsa.distribution(
+        lambda guess, world: (guess[:2] == world[:2]) * prior(guess), "guess", guess=apples, world=apples
+    )
+    s1 = rsa.Speaker(
+        rsa.LiteralListener(lexicon, prior=prior),
+        utility=lambda l0: (belief.log + l0.log.rename(world="guess")).logsumexp("guess"),
+    )
     posterior = rsa.Listener(s1, prior=prior).table().given(utterance="some")
     counts = [float(posterior.expect(lambda world, red=red: sum(world) == red)) for red in range(4)]
     assert counts == close([0.0016586040082930192, 0.12273669661368347, 0.5466482377332411, 0.3289564616447823])
@@ -123,14 +138,26 @@ def test_adjectives_in_webppl():
     """Chapter 5 (341b965)."""
     table = example("threshold_adjectives")["l1"].table()
     prices = [0.004746684, 0.022927635, 0.068882010, 0.157406421, 0.227817545, 0.223810835, 0.184506241, 0.109902629]
-    thresholds = [0.094933680, 0.127625540, 0.195446487, 0.229473094, 0.176027810, 0.105895354, 0.052948526, 0.017649509]
+    thresholds = [
+        0.094933680,
+        0.127625540,
+        0.195446487,
+        0.229473094,
+        0.176027810,
+        0.105895354,
+        0.052948526,
+        0.017649509,
+    ]
     assert row(table, "world", utterance="expensive") == close(prices)
     assert row(table, "threshold", utterance="expensive") == close(thresholds)
 
 
 def test_generics_in_webppl():
     """Chapter 7 (0822a6f)."""
-    table, cases = example("generics")["s1"].table(), [("carry malaria", 0.03), ("lay eggs", 0.51), ("are female", 0.51)]
+    table, cases = (
+        example("generics")["s1"].table(),
+        [("carry malaria", 0.03), ("lay eggs", 0.51), ("are female", 0.51)],
+    )
     endorsed = [table.prob(property=name, world=prevalence, utterance="generic") for name, prevalence in cases]
     assert endorsed == close([0.9698942741629585, 0.9182785526048086, 0.5150901414643363])
 
@@ -138,13 +165,19 @@ def test_generics_in_webppl():
 def test_politeness_in_webppl():
     """Chapter 9 (107b400). Its second speaker is run over its first instance."""
     l1, s2 = (example("politeness")[name].table() for name in ("l1", "s2"))
-    assert row(l1, "world", utterance="good") == close([0.006685375, 0.048692358, 0.711729511, 0.215304476, 0.017588280])
-    assert row(l1, "honesty", utterance="good") == close([0.073589683, 0.430128007, 0.273743029, 0.094969157, 0.127570125])
+    assert row(l1, "world", utterance="good") == close(
+        [0.006685375, 0.048692358, 0.711729511, 0.215304476, 0.017588280]
+    )
+    assert row(l1, "honesty", utterance="good") == close(
+        [0.073589683, 0.430128007, 0.273743029, 0.094969157, 0.127570125]
+    )
     assert row(s2, world=1, honesty=0.5) == close([0.533165791, 0.401691461, 0.000101517, 0.003389970, 0.061651260])
 
 
 def test_scope_in_webppl():
     """Chapter 4 (21b736b)."""
     found = example("scope_ambiguity")
-    assert row(found["l1"].table(), "world", utterance="every-not") == close([0.445300462, 0.250385208, 0.250385208, 0.053929122])
+    assert row(found["l1"].table(), "world", utterance="every-not") == close(
+        [0.445300462, 0.250385208, 0.250385208, 0.053929122]
+    )
     assert found["s2"].table().prob(world=2, utterance="every-not") == close(0.5006050785924211)

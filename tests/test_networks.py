@@ -1,3 +1,4 @@
+import itertools
 import math
 
 import pytest
@@ -40,21 +41,32 @@ def test_the_description_encoder_is_linear_in_ngram_indicators():
     encoder, size = models.DescriptionEncoder(VOCABULARY, 3), len(VOCABULARY)
     for text in [*TEXTS, "ball box"]:
         ids = VOCABULARY.ids(text)
-        pairs = {size + VOCABULARY.bigrams.index(a * size + b) for a, b in zip(ids, ids[1:], strict=False) if a * size + b in VOCABULARY.bigrams}  # noqa: RUF007
-        torch.testing.assert_close(encoder(VOCABULARY.encode([text, "a " * 9]))[0], encoder.columns.weight[list({*ids, *pairs})].sum(0))
+        pairs = {
+            size + VOCABULARY.bigrams.index(a * size + b)
+            for a, b in itertools.pairwise(ids)
+            if a * size + b in VOCABULARY.bigrams
+        }
+        torch.testing.assert_close(
+            encoder(VOCABULARY.encode([text, "a " * 9]))[0], encoder.columns.weight[list({*ids, *pairs})].sum(0)
+        )
 
 
 @pytest.mark.parametrize("kind", LISTENERS)
 def test_padding_does_not_change_a_listener(kind):
     network, worlds = kind(VOCABULARY, 4).eval(), torch.randn(3, 2, 4)
-    torch.testing.assert_close(network(VOCABULARY.encode(TEXTS), worlds)[1], network(VOCABULARY.encode(TEXTS[1:2]), worlds[1:2])[0])
+    torch.testing.assert_close(
+        network(VOCABULARY.encode(TEXTS), worlds)[1], network(VOCABULARY.encode(TEXTS[1:2]), worlds[1:2])[0]
+    )
 
 
 def test_the_contrastive_loss_is_that_of_mao_et_al():
     network, features = models.FeedForwardSpeaker(VOCABULARY, 4).eval(), torch.randn(2, 4)
     examples = Examples(VOCABULARY.encode(TEXTS[:1]), torch.tensor([[0, 1]]), features.numpy())
     true, false = network.log_likelihood(examples.tokens.repeat(2, 1), features).exp()
-    torch.testing.assert_close(speaker_loss(examples, contrast=2)(network, torch.tensor([0]))[0], -true.log() - 2 * (true / (true + false)).log())
+    torch.testing.assert_close(
+        speaker_loss(examples, contrast=2)(network, torch.tensor([0]))[0],
+        -true.log() - 2 * (true / (true + false)).log(),
+    )
 
 
 class BagOfWords(nn.Module):
@@ -84,7 +96,11 @@ def test_a_users_own_module_trains_and_loads(tmp_path):
 def test_tables_on_the_meta_device(shapes, kernel):
     l0 = rsa.LiteralListener(shapes.to("meta"), prior=[1, 2, 3])
     plain = rsa.Listener(rsa.Speaker(l0, alpha=[1, 2], cost={"blue": 1}))
-    s2 = rsa.Speaker(plain, question={"which": lambda w: w, "blue?": lambda w: "blue" in w}, channel=lambda said, heard: 1 + (said == heard))
+    s2 = rsa.Speaker(
+        plain,
+        question={"which": lambda w: w, "blue?": lambda w: "blue" in w},
+        channel=lambda said, heard: 1 + (said == heard),
+    )
     table = rsa.Listener(s2, infers="question", alpha=math.inf).table(kernel=kernel)
     assert table.log.tensor.is_meta and table.log.tensor.shape == (2, 4, 2, 3)
 
@@ -102,7 +118,10 @@ def test_sampling_scoring_and_search_on_the_meta_device(kind):
     from pragmatics.inference.search import Draw, KeepBest, Limits, Resample, search
 
     s0 = rsa.LiteralSpeaker(kind(VOCABULARY, 4, max_length=3).to("meta"))
-    s1, games = rsa.Speaker(rsa.LiteralListener(s0), prior=s0, alpha=2), rsa.Games.each_against_the_rest(torch.zeros(3, 4))
+    s1, games = (
+        rsa.Speaker(rsa.LiteralListener(s0), prior=s0, alpha=2),
+        rsa.Games.each_against_the_rest(torch.zeros(3, 4)),
+    )
     rule = StepRule(s1, Anatomy(s1), "speaker")
     (started,) = rule.start(games)
     draws = sequences.sample(started, started.rows.flatten(), None)

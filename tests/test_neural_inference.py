@@ -36,7 +36,13 @@ def distance(description, exact):
 @pytest.mark.parametrize("depth", [0, 1, 2])
 def test_importance_sampling_converges(depth):
     toy = Toy()
-    errors = [distance(speaker(toy, depth=depth).describe(0, [1, 2], method=rsa.Importance(n)), whole_speaker(toy, WORLDS, 2, depth)) for n in (30, 30_000)]
+    errors = [
+        distance(
+            speaker(toy, depth=depth).describe(0, [1, 2], method=rsa.Importance(n)),
+            whole_speaker(toy, WORLDS, 2, depth),
+        )
+        for n in (30, 30_000)
+    ]
     assert errors[1] < 0.015 < errors[0]
 
 
@@ -68,7 +74,9 @@ def test_the_reasoning_speaker_is_equation_8_over_the_distinct_samples(seed, lam
 def test_a_full_beam_equals_enumeration(seed, update, depth):
     toy = Toy(seed=seed)
     said = speaker(toy, depth=depth).describe(0, [1, 2], method=rsa.Beam(len(LANGUAGE), belief=update))
-    assert found(said) == pytest.approx({text: stepwise_by_loops(toy, WORLDS, text, 2, depth, update)[0] for text in LANGUAGE})
+    assert found(said) == pytest.approx(
+        {text: stepwise_by_loops(toy, WORLDS, text, 2, depth, update)[0] for text in LANGUAGE}
+    )
 
 
 @given(seeds, updates, st.integers(2, 4))
@@ -87,7 +95,9 @@ def test_each_score_and_belief_of_a_narrow_beam_equals_a_rescoring(seed, update,
             probability, beliefs = stepwise_by_loops(toy, worlds, text, 2, 1, update)
             assert beams.score[game, place].exp().item() == pytest.approx(probability)
             assert beams.belief[game, place].exp().tolist() == pytest.approx(beliefs[-1])
-            assert beams.literal[0][game, place].exp().tolist() == pytest.approx([toy.probability(world, text) for world in worlds])
+            assert beams.literal[0][game, place].exp().tolist() == pytest.approx(
+                [toy.probability(world, text) for world in worlds]
+            )
 
 
 @given(seeds)
@@ -95,19 +105,26 @@ def test_a_language_model_as_the_prior(seed):
     toy, model = Toy(seed=seed), Toy(seed=seed + 1)
     model.features, model.table[:] = 0, model.table[0].clone()
     said = speaker(toy, prior=rsa.LiteralSpeaker(model)).describe(0, [1, 2], method=rsa.Beam(15))
-    assert found(said) == pytest.approx({text: stepwise_by_loops(toy, WORLDS, text, 2, 1, "literal", model)[0] for text in LANGUAGE})
+    assert found(said) == pytest.approx(
+        {text: stepwise_by_loops(toy, WORLDS, text, 2, 1, "literal", model)[0] for text in LANGUAGE}
+    )
 
 
 @given(seeds, updates, st.sampled_from([[], [0], [0, 0]]))
 def test_with_nothing_to_tell_apart_the_caption_is_literal(seed, update, distractors):
     toy = Toy(seed=seed)
     for method in (rsa.Greedy(belief=update), rsa.Beam(3, belief=update)):
-        assert found(speaker(toy, 5).describe(0, distractors, method=method)) == pytest.approx(found(speaker(toy, depth=0).describe(0, method=method)))
+        assert found(speaker(toy, 5).describe(0, distractors, method=method)) == pytest.approx(
+            found(speaker(toy, depth=0).describe(0, method=method))
+        )
 
 
 def test_sampling_follows_the_stepwise_speaker_and_smc_the_whole_one():
     toy = Toy()
-    local, whole = {text: stepwise_by_loops(toy, WORLDS, text, 4, 1, "literal")[0] for text in LANGUAGE}, whole_speaker(toy, WORLDS, 4)
+    local, whole = (
+        {text: stepwise_by_loops(toy, WORLDS, text, 4, 1, "literal")[0] for text in LANGUAGE},
+        whole_speaker(toy, WORLDS, 4),
+    )
     sampled = speaker(toy, 4).describe(0, [1, 2], method=rsa.Ancestral(20_000))
     assert distance(sampled, local) < 0.015 and distance(sampled, whole) > 0.05
     for update in ("literal", "flat"):
@@ -129,7 +146,9 @@ def test_reranking_picks_from_the_beam():
     best = max(LANGUAGE, key=lambda text: normalised([toy.probability(world, text) for world in WORLDS])[0])
     for each in (agent, speaker(toy, depth=0)):
         assert each.describe(0, [1, 2], method=rsa.Beam(15, rerank=True)).utterance == best
-    assert found(agent.describe(0, [1, 2], method=rsa.Beam(15, rerank=agent))) == pytest.approx(whole_speaker(toy, WORLDS, 2))
+    assert found(agent.describe(0, [1, 2], method=rsa.Beam(15, rerank=agent))) == pytest.approx(
+        whole_speaker(toy, WORLDS, 2)
+    )
 
 
 def test_limits_keep_to_what_s0_finds_plausible():
@@ -149,7 +168,9 @@ def test_a_trace_and_a_following_listener_equal_the_loops(seed, update):
     assert trace["literal"].prod() == pytest.approx(toy.probability(0, said.utterance))
     np.testing.assert_allclose(trace.filter(like="belief_"), beliefs)
     followed = rsa.Listener(speaker(toy)).follow("ab", WORLDS)
-    np.testing.assert_allclose(followed.filter(like="belief_"), stepwise_by_loops(toy, WORLDS, "ab", 2, 1, "speaker")[1])
+    np.testing.assert_allclose(
+        followed.filter(like="belief_"), stepwise_by_loops(toy, WORLDS, "ab", 2, 1, "speaker")[1]
+    )
 
 
 def test_any_function_is_a_listener():
@@ -166,7 +187,9 @@ def test_any_function_is_a_listener():
 
 
 def test_no_possible_candidate_is_a_named_error():
-    never = rsa.LiteralListener(lambda texts, worlds: [[world != 0 for world in worlds]] * len(texts), scale="probability")
+    never = rsa.LiteralListener(
+        lambda texts, worlds: [[world != 0 for world in worlds]] * len(texts), scale="probability"
+    )
     with pytest.raises(rsa.ImpossibleError, match="impossible for the target"):
         rsa.Speaker(never, prior=rsa.LiteralSpeaker(Toy())).describe(0, [1])
 
@@ -183,10 +206,15 @@ def test_questions_and_latents_over_neural_semantics():
         return rsa.Listener(rsa.Speaker(literal, alpha=[1, 3], question=questions), infers=["question", "alpha"])
 
     assert table.exp().sum("utterance").numpy() == pytest.approx(1)
-    np.testing.assert_allclose(alternatives.bind(model(l0)).table().given(game=0).probs.numpy(), model(rsa.LiteralListener(lexicon)).table().probs.numpy())
+    np.testing.assert_allclose(
+        alternatives.bind(model(l0)).table().given(game=0).probs.numpy(),
+        model(rsa.LiteralListener(lexicon)).table().probs.numpy(),
+    )
     shared = rsa.Speaker(l0, prior=s0, utility=rsa.shared_utility(2, evenness=0.5)).describe(0, [1, 2], samples=20_000)
     posteriors = {text: normalised([toy.probability(world, text) for world in WORLDS]) for text in LANGUAGE}
-    expected = normalised([toy.probability(0, text) * (p[0] + p[1]) ** 0.5 * (p[0] * p[1]) ** 0.25 for text, p in posteriors.items()])
+    expected = normalised(
+        [toy.probability(0, text) * (p[0] + p[1]) ** 0.5 * (p[0] * p[1]) ** 0.25 for text, p in posteriors.items()]
+    )
     assert list(found(shared).values()) == pytest.approx(expected)
 
 
@@ -196,13 +224,19 @@ def test_games_of_different_sizes_equal_each_alone():
     together = agent.describe_all(games, method=rsa.Beam(3))
     heard = rsa.LiteralListener(agent.prior).listen_all(games, ["a", "ab", "b", "a"])
     for game, (own, text) in enumerate(zip(worlds, ["a", "ab", "b", "a"], strict=True)):
-        pd.testing.assert_frame_equal(together[game].candidates, agent.describe(own[0], own[1:], method=rsa.Beam(3)).candidates)
-        assert heard.given(game=game).probs.numpy() == pytest.approx(normalised([agent.prior.source.network.probability(world, text) for world in own]))
+        pd.testing.assert_frame_equal(
+            together[game].candidates, agent.describe(own[0], own[1:], method=rsa.Beam(3)).candidates
+        )
+        assert heard.given(game=game).probs.numpy() == pytest.approx(
+            normalised([agent.prior.source.network.probability(world, text) for world in own])
+        )
 
 
 def test_networks_score_the_alternatives_once():
     calls = []
-    scorer = rsa.LiteralListener(lambda texts, worlds: calls.append(1) or np.ones((len(texts), len(worlds))), scale="log")
+    scorer = rsa.LiteralListener(
+        lambda texts, worlds: calls.append(1) or np.ones((len(texts), len(worlds))), scale="log"
+    )
     alternatives = rsa.Alternatives(rsa.Games.of(0, [1]), heard=["a"], speaker=rsa.LiteralSpeaker(Toy()))
     for depth in range(3):
         alternatives.bind(rsa.recurse(scorer, depth))
@@ -221,7 +255,12 @@ def test_picking_inverts_the_distribution(seed, options):
     weights[:, options // 2] += 0.1
     points = (torch.arange(2000.0).double() + 0.5) / 2000
     for row in range(3):
-        shares = pick(weights.log(), torch.tensor(row), torch.cat([points, torch.tensor([0.0, 1.0])])).bincount(minlength=options) / 2002
+        shares = (
+            pick(weights.log(), torch.tensor(row), torch.cat([points, torch.tensor([0.0, 1.0])])).bincount(
+                minlength=options
+            )
+            / 2002
+        )
         assert shares.tolist() == pytest.approx((weights[row] / weights[row].sum()).tolist(), abs=2e-3)
         assert shares[weights[row] == 0].sum() == 0
 

@@ -6,7 +6,17 @@ import pyro.distributions as dist
 import pytest
 import torch
 from pyro import poutine
-from pyro.infer import MCMC, NUTS, SVI, EmpiricalMarginal, Importance, Predictive, Trace_ELBO, TraceEnum_ELBO, config_enumerate
+from pyro.infer import (
+    MCMC,
+    NUTS,
+    SVI,
+    EmpiricalMarginal,
+    Importance,
+    Predictive,
+    Trace_ELBO,
+    TraceEnum_ELBO,
+    config_enumerate,
+)
 from pyro.infer.autoguide import AutoNormal
 from toy import Toy, stepwise_by_loops, whole_speaker
 
@@ -24,20 +34,26 @@ def _seeded():
 @pytest.fixture(params=["speaker", "listener"])
 def case(request, shapes):
     agent = rsa.recurse(shapes, 2, agent=request.param, alpha=1.5, cost={"blue": 0.4}, prior=[1, 2, 3])
-    given, site = ({"world": "blue circle"}, "utterance") if request.param == "speaker" else ({"utterance": "square"}, "world")
+    given, site = (
+        ({"world": "blue circle"}, "utterance") if request.param == "speaker" else ({"utterance": "square"}, "world")
+    )
     return agent, given, site, agent.table().given(**given).probs.numpy()
 
 
 def test_trace_enum_elbo(case):
     agent, given, site, exact = case
-    marginal = TraceEnum_ELBO(max_plate_nesting=0).compute_marginals(config_enumerate(lambda: agent.model(**given)), lambda: None)[site]
+    marginal = TraceEnum_ELBO(max_plate_nesting=0).compute_marginals(
+        config_enumerate(lambda: agent.model(**given)), lambda: None
+    )[site]
     np.testing.assert_allclose(marginal.log_prob(torch.arange(len(exact))).exp(), exact, atol=1e-6)
 
 
 def test_importance(case):
     agent, given, site, exact = case
     marginal = EmpiricalMarginal(Importance(lambda: agent.model(**given), num_samples=600).run(), site)
-    assert [marginal.log_prob(torch.tensor(each)).exp().item() for each in range(len(exact))] == pytest.approx(exact, abs=0.06)
+    assert [marginal.log_prob(torch.tensor(each)).exp().item() for each in range(len(exact))] == pytest.approx(
+        exact, abs=0.06
+    )
 
 
 def test_predictive(case):
@@ -73,7 +89,9 @@ def test_nuts_on_conditioned_choices(shapes):
 def test_svi_on_conditioned_choices(shapes):
     model = outer(shapes)
     guide = AutoNormal(model)
-    engine = SVI(model, guide, pyro.optim.ClippedAdam({"lr": 0.05, "lrd": 0.99}), Trace_ELBO(16, vectorize_particles=True))
+    engine = SVI(
+        model, guide, pyro.optim.ClippedAdam({"lr": 0.05, "lrd": 0.99}), Trace_ELBO(16, vectorize_particles=True)
+    )
     for _ in range(250):
         engine.step()
     assert guide.median()["alpha"].item() == pytest.approx(exact_alpha()[0], abs=0.15)
@@ -92,7 +110,14 @@ def test_an_agent_inside_an_enumerated_model_is_one_site(shapes):
 
     sites = poutine.trace(model).get_trace().nodes
     assert [name for name, site in sites.items() if site["type"] == "sample"] == ["which", "target", "utterance"]
-    chances = [rsa.Speaker(rsa.Listener(rsa.Speaker(rsa.LiteralListener(shapes), alpha=a, action=True)), alpha=a).table().probs.sel(utterance="circle").numpy().sum() for a in alphas.tolist()]
+    chances = [
+        rsa.Speaker(rsa.Listener(rsa.Speaker(rsa.LiteralListener(shapes), alpha=a, action=True)), alpha=a)
+        .table()
+        .probs.sel(utterance="circle")
+        .numpy()
+        .sum()
+        for a in alphas.tolist()
+    ]
     found = TraceEnum_ELBO(max_plate_nesting=0).compute_marginals(model, lambda: None)["which"].probs
     np.testing.assert_allclose(found, np.array(chances) / sum(chances), atol=1e-6)
 
@@ -104,11 +129,17 @@ def test_a_handwritten_level_equals_the_built_in_one(shapes):
         s1(pyro.sample("world", dist.Categorical(torch.tensor([1.0, 2.0, 3.0]))), obs=utterance)
 
     mine = rsa.PyroAgent(listener, given={"utterance": shapes.utterances}, over={"world": shapes.worlds})
-    np.testing.assert_allclose(rsa.Speaker(mine).table().probs.numpy(), rsa.Speaker(rsa.Listener(s1, prior=[1, 2, 3])).table().probs.numpy(), atol=1e-6)
+    np.testing.assert_allclose(
+        rsa.Speaker(mine).table().probs.numpy(),
+        rsa.Speaker(rsa.Listener(s1, prior=[1, 2, 3])).table().probs.numpy(),
+        atol=1e-6,
+    )
 
 
 def test_a_continuous_site_in_a_level_is_refused():
-    agent = rsa.PyroAgent(lambda utterance: pyro.sample("noise", dist.Normal(0, 1)), given={"utterance": ["a"]}, over={"world": [1]})
+    agent = rsa.PyroAgent(
+        lambda utterance: pyro.sample("noise", dist.Normal(0, 1)), given={"utterance": ["a"]}, over={"world": [1]}
+    )
     with pytest.raises(ValueError, match="'noise' cannot be enumerated"):
         agent.table()
 
@@ -121,7 +152,9 @@ def test_drawing_from_an_empty_row_is_a_named_error():
 def test_pyros_importance_on_a_neural_speaker():
     toy = Toy()
     s0 = rsa.LiteralSpeaker(toy)
-    posterior = Importance(rsa.Speaker(rsa.LiteralListener(s0), prior=s0, alpha=2).utterance_model(0, [1, 2]), num_samples=700).run()
+    posterior = Importance(
+        rsa.Speaker(rsa.LiteralListener(s0), prior=s0, alpha=2).utterance_model(0, [1, 2]), num_samples=700
+    ).run()
     weights, exact = posterior.get_normalized_weights(), whole_speaker(toy, [0, 1, 2], 2)
     said = np.array([trace.nodes["_RETURN"]["value"] for trace in posterior.exec_traces])
     assert {text: weights[said == text].sum().item() for text in exact} == pytest.approx(exact, abs=0.06)
@@ -135,4 +168,6 @@ def test_the_stepwise_speaker_has_one_normalised_site_a_step():
     trace = poutine.trace(poutine.condition(model, said)).get_trace()
     assert [name for name, site in trace.nodes.items() if site["type"] == "sample"] == list(said)
     assert trace.nodes["_RETURN"]["value"] == "ba"
-    assert trace.log_prob_sum().exp().item() == pytest.approx(stepwise_by_loops(toy, [0, 1, 2], "ba", 2, 1, "speaker")[0])
+    assert trace.log_prob_sum().exp().item() == pytest.approx(
+        stepwise_by_loops(toy, [0, 1, 2], "ba", 2, 1, "speaker")[0]
+    )

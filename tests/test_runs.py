@@ -12,8 +12,8 @@ from conftest import ROOT
 from scipy import stats
 
 import pragmatics as rsa
+from pragmatics.corpora.language import Trigrams
 from pragmatics.evaluation.judging import judged_correct
-from pragmatics.evaluation.language import Trigrams
 from pragmatics.models import storage, training
 from pragmatics.runs import trainer
 
@@ -25,12 +25,24 @@ def overall(table, key="speaker"):
 
 
 def same_weights(first, second):
-    return all(torch.equal(a, b) for name in first.networks for a, b in zip(first.networks[name].parameters(), second.networks[name].parameters(), strict=True))
+    return all(
+        torch.equal(a, b)
+        for name in first.networks
+        for a, b in zip(first.networks[name].parameters(), second.networks[name].parameters(), strict=True)
+    )
 
 
 def test_the_pragmatic_speaker_beats_the_literal_one(scene_run):
     table = overall(rsa.evaluate(scene_run))
-    assert list(table.index) == ["literal", "literal-best", "contrastive", "compiled", "difference", "pragmatic", "corpus"]
+    assert list(table.index) == [
+        "literal",
+        "literal-best",
+        "contrastive",
+        "compiled",
+        "difference",
+        "pragmatic",
+        "corpus",
+    ]
     assert table["low"]["pragmatic"] > table["high"]["literal"] + 0.1 and table["p_value"]["pragmatic"] < 1e-6
     assert "GRU listener" in table["judge"].iloc[0] and "generated" in table["data"].iloc[0]
 
@@ -60,9 +72,13 @@ def test_a_tie_is_a_failure(scene_run):
 
 
 def test_the_paired_test_and_the_fluency_model():
-    assert rsa.paired_test([1] * 9 + [0] * 2 + [1] * 30, [0] * 9 + [1] * 2 + [1] * 30) == pytest.approx(2 * stats.binom.cdf(2, 11, 0.5))
+    assert rsa.paired_test([1] * 9 + [0] * 2 + [1] * 30, [0] * 9 + [1] * 2 + [1] * 30) == pytest.approx(
+        2 * stats.binom.cdf(2, 11, 0.5)
+    )
     model = Trigrams(["a red ball", "a blue ball", "a red box"])
-    assert sum(model.probability("a", "red", word) for word in ("a", "red", "blue", "ball", "box", "", "unseen")) == pytest.approx(1)
+    assert sum(
+        model.probability("a", "red", word) for word in ("a", "red", "blue", "ball", "box", "", "unseen")
+    ) == pytest.approx(1)
     assert model.fluency("a blue box") > model.fluency("box blue a")
 
 
@@ -86,16 +102,32 @@ def test_a_run_on_pictures(picture_run):
     table = rsa.evaluate(picture_run, games=12, second_judge=False)
     assert {"literal", "pragmatic", "paper-pragmatic"} <= set(table["speaker"]) and "TS2" in set(table["condition"])
     worlds, speaker = picture_run.games.worlds[0], picture_run.speakers["pragmatic"]
-    from_files = speaker.describe(picture_run.referents[worlds[0]], [picture_run.referents[each] for each in worlds[1:]])
-    pd.testing.assert_frame_equal(from_files.candidates, speaker.describe_all(picture_run.games[:1])[0].candidates, atol=1e-4)
+    from_files = speaker.describe(
+        picture_run.referents[worlds[0]], [picture_run.referents[each] for each in worlds[1:]]
+    )
+    pd.testing.assert_frame_equal(
+        from_files.candidates, speaker.describe_all(picture_run.games[:1])[0].candidates, atol=1e-4
+    )
     assert len(overall(rsa.evaluate(picture_run, "variants", games=2, second_judge=False))) == 12
 
 
-@pytest.mark.parametrize("option", [{"architecture": "recurrent"}, {"unit": "char"}, {"seed": 1}, {"epochs": 1}, {"min_count": 50}, {"distractors": "random"}])
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"architecture": "recurrent"},
+        {"unit": "char"},
+        {"seed": 1},
+        {"epochs": 1},
+        {"min_count": 50},
+        {"distractors": "random"},
+    ],
+)
 def test_every_training_option_matters(tmp_path, option):
     corpus = rsa.generated_corpus(100)
     corpus.descriptions["worlds"] = [(own[0], own[0] ^ 1) for own in corpus.descriptions["worlds"]]
-    files = [rsa.train(corpus, tmp_path / name, **SMALL | own)._record["files"] for name, own in (("a", {}), ("b", option))]
+    files = [
+        rsa.train(corpus, tmp_path / name, **SMALL | own)._record["files"] for name, own in (("a", {}), ("b", option))
+    ]
     assert (files[0]["speaker"], files[0]["listener"]) != (files[1]["speaker"], files[1]["listener"])
 
 
@@ -118,7 +150,9 @@ def test_an_interrupted_training_resumes_to_the_same_run(tmp_path, monkeypatch, 
     with pytest.raises(FileExistsError, match="other data or options"):
         rsa.train(corpus, tmp_path / "run", **SMALL | {"seed": 5})
     assert same_weights(rsa.train(corpus, tmp_path / "run", **SMALL), whole)
-    assert sorted(each.name for each in (tmp_path / "run").iterdir()) == sorted(each.name for each in whole.path.iterdir())
+    assert sorted(each.name for each in (tmp_path / "run").iterdir()) == sorted(
+        each.name for each in whole.path.iterdir()
+    )
 
 
 def test_a_checkpoint_within_an_epoch_resumes_exactly(tmp_path, monkeypatch):
@@ -199,7 +233,9 @@ def test_runs_of_format_1_open_and_say_what_they_said(name):
     run, expected = rsa.load(STORED / name, device="cpu"), json.loads((STORED / "expected.json").read_text())[name]
     games = run.games[:3]
     for agent in ("judge", "listener"):
-        np.testing.assert_allclose(getattr(run, agent).listen_all(games, games.utterances).probs.numpy(), expected[agent], atol=1e-4)
+        np.testing.assert_allclose(
+            getattr(run, agent).listen_all(games, games.utterances).probs.numpy(), expected[agent], atol=1e-4
+        )
     scores = rsa.LiteralListener(run.speaker).listen_all(games, games.utterances).probs.numpy()
     np.testing.assert_allclose(scores, expected["speaker"], atol=1e-4)
     assert list(overall(rsa.evaluate(run, games=3, second_judge=False)).index) == expected["speakers"]

@@ -32,19 +32,25 @@ def test_a_world_with_prior_zero_keeps_its_label(kernel, alpha):
 
 @both_routes
 def test_gradients_through_empty_rows_match_finite_differences(kernel):
-    lexicon = rsa.Lexicon(lambda u, w, t: w > t if u == "tall" else w == 1, ["tall", "one"], range(4), latents={"t": [1, 2, 9]})
+    lexicon = rsa.Lexicon(
+        lambda u, w, t: w > t if u == "tall" else w == 1, ["tall", "one"], range(4), latents={"t": [1, 2, 9]}
+    )
 
     def predict(alpha, prior, cost):
         l1 = Listener(Speaker(LiteralListener(lexicon, prior=prior), alpha=alpha, cost=cost), prior=prior)
         return Listener(Speaker(l1, alpha=alpha), infers="t").table(kernel=kernel).probs.tensor
 
-    inputs = [torch.tensor(each, dtype=torch.float64, requires_grad=True) for each in (1.3, [0.1, 0.2, 0.3, 0.4], [0.0, 0.5])]
+    inputs = [
+        torch.tensor(each, dtype=torch.float64, requires_grad=True) for each in (1.3, [0.1, 0.2, 0.3, 0.4], [0.0, 0.5])
+    ]
     assert torch.autograd.gradcheck(predict, inputs)
 
 
 def test_gradients_reach_a_graded_lexicon_with_zeros():
     def predict(degree):
-        return rsa.recurse(rsa.Lexicon({"a": {1: degree, 2: 1.0}, "b": {1: 1 - degree}}), 2, alpha=2).table().probs.tensor
+        return (
+            rsa.recurse(rsa.Lexicon({"a": {1: degree, 2: 1.0}, "b": {1: 1 - degree}}), 2, alpha=2).table().probs.tensor
+        )
 
     assert torch.autograd.gradcheck(predict, torch.tensor(0.3, dtype=torch.float64, requires_grad=True))
 
@@ -52,7 +58,13 @@ def test_gradients_reach_a_graded_lexicon_with_zeros():
 @both_routes
 @pytest.mark.parametrize("alpha", [0, torch.tensor(0.0), [0.0]])
 def test_a_false_utterance_stays_impossible_at_alpha_zero(shapes, kernel, alpha):
-    log = Speaker(LiteralListener(shapes), alpha=alpha).table(kernel=kernel).given(world="blue circle").log.numpy().ravel()
+    log = (
+        Speaker(LiteralListener(shapes), alpha=alpha)
+        .table(kernel=kernel)
+        .given(world="blue circle")
+        .log.numpy()
+        .ravel()
+    )
     assert log.tolist() == pytest.approx([math.log(0.5), -math.inf, -math.inf, math.log(0.5)])
 
 
@@ -89,14 +101,25 @@ def test_without_a_warning_the_order_of_labels_does_not_matter(kernel):
     flipped = rsa.Lexicon(truth[::-1, ::-1], range(11, -1, -1), range(11, -1, -1))
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        one, other = (probs(rsa.recurse(each, 50, alpha=1.5), kernel) for each in (rsa.Lexicon(truth, range(12), range(12)), flipped))
+        one, other = (
+            probs(rsa.recurse(each, 50, alpha=1.5), kernel)
+            for each in (rsa.Lexicon(truth, range(12), range(12)), flipped)
+        )
     np.testing.assert_allclose(one, other[::-1, ::-1], atol=1e-6)
 
 
 def test_priors_align_by_label(shapes):
     weights = {"green square": 3, "blue circle": 2, "blue square": 1}
-    for prior in (weights, pd.Series(weights), rsa.distribution(weights, "world"), weights.get, rsa.tabulate(weights, world=weights)):
-        np.testing.assert_allclose(probs(rsa.recurse(shapes, 1, prior=prior)), probs(rsa.recurse(shapes, 1, prior=[1, 2, 3])))
+    for prior in (
+        weights,
+        pd.Series(weights),
+        rsa.distribution(weights, "world"),
+        weights.get,
+        rsa.tabulate(weights, world=weights),
+    ):
+        np.testing.assert_allclose(
+            probs(rsa.recurse(shapes, 1, prior=prior)), probs(rsa.recurse(shapes, 1, prior=[1, 2, 3]))
+        )
 
 
 @pytest.mark.parametrize(
@@ -152,9 +175,14 @@ def test_levels_are_dropped_as_the_recursion_climbs(shapes):
 
 
 def test_a_model_too_large_is_refused_with_its_axes(shapes):
-    huge = {name: rsa.grid(**{name: range(1, size + 1)}) for name, size in [("alpha", 100_000), ("first", 1000), ("second", 1000)]}
+    huge = {
+        name: rsa.grid(**{name: range(1, size + 1)})
+        for name, size in [("alpha", 100_000), ("first", 1000), ("second", 1000)]
+    }
     with pytest.raises(MemoryError, match=r"alpha \(100,000\)"):
-        Speaker(LiteralListener(shapes), alpha=huge["alpha"], cost={"blue": huge["first"], "green": huge["second"]}).table()
+        Speaker(
+            LiteralListener(shapes), alpha=huge["alpha"], cost={"blue": huge["first"], "green": huge["second"]}
+        ).table()
     with pytest.raises(MemoryError, match=r"threshold \(100,000\)"):
         rsa.Lexicon(lambda u, w, threshold: 1, range(10**5), range(10**5), latents={"threshold": range(10**5)})
 
@@ -194,7 +222,9 @@ def test_structured_worlds_have_parts():
     worlds = rsa.product(price=[5, 50], happy=[False, True])
     table = LiteralListener(rsa.Lexicon(lambda u, w: w.price >= u, [5, 50], worlds), prior=[1, 2, 3, 4]).table()
     assert table.prob(utterance=5, happy=True) == pytest.approx(0.6)
-    assert table.given(utterance=5).marginal("happy", "price").probs.numpy().ravel() == pytest.approx([0.1, 0.3, 0.2, 0.4])
+    assert table.given(utterance=5).marginal("happy", "price").probs.numpy().ravel() == pytest.approx(
+        [0.1, 0.3, 0.2, 0.4]
+    )
     assert list(table.to_pandas()) == ["utterance", "world", "price", "happy", "probability"]
     assert table.to_xarray().shape == (2, 4)
 

@@ -41,7 +41,9 @@ class Instance:
 
     def infer(self, weight):
         """[utterance][z][world], from weight(u, z, w)."""
-        return [np.reshape(normalised([weight(u, z, w) for z in self.Z for w in self.W]), (len(self.Z), -1)) for u in self.U]
+        return [
+            np.reshape(normalised([weight(u, z, w) for z in self.Z for w in self.W]), (len(self.Z), -1)) for u in self.U
+        ]
 
 
 sizes = st.integers(2, 4)
@@ -54,7 +56,9 @@ def log(x):
 
 def same(agent, expected, *axes):
     for kernel in (True, False):
-        np.testing.assert_allclose(agent.table(kernel=kernel).to_xarray().transpose(*axes), np.array(expected), atol=1e-10)
+        np.testing.assert_allclose(
+            agent.table(kernel=kernel).to_xarray().transpose(*axes), np.array(expected), atol=1e-10
+        )
 
 
 @given(instances, st.booleans(), st.sampled_from(["every", "last"]), st.integers(1, 4))
@@ -62,8 +66,12 @@ def test_depth_costs_and_priors(x, inside, prior_at, depth):
     inner, speaker = x.prior if prior_at == "every" else [1] * len(x.W), x.meaning.T
     for _ in range(depth):
         listener = x.listen(speaker, inner)
-        speaker = [x.choose(lambda u, w=w, L=listener: log(L[u][w]) - x.cost[u] / (1 if inside else x.alpha)) for w in x.W]
-    agent = rsa.recurse(x.lexicon, depth, alpha=x.alpha, cost=x.cost, cost_inside=inside, prior=x.prior, prior_at=prior_at)
+        speaker = [
+            x.choose(lambda u, w=w, L=listener: log(L[u][w]) - x.cost[u] / (1 if inside else x.alpha)) for w in x.W
+        ]
+    agent = rsa.recurse(
+        x.lexicon, depth, alpha=x.alpha, cost=x.cost, cost_inside=inside, prior=x.prior, prior_at=prior_at
+    )
     same(agent, x.listen(speaker), "utterance", "world")
 
 
@@ -83,13 +91,21 @@ def test_literal_speaker(x):
 def test_action_agents(x):
     speaker = [x.choose(lambda u, w=w: x.L0[u][w]) for w in x.W]
     listener = [normalised([math.exp(2 * p) for p in row]) for row in x.listen(speaker)]
-    same(Listener(Speaker(x.l0, alpha=x.alpha, action=True), prior=x.prior, alpha=2, action=True), listener, "utterance", "world")
+    same(
+        Listener(Speaker(x.l0, alpha=x.alpha, action=True), prior=x.prior, alpha=2, action=True),
+        listener,
+        "utterance",
+        "world",
+    )
 
 
 @given(instances)
 def test_questions(x):
     cells = x.random.integers(0, 2, (len(x.Z), len(x.W)))
-    speaker = [[x.choose(lambda u, w=w, z=z: log(sum(x.L0[u][v] for v in x.W if cells[z, v] == cells[z, w]))) for w in x.W] for z in x.Z]
+    speaker = [
+        [x.choose(lambda u, w=w, z=z: log(sum(x.L0[u][v] for v in x.W if cells[z, v] == cells[z, w]))) for w in x.W]
+        for z in x.Z
+    ]
     s1 = Speaker(x.l0, alpha=x.alpha, question={z: lambda world, z=z: cells[z, world] for z in x.Z})
     expected = x.infer(lambda u, z, w: x.prior[w] * x.latent_prior[z] * speaker[z][w][u])
     same(Listener(s1, prior=x.prior, infers={"question": x.latent_prior}), expected, "utterance", "question", "world")
@@ -99,18 +115,30 @@ def test_questions(x):
 def test_lifted_latents_for_thresholds_scope_and_lexical_uncertainty(x):
     speaker = [x.speak(x.listen(x.meanings[..., z].T)) for z in x.Z]
     joint = x.infer(lambda u, z, w: x.prior[w] * x.latent_prior[z] * speaker[z][w][u])
-    l1 = Listener(Speaker(LiteralListener(x.uncertain, prior=x.prior), alpha=x.alpha), prior=x.prior, infers={"z": x.latent_prior})
+    l1 = Listener(
+        Speaker(LiteralListener(x.uncertain, prior=x.prior), alpha=x.alpha), prior=x.prior, infers={"z": x.latent_prior}
+    )
     same(l1, joint, "utterance", "z", "world")
     same(Speaker(l1, alpha=x.alpha), x.speak([each.sum(0) for each in joint]), "world", "utterance")
-    expert = Speaker(l1, alpha=x.alpha, utility=lambda table: table.marginal("world").log + 0.5 * table.marginal("z").log)
-    expected = [[x.choose(lambda u, w=w, z=z: log(joint[u][:, w].sum()) + 0.5 * log(joint[u][z].sum())) for w in x.W] for z in x.Z]
+    expert = Speaker(
+        l1, alpha=x.alpha, utility=lambda table: table.marginal("world").log + 0.5 * table.marginal("z").log
+    )
+    expected = [
+        [x.choose(lambda u, w=w, z=z: log(joint[u][:, w].sum()) + 0.5 * log(joint[u][z].sum())) for w in x.W]
+        for z in x.Z
+    ]
     same(expert, expected, "z", "world", "utterance")
 
 
 @given(instances)
 def test_generics(x):
     listener = x.listen([[sum(x.latent_prior[z] * x.meanings[u, w, z] for z in x.Z) for u in x.U] for w in x.W])
-    same(Speaker(LiteralListener(x.uncertain, prior=x.prior, infers={"z": x.latent_prior}), alpha=x.alpha), x.speak(listener), "world", "utterance")
+    same(
+        Speaker(LiteralListener(x.uncertain, prior=x.prior, infers={"z": x.latent_prior}), alpha=x.alpha),
+        x.speak(listener),
+        "world",
+        "utterance",
+    )
 
 
 @given(instances)
@@ -127,10 +155,18 @@ def test_speaker_knowledge(x):
 @given(instances)
 def test_politeness(x):
     mixes = [0.1 + 0.2 * z for z in x.Z]
-    speaker = [[x.choose(lambda u, w=w, m=m: m * log(x.L0[u][w]) + (1 - m) * np.dot(x.L0[u], x.W)) for w in x.W] for m in mixes]
+    speaker = [
+        [x.choose(lambda u, w=w, m=m: m * log(x.L0[u][w]) + (1 - m) * np.dot(x.L0[u], x.W)) for w in x.W] for m in mixes
+    ]
     mix = rsa.grid(mix=mixes)
     s1 = Speaker(x.l0, alpha=x.alpha, utility=lambda table: mix * table.log + (1 - mix) * table.expect(float))
-    same(Listener(s1, prior=x.prior, infers="mix"), x.infer(lambda u, z, w: x.prior[w] * speaker[z][w][u]), "utterance", "mix", "world")
+    same(
+        Listener(s1, prior=x.prior, infers="mix"),
+        x.infer(lambda u, z, w: x.prior[w] * speaker[z][w][u]),
+        "utterance",
+        "mix",
+        "world",
+    )
 
 
 @given(instances)
@@ -138,7 +174,9 @@ def test_wonky_worlds(x):
     priors = [x.weights(len(x.W)) for _ in x.Z]
     speaker = [x.speak(x.listen(x.meaning.T, prior)) for prior in priors]
     prior = rsa.tabulate(np.array(priors) * np.arange(1, len(x.Z) + 1)[:, None], z=x.Z, world=x.W)  # not yet normalised
-    l1 = Listener(Speaker(LiteralListener(x.lexicon, prior=prior), alpha=x.alpha), prior=prior, infers={"z": x.latent_prior})
+    l1 = Listener(
+        Speaker(LiteralListener(x.lexicon, prior=prior), alpha=x.alpha), prior=prior, infers={"z": x.latent_prior}
+    )
     same(l1, x.infer(lambda u, z, w: x.latent_prior[z] * priors[z][w] * speaker[z][w][u]), "utterance", "z", "world")
 
 
@@ -178,7 +216,9 @@ def test_rate_distortion(x):
     for _ in range(3):
         used, listener = np.dot(x.prior, speaker), x.listen(speaker)
         speaker = [normalised([used[u] * listener[u][w] ** x.alpha for u in x.U]) for w in x.W]
-        agent = Speaker(Listener(agent, prior=prior), alpha=x.alpha, prior=(prior * agent.table()).marginal("utterance"))
+        agent = Speaker(
+            Listener(agent, prior=prior), alpha=x.alpha, prior=(prior * agent.table()).marginal("utterance")
+        )
     same(agent, speaker, "world", "utterance")
 
 
@@ -190,13 +230,17 @@ def test_conventions(x):
         belief = normalised([belief[z] * listeners[z][0][picked] for z in x.Z])
         table = rsa.Table.from_scores(table.log + l0.table().log.sel(utterance=0, world=picked), "z")
     expected = [x.choose(lambda u, w=w: sum(belief[z] * log(listeners[z][u][w]) for z in x.Z)) for w in x.W]
-    same(Speaker(l0, alpha=x.alpha, utility=lambda listener: table.expect(listener.log)), expected, "world", "utterance")
+    same(
+        Speaker(l0, alpha=x.alpha, utility=lambda listener: table.expect(listener.log)), expected, "world", "utterance"
+    )
 
 
 @given(instances)
 def test_choosing_the_parse_differs_from_being_given_it(x):
     listeners = [x.listen(x.meanings[..., z].T) for z in x.Z]
-    speaker = [np.reshape(normalised([listeners[z][u][w] ** x.alpha for z in x.Z for u in x.U]), (len(x.Z), -1)) for w in x.W]
+    speaker = [
+        np.reshape(normalised([listeners[z][u][w] ** x.alpha for z in x.Z for u in x.U]), (len(x.Z), -1)) for w in x.W
+    ]
     l0 = LiteralListener(x.uncertain, prior=x.prior)
     chooser = Listener(Speaker(l0, alpha=x.alpha, chooses="z"), prior=x.prior)
     same(chooser, x.infer(lambda u, z, w: x.prior[w] * speaker[w][z, u]), "utterance", "z", "world")
@@ -213,7 +257,12 @@ def test_the_two_parse_speakers_differ():
 def test_blend(x):
     deeper = x.listen(x.speak(x.L0))
     expected = [normalised([x.L0[u][w] and x.L0[u][w] ** -0.15 * deeper[u][w] ** 1.15 for w in x.W]) for u in x.U]
-    same(rsa.Blend({x.l0: -0.15, Listener(Speaker(x.l0, alpha=x.alpha), prior=x.prior): 1.15}), expected, "utterance", "world")
+    same(
+        rsa.Blend({x.l0: -0.15, Listener(Speaker(x.l0, alpha=x.alpha), prior=x.prior): 1.15}),
+        expected,
+        "utterance",
+        "world",
+    )
 
 
 @given(st.lists(instances, min_size=2, max_size=3), st.sampled_from(["listener", "speaker"]))
@@ -223,7 +272,9 @@ def test_a_sweep_over_unequal_games_equals_each_alone(games, agent):
     frame = rsa.sweep(lexicon, 2, agent=agent, alpha=[0.5, 2], cost={1: rsa.grid(c=[0, 1])}, prior=prior)
     assert len(frame) == 12 * sum(len(x.U) * len(x.W) for x in games)
     for (game, depth, alpha, c), rows in frame.groupby(["game", "depth", "alpha", "c"]):
-        alone = rsa.recurse(games[game].lexicon, depth, agent=agent, alpha=alpha, cost={1: float(c)}, prior=games[game].prior).table(kernel=False)
+        alone = rsa.recurse(
+            games[game].lexicon, depth, agent=agent, alpha=alpha, cost={1: float(c)}, prior=games[game].prior
+        ).table(kernel=False)
         both = rows.merge(alone.to_pandas(), on=["utterance", "world"])
         assert both["probability_x"].to_numpy() == pytest.approx(both["probability_y"].to_numpy(), abs=1e-10)
 
@@ -231,12 +282,18 @@ def test_a_sweep_over_unequal_games_equals_each_alone(games, agent):
 def test_padding_is_never_chosen_by_an_action_speaker():
     games = {"small": {"a": [1], "b": [1, 2]}, "large": {"c": [3], "d": [4], "e": [3, 4, 5]}}
     together = Speaker(LiteralListener(rsa.Lexicon.of_games(games)), action=True).table().given(game="small")
-    np.testing.assert_allclose(together.probs.numpy(), Speaker(LiteralListener(games["small"]), action=True).table().probs.numpy())
+    np.testing.assert_allclose(
+        together.probs.numpy(), Speaker(LiteralListener(games["small"]), action=True).table().probs.numpy()
+    )
 
 
 def test_a_fixed_point_is_the_limit_of_the_recursion(shapes):
-    agent, depth = rsa.fixed_point(lambda listener: Listener(Speaker(listener, alpha=0.5)), LiteralListener(shapes), tolerance=1e-12)
+    agent, depth = rsa.fixed_point(
+        lambda listener: Listener(Speaker(listener, alpha=0.5)), LiteralListener(shapes), tolerance=1e-12
+    )
     assert 5 < depth < 100
-    np.testing.assert_allclose(agent.table().probs.numpy(), rsa.recurse(shapes, 300, alpha=0.5).table().probs.numpy(), atol=1e-10)
+    np.testing.assert_allclose(
+        agent.table().probs.numpy(), rsa.recurse(shapes, 300, alpha=0.5).table().probs.numpy(), atol=1e-10
+    )
     with pytest.raises(ValueError, match="No fixed point within 3"):
         rsa.fixed_point(lambda listener: Listener(Speaker(listener)), LiteralListener(shapes), max_depth=3)

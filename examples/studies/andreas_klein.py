@@ -23,7 +23,9 @@ for name in ["speakers", "samples", "lambda", *["differences"] * (run.kind == "a
 left, right = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")[1]
 rsa.plot_curves(tables["samples"], "samples", "accuracy", by=["condition"], ax=left).set(xscale="log")
 curve = tables["lambda"][tables["lambda"]["condition"] == "all"]
-rsa.plot_curves(curve, "fluency", "accuracy", by=[], ax=right).set(xlabel="fluency (a trigram model's log-probability a word)")
+rsa.plot_curves(curve, "fluency", "accuracy", by=[], ax=right).set(
+    xlabel="fluency (a trigram model's log-probability a word)"
+)
 for lam, fluency, accuracy in curve[["lambda", "fluency", "accuracy"]].itertuples(index=False):
     right.annotate(f"\u03bb = {lam:g}", (fluency, accuracy), xytext=(4, 4), textcoords="offset points", fontsize=8)
 plt.show()

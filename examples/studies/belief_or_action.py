@@ -15,7 +15,9 @@ counts = rsa.read_trials(parser.parse_args().data / "counts.csv", {"role": "task
 
 salience = counts[counts["role"] == "salience"].set_index("choice")["count"]
 trials = counts[counts["role"] != "salience"]
-lexicon = rsa.Lexicon(lambda utterance, world: utterance in world, ["square", "circle", "green", "blue"], salience.index)
+lexicon = rsa.Lexicon(
+    lambda utterance, world: utterance in world, ["square", "circle", "green", "blue"], salience.index
+)
 
 fits = {}
 for speaker_acts, listener_acts in itertools.product([False, True], repeat=2):

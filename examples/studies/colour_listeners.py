@@ -37,32 +37,54 @@ def at_depth(alternatives, depth):
 splits = {name: corpus.split(name).sample(frac=1, random_state=0)[: arguments.games] for name in ("dev", "test")}
 _, alternatives, trials = prepare(splits["dev"][:FOR_ALPHA])
 options = {"lapse": 0.001, "chains": 2, "draws": 200}
-fits = {depth: rsa.fit(at_depth(alternatives, depth), trials, {"alpha": dist.LogNormal(-0.5, 1.0) if depth else 1.0}, **options) for depth in range(4)}
+fits = {
+    depth: rsa.fit(
+        at_depth(alternatives, depth), trials, {"alpha": dist.LogNormal(-0.5, 1.0) if depth else 1.0}, **options
+    )
+    for depth in range(4)
+}
 comparison = rsa.compare(fits)
 print(comparison.round(3).to_string(), "\n")
 
 results, weights = {}, None
 for split, rounds in splits.items():
     games, alternatives, trials = prepare(rounds)
-    listeners = {f"depth {depth}": alternatives.of_heard(at_depth(alternatives, depth)(comparison["alpha"].fillna(1)[depth])) for depth in range(4)}
+    listeners = {
+        f"depth {depth}": alternatives.of_heard(at_depth(alternatives, depth)(comparison["alpha"].fillna(1)[depth]))
+        for depth in range(4)
+    }
     listeners["inverts S0"] = rsa.LiteralListener(run.speaker).listen_all(games, games.utterances)
 
     def blend(literal, inverse, pragmatic, listeners=listeners):
-        return rsa.Blend({listeners["depth 0"]: literal, listeners["inverts S0"]: inverse, listeners["depth 1"]: pragmatic})
+        return rsa.Blend(
+            {listeners["depth 0"]: literal, listeners["inverts S0"]: inverse, listeners["depth 1"]: pragmatic}
+        )
 
     if weights is None:
-        found = rsa.fit(blend, trials, dict.fromkeys(["literal", "inverse", "pragmatic"], dist.Normal(0.3, 1.0)), lapse=0.001, method="map")
+        found = rsa.fit(
+            blend,
+            trials,
+            dict.fromkeys(["literal", "inverse", "pragmatic"], dist.Normal(0.3, 1.0)),
+            lapse=0.001,
+            method="map",
+        )
         weights = {name: found.posterior[name].item() for name in found.posterior.data_vars}
         print("Blend weights:", {name: round(weight, 3) for name, weight in weights.items()}, "\n")
     for name, table in (listeners | {"blend": blend(**weights).table()}).items():
         log = table.log.numpy()
-        results[name, split] = {"accuracy": np.mean(log[:, 0] > log[:, 1:].max(1)), "perplexity": np.exp(-log[:, 0].mean())}
+        results[name, split] = {
+            "accuracy": np.mean(log[:, 0] > log[:, 1:].max(1)),
+            "perplexity": np.exp(-log[:, 0].mean()),
+        }
 
 table = pd.DataFrame(results).T.unstack()
 # Monroe et al. call the listener that inverts S0 "L1", and our depth 1 "L2".
 table["published", "dev"] = pd.Series({"depth 0": 0.8330, "inverts S0": 0.8051, "depth 1": 0.8395, "blend": 0.8484})
 table["published", "test"] = pd.Series({"depth 0": 0.8508, "blend": 0.8698})
 best = table["accuracy", "dev"].idxmax()
-print(table.round(4).to_string(na_rep=""), f"\n\nBest on dev: {best}, with {table.loc[best, ('accuracy', 'test')]:.4f} on test.")
+print(
+    table.round(4).to_string(na_rep=""),
+    f"\n\nBest on dev: {best}, with {table.loc[best, ('accuracy', 'test')]:.4f} on test.",
+)
 rsa.plot_comparison(comparison)
 plt.show()

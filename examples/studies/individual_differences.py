@@ -18,7 +18,9 @@ parser.add_argument("--draws", type=int, default=500, help="for each of four cha
 arguments = parser.parse_args()
 data = arguments.data
 
-games = pd.read_csv(data / "games.csv").melt(["game", "object"], var_name="utterance").rename(columns={"object": "world"})
+games = (
+    pd.read_csv(data / "games.csv").melt(["game", "object"], var_name="utterance").rename(columns={"object": "world"})
+)
 lexicon = rsa.Lexicon(games)
 objects = {"target": "tt", "competitor": "tc", "distractor": "td"}
 salience = pd.read_csv(data / "salience_E10.csv", index_col="game").rename(columns=objects).to_dict("index")
@@ -46,14 +48,18 @@ def population(role, alpha, error):
 
 
 def proportions(role, alpha, error):
-    names = {"world": "choice", "utterance": "given"} if role == "listener" else {"world": "given", "utterance": "choice"}
+    names = (
+        {"world": "choice", "utterance": "given"} if role == "listener" else {"world": "given", "utterance": "choice"}
+    )
     people = trials[role].groupby(["game", "given"])["choice"].value_counts(normalize=True).reset_index()
     return population(role, alpha, error).to_pandas().rename(columns=names).merge(people)
 
 
 cells = []
 for role in trials:
-    best = least_squares(lambda x, role=role: proportions(role, *x).eval("probability - proportion"), [2, 0.01], bounds=(0, [20, 0.25])).x
+    best = least_squares(
+        lambda x, role=role: proportions(role, *x).eval("probability - proportion"), [2, 0.01], bounds=(0, [20, 0.25])
+    ).x
     print(f"{role}: alpha {best[0]:.2f}, error {best[1]:.4f}")
     cells.append(proportions(role, *best))
 cells = pd.concat(cells)
@@ -72,7 +78,12 @@ positive, errors = dist.LogNormal(0.5, 1.0), dist.Uniform(0.0, 0.25)
 for role, ax in zip(trials, axes, strict=True):
     options = {"trials": trials[role], "draws": arguments.draws}
     fits = {
-        "population": rsa.fit(lambda alpha, error, role=role: population(role, alpha, error), priors={"alpha": positive, "error": errors}, lapse=0, **options),
+        "population": rsa.fit(
+            lambda alpha, error, role=role: population(role, alpha, error),
+            priors={"alpha": positive, "error": errors},
+            lapse=0,
+            **options,
+        ),
         "mixture of depths": rsa.fit(
             lambda alpha, shares, role=role: rsa.Mixture(types(role, alpha), shares),
             priors={"alpha": positive, "shares": dist.Dirichlet(torch.ones(3))},
@@ -83,6 +94,8 @@ for role, ax in zip(trials, axes, strict=True):
     posterior = fits["mixture of depths"].posterior
     print("Shares of depths 0, 1 and 2:", posterior["shares"].mean(("chain", "draw")).to_numpy().round(2))
     people = posterior["type_probability"].mean(("chain", "draw")).to_pandas()
-    people.sort_values(["2", "1"]).plot.bar(stacked=True, width=1, ax=ax, xticks=[], xlabel=f"{role}s", ylabel="P(depth)")
+    people.sort_values(["2", "1"]).plot.bar(
+        stacked=True, width=1, ax=ax, xticks=[], xlabel=f"{role}s", ylabel="P(depth)"
+    )
     ax.legend(title="depth", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
 plt.show()

@@ -43,20 +43,31 @@ if __name__ == "__main__":
         alphas = [step / 10 for step in range(51)]
         pragmatic = sweep(lexicon, range(1, 6), alpha=alphas, prior=prior, prior_at="last")
         rows = pd.concat([sweep(lexicon, [0], alpha=alphas), pragmatic])
-        return rows.rename(columns={"utterance": "given", "world": "choice"}).merge(counts[["game", "given", "choice", "p"]])
+        return rows.rename(columns={"utterance": "given", "world": "choice"}).merge(
+            counts[["game", "given", "choice", "p"]]
+        )
 
     def correlations(rows):
         return rows.groupby(["depth", "alpha"]).apply(lambda cells: cells["probability"].corr(cells["p"])).unstack()
 
     with_prior = predictions(prior)
     r = correlations(with_prior)
-    summary = {"r with the prior": r[1.0], "best alpha": r[1:].idxmax(axis=1), "r without": correlations(predictions(None))[1.0]}
+    summary = {
+        "r with the prior": r[1.0],
+        "best alpha": r[1:].idxmax(axis=1),
+        "r without": correlations(predictions(None))[1.0],
+    }
     print(pd.DataFrame(summary).round(2).T)
 
     theirs = pd.read_csv(data / "authors_model_output/sims_prior_bstrap_errs.csv", dtype={"cond": str})
-    theirs = theirs.assign(game=theirs.expt + " " + theirs.cond, choice=theirs["object"])[["game", "choice", "depth", "preds"]]
+    theirs = theirs.assign(game=theirs.expt + " " + theirs.cond, choice=theirs["object"])[
+        ["game", "choice", "depth", "preds"]
+    ]
     both = with_prior[with_prior["alpha"] == 1].merge(theirs)
-    print(f"\nLargest difference from the authors' {len(both)} predictions: {(both.probability - both.preds).abs().max():.1e}\n")
+    print(
+        f"\nLargest difference from the authors' {len(both)} predictions: "
+        f"{(both.probability - both.preds).abs().max():.1e}\n"
+    )
 
     fits = bayesian_fits(lexicon, prior, counts)
     table = compare(fits)

@@ -6,14 +6,12 @@ The run supplies only the clusters and the judges. `second_judge` matches each c
 import argparse
 
 import numpy as np
-import torch
 
 import pragmatics as rsa
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("run")
 parser.add_argument("--targets", type=int, default=200)
-parser.add_argument("--dtype", choices=["float32", "bfloat16"], default="float32")
 arguments = parser.parse_args()
 run = rsa.load(arguments.run)
 
@@ -22,9 +20,18 @@ overlap = np.flatnonzero(np.array(run.games.conditions) == "TS2").reshape(-1, ru
 wanted = -(-arguments.targets // overlap.shape[1])
 games = run.games[overlap[((np.arange(wanted) + 0.5) * len(overlap) / wanted).astype(int)].ravel()[: arguments.targets]]
 
-speakers = rsa.pretrained_speakers(dtype=getattr(torch, arguments.dtype))
+speakers = rsa.pretrained_speakers()
+speakers["literal, beam"] = speakers["literal"].using(rsa.Beam(4, length_penalty=1))
 played = rsa.evaluate(run, speakers=speakers, games=games, per_game=True)
-print(played.pivot(index="game", columns="speaker", values="utterance")[["literal", "pragmatic"]][::20].to_string(), "\n")
-print(played.groupby("speaker", sort=False)[["second_judge", "correct", "length", "fluency"]].mean().round(3).assign(n=len(games)))
+print(
+    played.pivot(index="game", columns="speaker", values="utterance")[["literal", "pragmatic"]][::20].to_string(), "\n"
+)
+print(
+    played.groupby("speaker", sort=False)[["second_judge", "correct", "length", "fluency"]]
+    .mean()
+    .round(3)
+    .assign(n=len(games))
+)
 won = played.pivot(index="game", columns="speaker", values="second_judge")
-print(f"\nPaired test by the second judge: p = {rsa.paired_test(won['pragmatic'], won['literal']):.2g}")
+for rival in ("literal", "literal, beam"):
+    print(f"Paired test by the second judge, against {rival}: p = {rsa.paired_test(won['pragmatic'], won[rival]):.2g}")

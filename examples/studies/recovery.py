@@ -36,7 +36,13 @@ found = []
 for seed in range(max(4, sets // 5)):
     trials = rsa.simulate(model(seed % 4), design, {"alpha": 2.0}, lapse=0.05, seed=seed)
     found.append((seed % 4, rsa.compare(rsa.fit_depths(lexicon, trials, range(4), seed=seed))["elpd"].idxmax()))
-print(pd.DataFrame(found, columns=["true depth", "best by ELPD"]).value_counts().unstack(fill_value=0).sort_index().sort_index(axis=1))
+print(
+    pd.DataFrame(found, columns=["true depth", "best by ELPD"])
+    .value_counts()
+    .unstack(fill_value=0)
+    .sort_index()
+    .sort_index(axis=1)
+)
 
 trials = rsa.simulate(model(1), design, {"alpha": 2.0}, lapse=0.05)
 for method in ("grid", "nuts"):

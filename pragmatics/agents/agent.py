@@ -19,6 +19,7 @@ from pragmatics.agents.scope import Node, Result, Scope
 from pragmatics.agents.step import step
 from pragmatics.inference import logspace
 from pragmatics.inference.enumeration import Choice, Program, enumerate_program, for_outer_model
+from pragmatics.inference.kernel import Scaled, ScaledTable
 from pragmatics.inference.labels import GAME, Axes, Labels, listing, unknown
 from pragmatics.inference.table import Table
 from pragmatics.inference.values import Values
@@ -56,6 +57,8 @@ class Agent(Node):
 
     def _table(self, scope: Scope) -> Table:
         result = scope.result(self)
+        if isinstance(result, Scaled):
+            return ScaledTable(result, CHOOSES[self.role])
         return result if isinstance(result, Table) else Table(scope.log(self), [CHOOSES[self.role]])
 
     def table(self, *, kernel: bool = True) -> Table:
@@ -65,7 +68,9 @@ class Agent(Node):
         """
         return tables([self], Scope.current(kernel))[0]
 
-    def __call__(self, given: Any = None, /, *, obs: Any = None, name: str | None = None, over: str | None = None, **at: Any) -> Tensor:
+    def __call__(
+        self, given: Any = None, /, *, obs: Any = None, name: str | None = None, over: str | None = None, **at: Any
+    ) -> Tensor:
         """Sample or observe this agent's choice at one normalised Pyro site, and return its position.
 
         Args:
@@ -79,10 +84,14 @@ class Agent(Node):
         """
         axis = over or CHOOSES[self.role]
         table = self.table().marginal(axis)
-        indices = self._positions({n: each for n, each in table.axes.items() if n != axis}, given, at, table.log.tensor.device)
+        indices = self._positions(
+            {n: each for n, each in table.axes.items() if n != axis}, given, at, table.log.tensor.device
+        )
         if obs is not None:
             obs = positions(obs, axis, table.axes[axis], indices.get(GAME)).to(table.log.tensor.device)
-        return pyro.sample(name or axis, Choice(for_outer_model(table.log._at(indices, keep=[axis])), axis, normalised=True), obs=obs)
+        return pyro.sample(
+            name or axis, Choice(for_outer_model(table.log._at(indices, keep=[axis])), axis, normalised=True), obs=obs
+        )
 
     def model(self, given: Any = None, /, **at: Any) -> Any:
         """The unnormalised Pyro model, for Pyro's own inference (``Importance``, ``TraceEnum_ELBO``).
@@ -114,20 +123,33 @@ class Agent(Node):
         twin.method = method
         return twin
 
-    def describe(self, target: Any, distractors: Sequence[Any] = (), *, samples: int | None = None, method: Method | None = None, seed: int = 0) -> Description:
+    def describe(
+        self,
+        target: Any,
+        distractors: Sequence[Any] = (),
+        *,
+        samples: int | None = None,
+        method: Method | None = None,
+        seed: int = 0,
+    ) -> Description:
         """Say which referent is the target. ``samples=n`` is short for ``method=Sampled(n)``."""
         from pragmatics.games import Games
 
         return self.describe_all(Games.of(target, distractors), samples=samples, method=method, seed=seed)[0]
 
-    def describe_all(self, games: Games, *, samples: int | None = None, method: Method | None = None, seed: int = 0) -> Descriptions:
+    def describe_all(
+        self, games: Games, *, samples: int | None = None, method: Method | None = None, seed: int = 0
+    ) -> Descriptions:
         """Describe the target of each game, in batches of bounded size."""
         from pragmatics.agents.describing import describe
 
         return describe(require(self, "speaker"), games, samples, method, seed)
 
     def listen(self, utterance: str, worlds: Sequence[Any], *, samples: int = 8, seed: int = 0) -> Table:
-        """The distribution over the places of ``worlds``. A pragmatic listener draws ``samples`` alternatives for each."""
+        """The distribution over the places of ``worlds``.
+
+        A pragmatic listener draws ``samples`` alternatives for each.
+        """
         from pragmatics.games import Games
 
         return self.listen_all(Games.of(worlds[0], worlds[1:]), [utterance], samples=samples, seed=seed).given(game=0)
@@ -154,12 +176,16 @@ class Agent(Node):
         return follow(require(self, "listener"), utterance, worlds, belief)
 
     def utterance_model(self, target: Any, distractors: Sequence[Any] = ()) -> Callable[[], str]:
-        """S1 as an unnormalised Pyro model: one site that draws a whole utterance from S0, and the listener's factor."""
+        """S1 as an unnormalised Pyro model: one site that draws a whole utterance from S0, and the listener's
+        factor.
+        """
         from pragmatics.agents.sampling import utterance_model
 
         return utterance_model(require(self, "speaker"), target, distractors)
 
-    def stepwise_model(self, target: Any, distractors: Sequence[Any] = (), *, belief: str = "literal") -> Callable[[], str]:
+    def stepwise_model(
+        self, target: Any, distractors: Sequence[Any] = (), *, belief: str = "literal"
+    ) -> Callable[[], str]:
         """The step-by-step speaker as a Pyro model, with one normalised site ``symbol_0``, ``symbol_1``... a step."""
         from pragmatics.agents.stepwise import stepwise_model
 
@@ -171,7 +197,7 @@ def tables(agents: Sequence[Agent], scope: Scope) -> list[Table]:
     scope.evaluate(agents)
     results = [agent._table(scope) for agent in agents]
     for agent, table in zip(agents, results, strict=True):
-        scope.warn_if_imprecise(agent, table.log.tensor.dtype)
+        scope.warn_if_imprecise(agent, table._dtype)
     return results
 
 
@@ -185,7 +211,9 @@ def positions(value: Any, axis: str, labels: Labels, games: Tensor | None) -> Te
     numbers = torch.tensor([labels.number(each, axis) for each in value] if many else labels.number(value, axis))
     found = labels.positions(numbers, games)
     if (found < 0).any():
-        raise ValueError(f"The {axis} {labels.names[int(numbers.expand_as(found)[found < 0][0])]!r} is not in that game.")
+        raise ValueError(
+            f"The {axis} {labels.names[int(numbers.expand_as(found)[found < 0][0])]!r} is not in that game."
+        )
     return found
 
 
@@ -194,7 +222,9 @@ def require(source: Any, role: str) -> Agent:
     agent = FixedAgent(source) if isinstance(source, Table) else source
     if not isinstance(agent, Agent) or agent.role != role:
         found = f"a {agent.role}" if isinstance(agent, Agent) else f"a {type(source).__name__}"
-        raise TypeError(f"A {role} is needed here, not {found}. A recursion starts with Literal{role.title()}(lexicon).")
+        raise TypeError(
+            f"A {role} is needed here, not {found}. A recursion starts with Literal{role.title()}(lexicon)."
+        )
     return agent
 
 
@@ -212,7 +242,9 @@ class FixedAgent(Agent):
         self.fixed, self.role, self.gain = table, _role(table.over), gain
 
     def _program(self, scope: Scope) -> Program:
-        return step({axis: log_prior(None, axis, self.fixed.log, scope) for axis in self.fixed.over}, self.fixed.log, "table")
+        return step(
+            {axis: log_prior(None, axis, self.fixed.log, scope) for axis in self.fixed.over}, self.fixed.log, "table"
+        )
 
     def _evaluate(self, scope: Scope) -> Table:
         return self.fixed
@@ -269,11 +301,14 @@ class PyroAgent(Agent):
         device: str | torch.device = "cpu",
     ) -> None:
         axes = [{name: Labels.of(name, labels) for name, labels in each.items()} for each in (given, over)]
-        self.program, self.role = Program(model, axes[0], axes[1], self._BATCH_DIMS, torch.device(device)), _role(over)
+        self.program, self.role = (
+            Program(model, axes[0], axes[1], self._BATCH_DIMS, torch.device(device), foreign=True),
+            _role(over),
+        )
 
     def _program(self, scope: Scope) -> Program:
         return self.program
 
     def _evaluate(self, scope: Scope) -> Table:
-        table = enumerate_program(self.program, squeeze=True)
+        table = enumerate_program(self.program)
         return Table(table.log.to(torch.float64), table.over)

@@ -50,7 +50,9 @@ class Alternatives:
         if heard is not None and len(heard) != len(games):
             raise ValueError(f"There are {len(games)} games, but {len(heard)} utterances were heard.")
         if isinstance(utterances, str) or samples < 1 or (heard is None and not utterances and speaker is None):
-            raise ValueError("Give what was heard, a list of utterances, or a speaker to draw at least one sample from.")
+            raise ValueError(
+                "Give what was heard, a list of utterances, or a speaker to draw at least one sample from."
+            )
         self.games, numbers = games, dict[str, int]()
 
         def number(texts: Sequence[str]) -> Tensor:
@@ -92,7 +94,10 @@ class Alternatives:
         """A tabular listener's P(world | game), for the first utterance of each game: the one that was heard."""
         table = require(listener, "listener").table()
         log = table.log._labelled_like(self._axes)._ordered(["utterance"])
-        return Table(Values(log.tensor[..., 0], {name: labels for name, labels in log.axes.items() if name != "utterance"}), table.over)
+        return Table(
+            Values(log.tensor[..., 0], {name: labels for name, labels in log.axes.items() if name != "utterance"}),
+            table.over,
+        )
 
     def _score(self, node: Neural) -> Values:
         alike = isinstance(node, Generator) and node.ignores_worlds
@@ -103,7 +108,11 @@ class Alternatives:
             padded = int(used[0] < 0)
             texts = [self._texts[each] for each in used[padded:].tolist()]
             scores = Candidates(self.games[chunk], texts, slots - padded).score(node)
-            return scores if alike else functional.pad(scores, (0, len(self._axes["world"]) - scores.shape[2]), value=IMPOSSIBLE)
+            return (
+                scores
+                if alike
+                else functional.pad(scores, (0, len(self._axes["world"]) - scores.shape[2]), value=IMPOSSIBLE)
+            )
 
         chunks = self.games._chunks(getattr(node, "batch_rows", 4096) * 8, self._slots.shape[1])
         parts = distributed.share(score, chunks, "Scoring")
@@ -114,7 +123,9 @@ class Alternatives:
 def listen(listener: Agent, games: Games, utterances: Sequence[str], samples: int, seed: int) -> Table:
     """See :meth:`Agent.listen_all`."""
     anatomy = Anatomy(listener)
-    alternatives = Alternatives(games, heard=utterances, speaker=anatomy.speakers[-1] if anatomy.speakers else None, samples=samples, seed=seed)
+    alternatives = Alternatives(
+        games, heard=utterances, speaker=anatomy.speakers[-1] if anatomy.speakers else None, samples=samples, seed=seed
+    )
     return alternatives.of_heard(alternatives.bind(listener))
 
 
@@ -123,6 +134,12 @@ def score(agent: Agent, utterances: Sequence[str], worlds: Sequence[Any] | Mappi
     referents = list(worlds.values()) if isinstance(worlds, Mapping) else worlds
     named = isinstance(worlds, Mapping) or all(isinstance(world, str) for world in worlds)
     labels = Labels.of("world", worlds if named else range(len(worlds)))
-    alternatives = Alternatives(Games.of(referents[0], referents[1:]), utterances=list(Labels.of("utterance", utterances)))
+    alternatives = Alternatives(
+        Games.of(referents[0], referents[1:]), utterances=list(Labels.of("utterance", utterances))
+    )
     log = alternatives.bind(agent).table().log.sel(game=0)
-    return Values(log.tensor, log.axes | {"world": labels})._ordered(["utterance", "world"]) if "world" in log.axes else log
+    return (
+        Values(log.tensor, log.axes | {"world": labels})._ordered(["utterance", "world"])
+        if "world" in log.axes
+        else log
+    )

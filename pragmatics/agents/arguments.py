@@ -24,20 +24,28 @@ Latents = str | Sequence[str] | Mapping[str, Any] | None
 """The names of latents with flat priors, or a dict from each name to its prior (None for flat)."""
 
 
-def parameter(value: Parameter, name: str, like: Values | None = None, *, least: float = 0.0, infinite: bool = False) -> Values | float:
+def parameter(
+    value: Parameter, name: str, like: Values | None = None, *, least: float = 0.0, infinite: bool = False
+) -> Values | float:
     """A checked parameter, on the device and with the dtype of ``like``."""
     if isinstance(value, torch.distributions.Distribution):
-        raise TypeError(f"{name} is a distribution. Draw it with pyro.sample, or give it to fit(..., priors={{'{name}': ...}}).")
+        raise TypeError(
+            f"{name} is a distribution. Draw it with pyro.sample, or give it to fit(..., priors={{'{name}': ...}})."
+        )
     if isinstance(value, int | float | np.number):
         if not (least <= value < math.inf or (infinite and value == math.inf)) or value == -math.inf:
             raise ValueError(f"{name} must be a number{_at_least(least)}, not {value}.")
         return float(value)
     if isinstance(value, str) or not isinstance(value, Tensor | Values | Iterable):
         raise TypeError(f"{name} must be a number, a list of numbers or a tensor, not {value!r}.")
-    values = Values(value) if isinstance(value, Tensor) else value if isinstance(value, Values) else grid(**{name: value})
+    values = (
+        Values(value) if isinstance(value, Tensor) else value if isinstance(value, Values) else grid(**{name: value})
+    )
     tensor = values.tensor
     if not tensor.is_meta and not (good := tensor.isfinite() & (tensor >= least)).all():
-        raise ValueError(f"{name} must be finite{_at_least(least, ' and')}, but one value is {tensor[~good][0].item()}.")
+        raise ValueError(
+            f"{name} must be finite{_at_least(least, ' and')}, but one value is {tensor[~good][0].item()}."
+        )
     return values if like is None else values.to(like.tensor.device, like.tensor.dtype)
 
 
@@ -88,6 +96,8 @@ def named_latents(latents: Latents) -> dict[str, Any]:
 def with_axes_of(values: Values, others: Iterable[Any]) -> Values:
     """A stand-in that has the axes of ``values`` and of those ``others`` that are tables or values."""
     labelled = [each.log if isinstance(each, Table) else each for each in others if isinstance(each, Table | Values)]
+    if all(each.axes.keys() <= values.axes.keys() for each in labelled):
+        return values
     axes = merge_axes(values, *labelled)
     return Values(values.tensor.new_zeros(()).expand([len(labels) for labels in axes.values()]), axes)
 

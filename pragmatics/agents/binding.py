@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -38,8 +39,16 @@ class Anatomy:
         neural = [node for node in self.nodes if isinstance(node, Neural)]
         if not neural:
             raise ValueError("This agent has no neural semantics. For a lexicon, use .table().")
-        self.semantics = sorted(neural, key=lambda node: (not isinstance(node, Generator) or node.ignores_worlds, node is not own))
-        below = bottom_up([agent.listener]) if isinstance(agent, Speaker) else [] if isinstance(agent, LiteralSpeaker) else self.nodes
+        self.semantics = sorted(
+            neural, key=lambda node: (not isinstance(node, Generator) or node.ignores_worlds, node is not own)
+        )
+        below = (
+            bottom_up([agent.listener])
+            if isinstance(agent, Speaker)
+            else []
+            if isinstance(agent, LiteralSpeaker)
+            else self.nodes
+        )
         self.for_target = {node for node in neural if node not in below}
 
     @property
@@ -74,7 +83,11 @@ class Candidates:
     def axes(self) -> Axes:
         """The axes ``(game, utterance, world)``."""
         games = Labels(range(len(self.games)))
-        return {GAME: games, "utterance": Labels(self.texts, self.slots, games), "world": Labels(range(self.games.worlds.shape[1]))}
+        return {
+            GAME: games,
+            "utterance": Labels(self.texts, self.slots, games),
+            "world": Labels(range(self.games.worlds.shape[1])),
+        }
 
     def values(self, scores: Tensor) -> Values:
         """``scores (game, slot, world)`` with labels. If they are for one world of several, that axis is dropped."""
@@ -98,6 +111,9 @@ class Candidates:
                 sequences.score(started, own.flatten(), said.repeat_interleave(own.shape[1], 0)).view_as(own)
                 for own, said in zip(rows.split(at_once), tokens.split(at_once), strict=True)
             ])  # fmt: skip
+            if self.proposal is not node and hasattr(node.network, "vocabulary"):
+                # An utterance with no known symbol is as unlikely as one random symbol, whatever the world.
+                found = found.masked_fill(tokens[:, :1] == node.network.end, -math.log(len(node.network.vocabulary)))
         scores = found.new_full((*self.slots.shape, found.shape[1]), IMPOSSIBLE)
         scores[self.slots >= 0] = found
         return scores

@@ -24,7 +24,9 @@ def describe(speaker: Agent, games: Games, samples: int | None, method: Method |
         raise ValueError("Give either samples or a method, not both.")
     chosen = Sampled(samples) if samples is not None else method or speaker.method or Sampled()
     if not isinstance(chosen, Sampled | Stepwise):
-        raise TypeError(f"The method must be Sampled(), Importance(), Greedy(), Beam(), Ancestral() or SMC(), not {chosen!r}.")
+        raise TypeError(
+            f"The method must be Sampled(), Importance(), Greedy(), Beam(), Ancestral() or SMC(), not {chosen!r}."
+        )
     anatomy = Anatomy(speaker)
     rows_per_world = chosen.samples if isinstance(chosen, Sampled) else stepwise.width(chosen)
 
@@ -37,14 +39,20 @@ def describe(speaker: Agent, games: Games, samples: int | None, method: Method |
             outcome = stepwise.describe(speaker, anatomy, games[numbers], chosen, generator)
         return outcome.frame(numbers), outcome.winners(), None if outcome.ess is None else outcome.ess.cpu()
 
-    chunks = games._chunks(anatomy.proposal.batch_rows, rows_per_world, len(anatomy.speakers) > isinstance(chosen, Sampled))
+    chunks = games._chunks(
+        anatomy.proposal.batch_rows, rows_per_world, len(anatomy.speakers) > isinstance(chosen, Sampled)
+    )
     frames, winners, sizes = zip(*distributed.share(run, chunks, "Describing"), strict=True)
     candidates = pd.concat(frames).sort_values("game", kind="stable", ignore_index=True)
     best = candidates.drop_duplicates("game")
     if failed := sorted(set(range(len(games))) - set(best.loc[best["probability"] > 0, "game"])):
         where = f" of game {failed[0]}" if len(games) > 1 else ""
-        raise ImpossibleError(f"Every candidate utterance is impossible for the target{where}. Try more samples, or a wider beam.")
+        raise ImpossibleError(
+            f"Every candidate utterance is impossible for the target{where}. Try more samples, or a wider beam."
+        )
     order = torch.cat(chunks).argsort().tolist()
     symbols = [row for part in winners for row in part]
     ess = None if sizes[0] is None else np.concatenate([each.numpy() for each in sizes])[order]
-    return Descriptions(best["utterance"].tolist(), candidates, ess, (speaker, games, chosen, [symbols[place] for place in order]))
+    return Descriptions(
+        best["utterance"].tolist(), candidates, ess, (speaker, games, chosen, [symbols[place] for place in order])
+    )

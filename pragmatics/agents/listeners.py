@@ -8,7 +8,16 @@ from typing import Any
 import torch
 
 from pragmatics.agents.agent import Agent, require
-from pragmatics.agents.arguments import Latents, Parameter, amplified, log_prior, named_latents, noise, parameter, with_axes_of
+from pragmatics.agents.arguments import (
+    Latents,
+    Parameter,
+    amplified,
+    log_prior,
+    named_latents,
+    noise,
+    parameter,
+    with_axes_of,
+)
 from pragmatics.agents.scope import Node, Result, Scope
 from pragmatics.agents.semantics import Features, Meaning, Scorer
 from pragmatics.agents.step import rational, step
@@ -88,8 +97,12 @@ class Listener(Agent):
         like = with_axes_of(likelihood, [self.prior, *self.infers.values()])
         chosen = [axis for axis in getattr(scope.result(self.source), "over", ()) if axis != "utterance"]
         if both := set(chosen) & set(self.infers):
-            raise ValueError(f"The speaker chooses '{both.pop()}', so the listener infers it already, with no prior of its own.")
-        priors = {axis: log_prior(prior, axis, like, scope) for axis, prior in (dict.fromkeys(chosen) | self.infers).items()}
+            raise ValueError(
+                f"The speaker chooses '{both.pop()}', so the listener infers it already, with no prior of its own."
+            )
+        priors = {
+            axis: log_prior(prior, axis, like, scope) for axis, prior in (dict.fromkeys(chosen) | self.infers).items()
+        }
         priors["world"] = self._world_prior(like, scope)
         inference = step(priors, likelihood, "heard")
         return inference if self._believes() else self._choice(enumerate_program(inference), scope)
@@ -136,4 +149,8 @@ class LiteralListener(Listener):
     def _source(self, source: Any) -> Node:
         if isinstance(source, Agent | Table):
             return require(source, "speaker")
-        return source if isinstance(source, Scorer) else Meaning(source if isinstance(source, Lexicon) else Lexicon(source))
+        return (
+            source
+            if isinstance(source, Scorer)
+            else Meaning(source if isinstance(source, Lexicon) else Lexicon(source))
+        )

@@ -56,7 +56,9 @@ class Stepwise:
         if self.belief not in BELIEFS:
             raise unknown("belief update", self.belief, BELIEFS)
         if not 0 < self.trust <= 1 or (self.belief == "flat" and self.trust != 1):
-            raise ValueError(f"trust must be above 0 and at most 1, and has no effect on a flat belief. It is {self.trust}.")
+            raise ValueError(
+                f"trust must be above 0 and at most 1, and has no effect on a flat belief. It is {self.trust}."
+            )
         if not 0 <= self.plausibility <= 1:
             raise ValueError(f"plausibility must be from 0 to 1, not {self.plausibility}.")
         for name in ("candidates", "width", "samples", "particles"):

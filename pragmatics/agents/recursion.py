@@ -84,7 +84,10 @@ def _tidy(agents: Mapping[Any, Agent], key: str, alpha: Values | float) -> pd.Da
     like = [table.log.logsumexp(*table.over) for table in results if table.over == results[0].over]
     like += [alpha] if isinstance(alpha, Values) else []
     zero = functools.reduce(operator.add, [each._with(torch.zeros_like(each.tensor)) for each in like])
-    order = [*(axis for axis in zero.axes if axis not in CHOOSES.values()), *(a for a in zero.axes if a in CHOOSES.values())]
+    order = [
+        *(axis for axis in zero.axes if axis not in CHOOSES.values()),
+        *(a for a in zero.axes if a in CHOOSES.values()),
+    ]
     frames = []
     for name, table in zip(agents, results, strict=True):
         probs = table.probs if table.over != results[0].over else (table.probs + zero)._ordered([*order, *table.over])
@@ -157,7 +160,9 @@ class _AsLikelihood(Agent):
         return self.listener._table(scope).marginal("world").log
 
 
-def fixed_point(level: Callable[[Agent], Agent], start: Agent, *, tolerance: float = 1e-7, max_depth: int = 10_000) -> tuple[Agent, int]:
+def fixed_point(
+    level: Callable[[Agent], Agent], start: Agent, *, tolerance: float = 1e-7, max_depth: int = 10_000
+) -> tuple[Agent, int]:
     """Apply ``level`` until no probability changes by more than ``tolerance``. Return that agent and its depth.
 
     ``level`` maps an agent to the next one of the same role, as in ``lambda listener: Listener(Speaker(listener))``.
@@ -172,4 +177,7 @@ def fixed_point(level: Callable[[Agent], Agent], start: Agent, *, tolerance: flo
         agent = FixedAgent(table, scope.gains[deeper])
         if change <= tolerance:
             return agent, depth
-    raise ValueError(f"No fixed point within {max_depth} levels: the last changed a probability by {change:.2g}. Raise max_depth or tolerance.")
+    raise ValueError(
+        f"No fixed point within {max_depth} levels: the last changed a probability by {change:.2g}. "
+        "Raise max_depth or tolerance."
+    )

@@ -22,7 +22,9 @@ from pragmatics.inference import logspace, sequences
 from pragmatics.inference.support import Support
 
 
-def draw(proposal: Generator, games: Games, samples: int, target_only: bool, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+def draw(
+    proposal: Generator, games: Games, samples: int, target_only: bool, generator: torch.Generator
+) -> tuple[Tensor, Tensor]:
     """``samples`` draws for each world, as tokens ``(game, draw, position)`` and their log-probabilities."""
     started = proposal.start(games, target_only)
     draws = sequences.sample(started, started.rows.repeat_interleave(samples, 1).flatten(), generator)
@@ -51,7 +53,9 @@ def describe(speaker: Agent, anatomy: Anatomy, games: Games, method: Sampled, ge
     measure = counts.log().unsqueeze(-1) - logspace.finite_or_zero(log_proposal)
     outcome = weigh(speaker, anatomy, candidates, known, columns, measure)
     weight = logspace.normalise(outcome.log_weights, (-1,)).exp().to(counts.device) / counts.clamp(min=1)
-    return Outcome(candidates, outcome.log_weights, outcome.columns | {"weight": weight}, 1 / (counts * weight**2).sum(1))
+    return Outcome(
+        candidates, outcome.log_weights, outcome.columns | {"weight": weight}, 1 / (counts * weight**2).sum(1)
+    )
 
 
 def weigh(
@@ -65,7 +69,7 @@ def weigh(
     """The speaker's distribution over ``candidates``, with the scores of its literal speaker and of its listener."""
     scope = Scope(candidates.bind(anatomy, known), measure=None if measure is None else candidates.values(measure))
     axes, scores = candidates.axes, {}
-    if candidates.proposal in scope.bound:
+    if candidates.proposal is not None and candidates.proposal in scope.bound:
         scores["speaker_score"] = on_axes(scope.bound[candidates.proposal], axes)[..., 0]
     if not isinstance(speaker, Speaker):
         return Outcome(candidates, unnormalised(speaker, scope, axes), scores | columns)
@@ -80,9 +84,14 @@ def weigh(
 
 def require_one_level(anatomy: Anatomy, what: str) -> None:
     """Refuse a recursion in which the weight of an utterance depends on the other utterances."""
-    if len(anatomy.speakers) > 1 or any(isinstance(each.alpha, float) and each.alpha == math.inf for each in anatomy.speakers):
+    if len(anatomy.speakers) > 1 or any(
+        isinstance(each.alpha, float) and each.alpha == math.inf for each in anatomy.speakers
+    ):
         raise ValueError(
-            f"{what} is for a speaker at depth 1 with a finite alpha. A deeper speaker needs normalisers over the whole "
+            (
+                f"{what} is for a speaker at depth 1 with a finite alpha. "
+                "A deeper speaker needs normalisers over the whole "
+            )
             "language: use Importance(), which estimates them."
         )
 

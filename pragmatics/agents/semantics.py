@@ -73,7 +73,9 @@ class Scorer(Neural):
         self.by_tokens = hasattr(network, "vocabulary")
         self.scale = scale or ("log" if self.by_tokens else getattr(network, "scale", None))
         if self.scale is None:
-            raise ValueError("Say whether the scorer returns values from 0 to 1 (scale='probability') or scores (scale='log').")
+            raise ValueError(
+                "Say whether the scorer returns values from 0 to 1 (scale='probability') or scores (scale='log')."
+            )
         if self.scale not in ("probability", "log"):
             raise unknown("scale", scale, ["probability", "log"])
 
@@ -87,14 +89,18 @@ class Scorer(Neural):
             lengths = (tokens != 0).sum(1)[text]
             order = lengths.argsort()  # Like lengths share a batch, so that little of it is padding.
             parts = [
-                network(tokens[text[pairs], : int(lengths[pairs[-1]]) + 1].to(worlds.device), worlds[places[game[pairs]]])
+                network(
+                    tokens[text[pairs], : int(lengths[pairs[-1]]) + 1].to(worlds.device), worlds[places[game[pairs]]]
+                )
                 for pairs in order.split(_PAIRS_AT_ONCE)
             ]
             scores = torch.cat(parts)[order.argsort()].double()
         else:
             if hasattr(network, "prepare"):
                 network.prepare(texts, worlds)
-            scores = torch.cat([self._call(texts, row, worlds, own) for row, own in zip(slots.tolist(), places.tolist(), strict=True)])
+            scores = torch.cat(
+                [self._call(texts, row, worlds, own) for row, own in zip(slots.tolist(), places.tolist(), strict=True)]
+            )
         if self.scale == "probability":
             return log_weights(Values(scores), "scorer's values").tensor
         if not (scores < torch.inf).all():
@@ -103,10 +109,15 @@ class Scorer(Neural):
 
     def _call(self, texts: Sequence[str], slots: list[int], worlds: Any, places: list[int]) -> Tensor:
         utterances = [texts[slot] for slot in slots if slot >= 0]
-        result = self.network(utterances, worlds[places] if isinstance(worlds, Tensor) else [worlds[each] for each in places])
+        result = self.network(
+            utterances, worlds[places] if isinstance(worlds, Tensor) else [worlds[each] for each in places]
+        )
         scores = result.double() if isinstance(result, Tensor) else torch.from_numpy(np.array(result, dtype=np.float64))
         if scores.shape != (len(utterances), len(places)):
-            raise ValueError(f"The scorer must return {len(utterances)} utterances x {len(places)} worlds, not {tuple(scores.shape)}.")
+            raise ValueError(
+                f"The scorer must return {len(utterances)} utterances x {len(places)} worlds, "
+                f"not {tuple(scores.shape)}."
+            )
         return scores
 
 
@@ -115,7 +126,9 @@ class Generator(Neural):
 
     network: Autoregressive
 
-    def __init__(self, network: Autoregressive, features: Features | None, view: Callable[[Tensor], Tensor] | None) -> None:
+    def __init__(
+        self, network: Autoregressive, features: Features | None, view: Callable[[Tensor], Tensor] | None
+    ) -> None:
         super().__init__(network, features)
         self.view = view
         self.ignores_worlds = getattr(network, "features", None) == 0

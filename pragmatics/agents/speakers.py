@@ -11,7 +11,17 @@ from typing import Any
 from torch import Tensor
 
 from pragmatics.agents.agent import Agent, require
-from pragmatics.agents.arguments import Latents, Parameter, amplified, log_cost, log_prior, named_latents, noise, parameter, with_axes_of
+from pragmatics.agents.arguments import (
+    Latents,
+    Parameter,
+    amplified,
+    log_cost,
+    log_prior,
+    named_latents,
+    noise,
+    parameter,
+    with_axes_of,
+)
 from pragmatics.agents.scope import Node, Result, Scope
 from pragmatics.agents.semantics import Features, Generator, Meaning
 from pragmatics.agents.step import rational, step
@@ -66,11 +76,19 @@ class Speaker(Agent):
         if parameter(prior_weight, "prior_weight") != 1.0 and prior is None:
             raise ValueError("prior_weight has no effect without a prior.")
         if utility is not None and (question is not None or action):
-            raise ValueError("utility replaces question and action. Within it, use table.answer(question) or table.probs.")
+            raise ValueError(
+                "utility replaces question and action. Within it, use table.answer(question) or table.probs."
+            )
         if belief is not None and (not isinstance(belief, Table) or "world" not in belief.over):
             raise ValueError("A speaker's belief must be a table over the axis 'world'.")
         self.listener = require(listener, "listener")
-        self.alpha, self.cost, self.cost_inside, self.prior, self.prior_weight = alpha, cost, cost_inside, prior, prior_weight
+        self.alpha, self.cost, self.cost_inside, self.prior, self.prior_weight = (
+            alpha,
+            cost,
+            cost_inside,
+            prior,
+            prior_weight,
+        )
         self.question, self.action, self.utility = question, action, utility
         self.belief, self.channel, self.chooses = belief, channel, named_latents(chooses)
 
@@ -106,16 +124,22 @@ class Speaker(Agent):
         else:
             utility = self.utility(listener)
             if not isinstance(utility, Values) or "utterance" not in utility.axes:
-                raise ValueError("A utility must return Values with the axis 'utterance', such as table.log or table.probs.")
+                raise ValueError(
+                    "A utility must return Values with the axis 'utterance', such as table.log or table.probs."
+                )
             if not utility.tensor.is_meta and not (utility.tensor < math.inf).all():
                 raise ValueError("The utility is NaN or +inf somewhere. Did it subtract a log-probability of -inf?")
         if self.belief is not None:
             utility = self.belief.expect(utility).to(utility.tensor)
         if self.channel is not None:
-            utility = noise(self.channel, utility.axes["utterance"]).expect(utility.rename(utterance="heard")).to(utility.tensor)
+            utility = (
+                noise(self.channel, utility.axes["utterance"])
+                .expect(utility.rename(utterance="heard"))
+                .to(utility.tensor)
+            )
         return utility
 
-    def _parts(self, scope: Scope) -> tuple[dict[str, Values], Values]:
+    def _parts(self, scope: Scope) -> tuple[dict[str, Values], Values, Values | float]:
         utility = self._utility(self.listener._table(scope))
         if self.cost is not None and self.cost_inside:
             utility = utility - log_cost(self.cost, utility)
@@ -123,15 +147,18 @@ class Speaker(Agent):
         like = with_axes_of(utility, [alpha])
         priors = {axis: log_prior(prior, axis, like, scope) for axis, prior in self.chooses.items()}
         priors["utterance"] = self._utterance_prior(utility, scope)
-        return priors, rational(utility, alpha, priors)
+        return priors, utility, alpha
 
     def _program(self, scope: Scope) -> Program:
-        return step(*self._parts(scope), "utility")
+        priors, utility, alpha = self._parts(scope)
+        return step(priors, utility, "utility", alpha)
 
     def _unnormalised(self, scope: Scope) -> Values:
         """The log weight of each utterance, which does not depend on the other utterances."""
-        priors, factor = self._parts(scope)
-        return functools.reduce(operator.add, priors.values(), factor).logsumexp(*self.chooses)
+        priors, utility, alpha = self._parts(scope)
+        return functools.reduce(operator.add, priors.values(), rational(utility, alpha, priors)).logsumexp(
+            *self.chooses
+        )
 
 
 class LiteralSpeaker(Agent):
@@ -162,7 +189,9 @@ class LiteralSpeaker(Agent):
                 raise ValueError("A network is its own prior. Give a prior or a cost to the Speaker above it.")
             self.source: Node = Generator(meaning, features, view)
         elif features is not None or view is not None or callable(meaning):
-            raise ValueError("A literal speaker's network needs end, max_length, start, step, select, encode and decode.")
+            raise ValueError(
+                "A literal speaker's network needs end, max_length, start, step, select, encode and decode."
+            )
         else:
             self.source = Meaning(meaning if isinstance(meaning, Lexicon) else Lexicon(meaning))
 
@@ -204,7 +233,9 @@ def shared_utility(group: int, evenness: float = 0.5) -> Callable[[Table], Value
     utility is instead the mean of log L over the group, which is high only if the utterance fits every member.
     """
     if group < 1 or not 0 <= evenness <= 1:
-        raise ValueError(f"The group needs at least one member, and evenness must be from 0 to 1, not {group} and {evenness}.")
+        raise ValueError(
+            f"The group needs at least one member, and evenness must be from 0 to 1, not {group} and {evenness}."
+        )
 
     def utility(listener: Table) -> Values:
         log = listener.marginal("world").log

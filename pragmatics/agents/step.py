@@ -11,24 +11,30 @@ import operator
 from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 
-import pyro
 from torch import Tensor
 
 from pragmatics.inference import logspace
-from pragmatics.inference.enumeration import Program, choose
+from pragmatics.inference.enumeration import Program, choose, weigh
 from pragmatics.inference.labels import listing
 from pragmatics.inference.values import Values, merge_axes, presence
 
 
-def step(priors: Mapping[str, Values], factor: Values, name: str) -> Program:
-    """The Pyro model whose posterior over the axes of ``priors`` is proportional to the priors times exp(factor)."""
+def step(priors: Mapping[str, Values], factor: Values, name: str, alpha: Values | float = 1.0) -> Program:
+    """The Pyro model whose posterior over the axes of ``priors`` is proportional to the priors times
+    exp(alpha * factor).
+    """
+    if isinstance(alpha, Values) or not 0 < alpha < math.inf:
+        factor, alpha = rational(factor, alpha, priors), 1.0
+    weight = alpha
     axes = merge_axes(factor, *priors.values())
     if (present := presence(axes, factor)) is not None:
         factor = factor + present
     factor = factor._labelled_like(axes)
     priors = {axis: prior._labelled_like(axes).to(factor.tensor.device) for axis, prior in priors.items()}
     try:
-        parents = {axis: [other for other in prior.axes if other in priors and other != axis] for axis, prior in priors.items()}
+        parents = {
+            axis: [other for other in prior.axes if other in priors and other != axis] for axis, prior in priors.items()
+        }
         order = list(TopologicalSorter(parents).static_order())
     except CycleError:
         raise ValueError(f"The priors over {listing(priors)} depend on each other. One must come first.") from None
@@ -36,7 +42,7 @@ def step(priors: Mapping[str, Values], factor: Values, name: str) -> Program:
     def model(**at: Tensor) -> dict[str, Tensor]:
         for axis in order:
             at[axis] = choose(axis, priors[axis], at)
-        pyro.factor(name, factor._at(at))
+        weigh(name, factor._at(at), weight)
         return {axis: at[axis] for axis in priors}
 
     return Program(

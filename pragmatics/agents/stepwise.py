@@ -40,7 +40,9 @@ class StepRule:
                 "scorer judges only whole utterances, so use it with Sampled(), or in Beam(rerank=Speaker(scorer))."
             )
         if any(getattr(node, name, None) is not None for node in anatomy.nodes for name in ("cost", "channel")):
-            raise ValueError("Costs and channels apply to whole utterances. Give them to the speaker in Beam(rerank=...).")
+            raise ValueError(
+                "Costs and channels apply to whole utterances. Give them to the speaker in Beam(rerank=...)."
+            )
         vocabularies = [getattr(getattr(node.network, "vocabulary", None), "symbols", None) for node in self.generators]
         if any(each != vocabularies[0] for each in vocabularies):
             raise ValueError("The networks of a step-by-step speaker must share one vocabulary.")
@@ -53,9 +55,15 @@ class StepRule:
     def scope(self, scores: Sequence[Tensor], belief: Tensor | None) -> tuple[Scope, Axes]:
         """An evaluation on ``scores (row, world, candidate)``, and the axes ``(game, utterance, world)``."""
         rows, _, candidates = scores[0].shape
-        axes = {GAME: Labels(range(rows)), "world": Labels(range(max(each.shape[1] for each in scores))), "utterance": Labels(range(candidates))}
+        axes = {
+            GAME: Labels(range(rows)),
+            "world": Labels(range(max(each.shape[1] for each in scores))),
+            "utterance": Labels(range(candidates)),
+        }
         bound: dict[Node, Values] = {
-            node: Values(each[:, 0], {name: axes[name] for name in (GAME, "utterance")}) if node.ignores_worlds else Values(each, axes)
+            node: Values(each[:, 0], {name: axes[name] for name in (GAME, "utterance")})
+            if node.ignores_worlds
+            else Values(each, axes)
             for node, each in zip(self.generators, scores, strict=True)
         }
         carried = None if belief is None else Values(belief, {name: axes[name] for name in (GAME, "world")})
@@ -70,7 +78,9 @@ class StepRule:
             spoken = scores[0]
         if self.belief == "flat":
             return spoken[:, 0], torch.zeros_like(scores[0])
-        return spoken[:, 0], (spoken if self.belief == "speaker" else scores[0]) * (self.trust * (2 if self.belief == "printed" else 1))
+        return spoken[:, 0], (spoken if self.belief == "speaker" else scores[0]) * (
+            self.trust * (2 if self.belief == "printed" else 1)
+        )
 
     def potential(self, hypotheses: Hypotheses) -> Tensor:
         """The whole-utterance speaker's log weight of each prefix."""
@@ -97,12 +107,18 @@ def describe(speaker: Agent, anatomy: Anatomy, games: Games, method: Stepwise, g
     if isinstance(strategy, Resample):
         weights = strategy.log_weights(found)
     else:
-        weights = found.score / found.length.double() ** penalty if isinstance(method, Beam | Greedy) else found.score * 0.0
+        weights = (
+            found.score / found.length.double() ** penalty if isinstance(method, Beam | Greedy) else found.score * 0.0
+        )
         weights = weights.masked_fill(~possible, logspace.IMPOSSIBLE)
     support = Support.of(found.tokens, possible)
     candidates = Candidates.drawn(games, anatomy.proposal, support.tokens, support.slots)
     literal = [each.take_along_dim(support.first.unsqueeze(-1), 1) for each in found.literal]
-    columns = {"speaker_score": literal[0][..., 0], "stepwise_score": found.score.gather(1, support.first), "count": support.counts}
+    columns = {
+        "speaker_score": literal[0][..., 0],
+        "stepwise_score": found.score.gather(1, support.first),
+        "count": support.counts,
+    }
     if anatomy.speakers:
         columns["listener_score"] = logspace.normalise(literal[0], (-1,))[..., 0]
     if rerank := getattr(method, "rerank", False):

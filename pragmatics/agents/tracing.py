@@ -55,7 +55,13 @@ def _replay(rule: StepRule, games: Games, symbols: Sequence[int], limits: Limits
         return options.new_zeros((1, 1)), options.new_full((1, 1), said)
 
     model = rule.generators[0].network
-    search(rule.start(games, every_world=True), record, force, limits, steps=len(symbols) - (len(symbols) == model.max_length + 1))
+    search(
+        rule.start(games, every_world=True),
+        record,
+        force,
+        limits,
+        steps=len(symbols) - (len(symbols) == model.max_length + 1),
+    )
     return steps
 
 
@@ -67,20 +73,26 @@ def _piece(model: Autoregressive, before: Sequence[int], symbol: int) -> str:
 
 
 def _columns(name: str, log_weights: Tensor) -> dict[str, float]:
-    return {f"{name}_{world}": value for world, value in enumerate(logspace.normalise(log_weights, (-1,)).exp().tolist())}
+    return {
+        f"{name}_{world}": value for world, value in enumerate(logspace.normalise(log_weights, (-1,)).exp().tolist())
+    }
 
 
 def trace(speaker: Agent, games: Games, method: Method, symbols: list[int]) -> pd.DataFrame:
     """See :meth:`Description.trace`."""
     if not isinstance(method, Stepwise):
-        raise ValueError("Only a step-by-step speaker has a trace. Describe with Greedy(), Beam(), Ancestral() or SMC().")
+        raise ValueError(
+            "Only a step-by-step speaker has a trace. Describe with Greedy(), Beam(), Ancestral() or SMC()."
+        )
     rule = StepRule(speaker, Anatomy(speaker), method.belief, method.trust)
     model, rows, heard = rule.generators[0].network, [], torch.zeros(())
     for position, step in enumerate(_replay(rule, games, symbols, Limits(method.candidates, method.plausibility))):
         literal, before = step.scores[0][0, :, step.said], symbols[:position]
         heard = heard + literal
         ranked = step.log_probs.topk(min(RUNNERS_UP + 1, len(step.symbols))).indices.tolist()
-        others = [each for each in ranked if each != step.said and step.log_probs[each] > logspace.IMPOSSIBLE][:RUNNERS_UP]
+        others = [each for each in ranked if each != step.said and step.log_probs[each] > logspace.IMPOSSIBLE][
+            :RUNNERS_UP
+        ]
         # Both probabilities are among the candidates, so that their ratio shows pragmatics and not the limit.
         log_literal = logspace.normalise(step.scores[0][0, 0], (-1,))[step.said]
         spoken = logspace.normalise(step.log_probs, (-1,))
@@ -107,6 +119,8 @@ def follow(listener: Agent, utterance: str, worlds: Sequence[Any], belief: str) 
         scope, axes = rule.scope(step.scores, step.belief)
         posterior = on_axes(listener._table(scope).marginal("world").log, axes, "listener")[0, step.said]
         if posterior.isneginf().all():
-            raise ImpossibleError(f"The speaker would never say {model.decode(symbols[: position + 1])!r} of any of these worlds.")
+            raise ImpossibleError(
+                f"The speaker would never say {model.decode(symbols[: position + 1])!r} of any of these worlds."
+            )
         rows.append({"symbol": _piece(model, symbols[:position], symbols[position]), **_columns("belief", posterior)})
     return pd.DataFrame(rows).rename_axis("position")

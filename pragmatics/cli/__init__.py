@@ -12,14 +12,22 @@ import typer
 
 from pragmatics.cli import describe, neural, study, tabular
 
-app = typer.Typer(help="Rational Speech Acts models, over lexica and neural networks.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    help="Rational Speech Acts models, over lexica and neural networks.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
 for command in (neural.demo, tabular.predict, tabular.compare, neural.train, neural.evaluate, describe.describe):
     app.command()(command)
 app.add_typer(study.app, name="study")
 
 
 def main() -> None:
-    """Run a command. A fault in the input is one message and a non-zero exit. ``PRAGMATICS_DEBUG=1`` shows its traceback."""
+    """Run a command.
+
+    A fault in the input is one message and a non-zero exit. ``PRAGMATICS_DEBUG=1`` shows its traceback.
+    """
     first, shown = os.environ.get("RANK", "0") == "0", set()
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:

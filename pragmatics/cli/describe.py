@@ -13,21 +13,41 @@ import pragmatics as rsa
 from pragmatics.cli.options import Device, Format, FormatOption, Seed
 from pragmatics.cli.output import note, show
 
-_SEARCHES = {"sampled": "Sampled", "importance": "Importance", "greedy": "Greedy", "beam": "Beam", "ancestral": "Ancestral", "smc": "SMC"}
+_SEARCHES = {
+    "sampled": "Sampled",
+    "importance": "Importance",
+    "greedy": "Greedy",
+    "beam": "Beam",
+    "ancestral": "Ancestral",
+    "smc": "SMC",
+}
 _STEPWISE_ALPHA = 3.0
 
 
 def describe(
-    referents: Annotated[list[str], typer.Argument(help="The target and then its distractors, or one folder of pictures.", metavar="TARGET DISTRACTOR...")],
-    model: Annotated[str | None, typer.Option(help="A run, or a Hugging Face model by name or folder. By default SmolVLM.")] = None,
+    referents: Annotated[
+        list[str],
+        typer.Argument(
+            help="The target and then its distractors, or one folder of pictures.", metavar="TARGET DISTRACTOR..."
+        ),
+    ],
+    model: Annotated[
+        str | None, typer.Option(help="A run, or a Hugging Face model by name or folder. By default SmolVLM.")
+    ] = None,
     like: Annotated[list[str] | None, typer.Option(help="Say what the target shares with this referent too.")] = None,
     alpha: Annotated[float | None, typer.Option(help="The pragmatic speaker's rationality.")] = None,
     depth: Annotated[int, typer.Option(min=1, help="The pragmatic speaker's depth.")] = 1,
     search: Annotated[str | None, typer.Option(help=f"One of {', '.join(_SEARCHES)}.")] = None,
-    samples: Annotated[int | None, typer.Option("--samples", "--width", min=1, help="The number of samples, beams or particles.")] = None,
+    samples: Annotated[
+        int | None, typer.Option("--samples", "--width", min=1, help="The number of samples, beams or particles.")
+    ] = None,
     belief: Annotated[str | None, typer.Option(help="The belief update: literal, speaker, printed or flat.")] = None,
-    instruction: Annotated[str | None, typer.Option(help="What a Hugging Face model is asked. {} stands for a text world.")] = None,
-    candidates: Annotated[bool, typer.Option("--candidates", help="List the pragmatic speaker's whole distribution.")] = False,
+    instruction: Annotated[
+        str | None, typer.Option(help="What a Hugging Face model is asked. {} stands for a text world.")
+    ] = None,
+    candidates: Annotated[
+        bool, typer.Option("--candidates", help="List the pragmatic speaker's whole distribution.")
+    ] = False,
     report: Annotated[Path | None, typer.Option(help="Write a web page that explains the pragmatic choice.")] = None,
     form: FormatOption = Format.table,
     seed: Seed = 0,
@@ -44,28 +64,41 @@ def describe(
     if report is not None and not report.absolute().parent.is_dir():
         raise FileNotFoundError(f"There is no folder {report.parent} for the report.")
     speakers = _speakers(model, folder or [*referents, *(like or ())], instruction, device)
-    pragmatic = _adjusted(speakers["pragmatic"], alpha, depth, search, samples, belief, len(like or ()), report is not None)
+    pragmatic = _adjusted(
+        speakers["pragmatic"], alpha, depth, search, samples, belief, len(like or ()), report is not None
+    )
     speakers = {"literal": speakers["literal"], "pragmatic": pragmatic}
     if folder is not None:
         show(rsa.describe_set(speakers, [str(each) for each in folder], seed=seed), form)
         return
-    said = {name: each.describe(referents[0], [*(like or ()), *referents[1:]], seed=seed) for name, each in speakers.items()}
+    said = {
+        name: each.describe(referents[0], [*(like or ()), *referents[1:]], seed=seed) for name, each in speakers.items()
+    }
     if candidates:
-        show(pd.concat([each.candidates.assign(speaker=name) for name, each in said.items()]).set_index("speaker").reset_index(), form)
+        show(
+            pd.concat([each.candidates.assign(speaker=name) for name, each in said.items()])
+            .set_index("speaker")
+            .reset_index(),
+            form,
+        )
     else:
         show(pd.DataFrame({"speaker": name, "utterance": each.utterance} for name, each in said.items()), form)
     if report is not None:
         note(f"Saved {rsa.write_report(report, said['pragmatic'], said['literal'])}.")
 
 
-def _speakers(model: str | None, referents: list[Any], instruction: str | None, device: str | None) -> dict[str, rsa.Agent]:
+def _speakers(
+    model: str | None, referents: list[Any], instruction: str | None, device: str | None
+) -> dict[str, rsa.Agent]:
     from pragmatics.models.hub import model_folder
     from pragmatics.models.pictures import open_picture
 
     if model is None:
         for referent in referents:  # Before the model loads, which takes a while.
             if not Path(referent).exists():
-                raise FileNotFoundError(f"There is no picture file {referent}. For other referents, name a run with --model.")
+                raise FileNotFoundError(
+                    f"There is no picture file {referent}. For other referents, name a run with --model."
+                )
             open_picture(referent)
         return rsa.pretrained_speakers(instruction=instruction, device=device)
     path = Path(model)
@@ -77,7 +110,16 @@ def _speakers(model: str | None, referents: list[Any], instruction: str | None, 
     return rsa.load(path, device=device).speakers
 
 
-def _adjusted(default: Any, alpha: float | None, depth: int, search: str | None, size: int | None, belief: str | None, alike: int, traced: bool) -> rsa.Agent:
+def _adjusted(
+    default: Any,
+    alpha: float | None,
+    depth: int,
+    search: str | None,
+    size: int | None,
+    belief: str | None,
+    alike: int,
+    traced: bool,
+) -> rsa.Agent:
     """The model's own pragmatic speaker, with what the options change."""
     from pragmatics.inference.labels import unknown
 
@@ -87,7 +129,11 @@ def _adjusted(default: Any, alpha: float | None, depth: int, search: str | None,
     search = search or ("beam" if was_sampled and (traced or belief) else None)
     kind = type(default.method) if search is None else getattr(rsa, _SEARCHES[search])
     fields = [each.name for each in dataclasses.fields(kind)]
-    settings = {name: value for name, value in vars(default.method).items() if name in fields and not (name == "samples" and search == "ancestral")}
+    settings = {
+        name: value
+        for name, value in vars(default.method).items()
+        if name in fields and not (name == "samples" and search == "ancestral")
+    }
     sized = next((name for name in ("samples", "width", "particles") if name in fields), "size")
     for name, flag, value in ((sized, "--samples", size), ("belief", "--belief", belief)):
         if value is not None and name not in fields:
@@ -104,6 +150,12 @@ def _adjusted(default: Any, alpha: float | None, depth: int, search: str | None,
         weight = 1.0
     for level in range(1, depth + 1):
         utility = rsa.shared_utility(alike + 1) if alike and level == depth else None
-        speaker = rsa.Speaker(listener, prior=default.prior, prior_weight=weight, alpha=own_alpha if alpha is None else alpha, utility=utility)
+        speaker = rsa.Speaker(
+            listener,
+            prior=default.prior,
+            prior_weight=weight,
+            alpha=own_alpha if alpha is None else alpha,
+            utility=utility,
+        )
         listener = rsa.Listener(speaker)
     return speaker.using(kind(**settings))

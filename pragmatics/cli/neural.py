@@ -35,7 +35,9 @@ def demo(
         played = played[played["speaker"].isin(speakers)]
         draw_games(run, games, played).savefig(picture, dpi=110)
     if form is Format.table:
-        marked = played.assign(said=played["utterance"] + played["correct"].map({True: " (understood)", False: " (missed)"}))
+        marked = played.assign(
+            said=played["utterance"] + played["correct"].map({True: " (understood)", False: " (missed)"})
+        )
         sides = marked.pivot(index="game", columns="speaker", values="said")
         show(sides.set_axis(sides.index + 1).reset_index(), form)
         print()
@@ -46,12 +48,22 @@ def demo(
 def train(
     data: Annotated[Path, typer.Argument(help="A corpus file or folder, or 'generated'.")],
     out: Annotated[Path, typer.Option(help="The folder of the run.")],
-    unit: Annotated[str | None, typer.Option(help="char or word. By default char for pictures, and otherwise word.")] = None,
-    architecture: Annotated[str | None, typer.Option(help="paper (the default) or recurrent. Not for pictures.")] = None,
-    distractors: Annotated[str | None, typer.Option(help="Train listeners against a round's own, or random ones.")] = None,
+    unit: Annotated[
+        str | None, typer.Option(help="char or word. By default char for pictures, and otherwise word.")
+    ] = None,
+    architecture: Annotated[
+        str | None, typer.Option(help="paper (the default) or recurrent. Not for pictures.")
+    ] = None,
+    distractors: Annotated[
+        str | None, typer.Option(help="Train listeners against a round's own, or random ones.")
+    ] = None,
     encoder: Annotated[str | None, typer.Option(help="The picture encoder: a hub name, a folder, or pixels.")] = None,
-    pictures: Annotated[Path | None, typer.Option(help="The pictures' folder, if they are not with the captions.")] = None,
-    baselines: Annotated[bool | None, typer.Option(help="Also train the contrastive, compiled and difference speakers.")] = None,
+    pictures: Annotated[
+        Path | None, typer.Option(help="The pictures' folder, if they are not with the captions.")
+    ] = None,
+    baselines: Annotated[
+        bool | None, typer.Option(help="Also train the contrastive, compiled and difference speakers.")
+    ] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="For every network, in place of its own schedule.")] = None,
     min_count: Annotated[int | None, typer.Option(min=1, help="How often a word must occur to be known.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the run that is in the folder.")] = False,
@@ -74,16 +86,25 @@ def train(
         note("Interrupted. The same command resumes from the last saved state.")
         raise
     columns = ("architecture", "examples", "held_out_loss")
-    show(pd.DataFrame({"network": name} | {key: each[key] for key in columns} for name, each in run._record["networks"].items()), form)
+    show(
+        pd.DataFrame(
+            {"network": name} | {key: each[key] for key in columns} for name, each in run._record["networks"].items()
+        ),
+        form,
+    )
     note(f"Saved the run. Next: pragmatics evaluate {out}")
 
 
 def evaluate(
     run: Annotated[Path, typer.Argument(help="The folder of a run.")],
-    experiment: Annotated[str, typer.Option(help="speakers, samples, lambda, differences, contexts, variants, novelty or compute.")] = "speakers",
+    experiment: Annotated[
+        str, typer.Option(help="speakers, samples, lambda, differences, contexts, variants, novelty or compute.")
+    ] = "speakers",
     speakers: Annotated[list[str] | None, typer.Option(help="Only these, such as literal,pragmatic.")] = None,
     games: Annotated[int | None, typer.Option(min=1, help="How many test games to use.")] = None,
-    pairs: Annotated[Path | None, typer.Option(help="A table of target_scene and distractor_scene to play instead.")] = None,
+    pairs: Annotated[
+        Path | None, typer.Option(help="A table of target_scene and distractor_scene to play instead.")
+    ] = None,
     second_judge: Annotated[bool, typer.Option(help="For pictures, also judge by people's captions.")] = True,
     per_game: Annotated[bool, typer.Option("--per-game", help="Give each utterance and its outcome.")] = False,
     form: FormatOption = Format.table,
@@ -95,4 +116,15 @@ def evaluate(
 
     loaded = rsa.load(run, device=device)
     chosen = spread(rsa.read_pairs(pairs, loaded), games) if pairs else games
-    show(rsa.evaluate(loaded, experiment, speakers=options.items(speakers) or None, games=chosen, second_judge=second_judge, per_game=per_game, seed=seed), form)
+    show(
+        rsa.evaluate(
+            loaded,
+            experiment,
+            speakers=options.items(speakers) or None,
+            games=chosen,
+            second_judge=second_judge,
+            per_game=per_game,
+            seed=seed,
+        ),
+        form,
+    )

@@ -32,7 +32,11 @@ def show(frame: pd.DataFrame, form: Format, free_text: bool = True) -> None:
     if form is Format.csv:
         (frame.map(as_text) if free_text else frame).to_csv(sys.stdout, index=False, lineterminator="\n")
     elif form is Format.json:
-        print(json.dumps(frame.astype(object).where(frame.notna(), None).to_dict("records"), ensure_ascii=False, default=str))
+        print(
+            json.dumps(
+                frame.astype(object).where(frame.notna(), None).to_dict("records"), ensure_ascii=False, default=str
+            )
+        )
     else:
         _for_people(frame)
 
@@ -54,7 +58,10 @@ def _for_people(frame: pd.DataFrame) -> None:
     from rich.text import Text
 
     captions = [name for name in _CAPTIONS if name in frame and frame[name].nunique() == 1]
-    body, table = frame.drop(columns=captions), Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    body, table = (
+        frame.drop(columns=captions),
+        Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True),
+    )
     for name in body:
         table.add_column(Text(str(name)), justify="right" if body[name].dtype.kind in "iuf" else "left")
     for row in body.itertuples(index=False):

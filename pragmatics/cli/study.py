@@ -21,7 +21,9 @@ def make(
     out: Annotated[Path, typer.Option(help="A new folder for the experiment.")],
     speakers: Annotated[list[str] | None, typer.Option(help="By default literal,pragmatic.")] = None,
     games: Annotated[int | None, typer.Option(min=1, help="How many games each person plays. By default 20.")] = None,
-    outputs: Annotated[Path | None, typer.Option(help="Instead, a table of any speakers' speaker, game and utterance.")] = None,
+    outputs: Annotated[
+        Path | None, typer.Option(help="Instead, a table of any speakers' speaker, game and utterance.")
+    ] = None,
     jspsych: Annotated[Path | None, typer.Option(help="A local copy of jsPsych, in place of its CDN.")] = None,
     post_to: Annotated[str | None, typer.Option(help="An address to which the CSV is also posted.")] = None,
     seed: Seed = 0,
@@ -31,19 +33,40 @@ def make(
     if outputs and (speakers or games):
         raise ValueError("--outputs takes the place of --speakers and --games.")
     names = options.items(speakers) or ["literal", "pragmatic"]
-    page = rsa.make_study(rsa.load(run, device=device), out, speakers=names, games=games or 20, outputs=outputs, jspsych=jspsych, post_to=post_to, seed=seed)
+    page = rsa.make_study(
+        rsa.load(run, device=device),
+        out,
+        speakers=names,
+        games=games or 20,
+        outputs=outputs,
+        jspsych=jspsych,
+        post_to=post_to,
+        seed=seed,
+    )
     note(f"Saved {page}. Give each person its address with ?participant=ID&list=N, counting N up from 0.")
 
 
 @app.command()
 def score(
     files: Annotated[list[Path], typer.Argument(help="Response files.")],
-    by_differences: Annotated[bool, typer.Option("--by-differences", help="Also by the number of differences.")] = False,
+    by_differences: Annotated[
+        bool, typer.Option("--by-differences", help="Also by the number of differences.")
+    ] = False,
     run: Annotated[Path | None, typer.Option(help="Add the agreement of this run's judge with the people.")] = None,
-    keep_inattentive: Annotated[bool, typer.Option("--keep-inattentive", help="Keep those who failed an attention check.")] = False,
+    keep_inattentive: Annotated[
+        bool, typer.Option("--keep-inattentive", help="Keep those who failed an attention check.")
+    ] = False,
     form: FormatOption = Format.table,
     seed: Annotated[int, typer.Option(help="Scoring is exact, and the same for every seed.")] = 0,
     device: Device = None,
 ) -> None:
     """People's accuracy and fluency ratings for each speaker."""
-    show(rsa.score_study(files, by_differences=by_differences, run=rsa.load(run, device=device) if run else None, keep_inattentive=keep_inattentive), form)
+    show(
+        rsa.score_study(
+            files,
+            by_differences=by_differences,
+            run=rsa.load(run, device=device) if run else None,
+            keep_inattentive=keep_inattentive,
+        ),
+        form,
+    )

@@ -26,14 +26,24 @@ def common_nouns(captions: Sequence[str]) -> list[str]:
             following = caption[place + 1] if place + 1 < len(caption) else None
             ends = following is None or following.endswith("ing") or following in _FUNCTION_WORDS - {"and"}
             verb = word.endswith(("ing", "s")) and not word.endswith("ss")
-            if ends and not verb and word not in _FUNCTION_WORDS and _ARTICLES.intersection(caption[max(0, place - 3) : place]):
+            if (
+                ends
+                and not verb
+                and word not in _FUNCTION_WORDS
+                and _ARTICLES.intersection(caption[max(0, place - 3) : place])
+            ):
                 counts[word] += 1
     counts = counts or Counter(words(caption)[-1] for caption in captions)
     return [word for word, _ in counts.most_common()]
 
 
-def by_object(captions: Sequence[Sequence[str]], labels: Sequence[Collection[str]], generator: np.random.Generator) -> list[list[int]]:
-    """TS1: up to ten clusters for each of the ten commonest objects. Without labels, these are nouns of the captions."""
+def by_object(
+    captions: Sequence[Sequence[str]], labels: Sequence[Collection[str]], generator: np.random.Generator
+) -> list[list[int]]:
+    """TS1: up to ten clusters for each of the ten commonest objects.
+
+    Without labels, these are nouns of the captions.
+    """
     if any(labels):
         common = [name for name, _ in Counter(name for each in labels for name in each).most_common(OBJECTS)]
     else:
@@ -44,7 +54,9 @@ def by_object(captions: Sequence[Sequence[str]], labels: Sequence[Collection[str
         members = generator.permutation([number for number, each in enumerate(labels) if name in each]).tolist()
         size = min(SIZE, len(members))
         if size > 1:
-            clusters += [members[start : start + size] for start in range(0, len(members) - size + 1, size)][: CLUSTERS // OBJECTS]
+            clusters += [members[start : start + size] for start in range(0, len(members) - size + 1, size)][
+                : CLUSTERS // OBJECTS
+            ]
     return [cluster for cluster in clusters if len(cluster) == max(map(len, clusters))]
 
 
@@ -60,7 +72,7 @@ def overlaps(captions: Sequence[Sequence[str]]) -> np.ndarray:
 def by_overlap(captions: Sequence[Sequence[str]]) -> list[list[int]]:
     """TS2: disjoint clusters whose captions share the most content words, the tightest first."""
     overlap = overlaps(captions)
-    size, free, clusters = min(SIZE, len(captions)), np.arange(len(captions)), []
+    size, free, clusters = min(SIZE, len(captions)), np.arange(len(captions)), list[list[int]]()
     while len(free) >= size and len(clusters) < CLUSTERS:
         among = overlap[np.ix_(free, free)]
         centre = np.partition(among, -size, axis=1)[:, -size:].sum(1).argmax()

@@ -14,7 +14,12 @@ from pragmatics.files.text import DataWarning
 NAME = "Colors in Context (Monroe, Hawkins, Goodman and Potts 2017)"
 ROUNDS = [f"{part}_{place}" for place in range(3) for part in "HSL"] + ["target", "utterance"]
 _PLACES = ("click", "alt1", "alt2")
-PUBLISHED = [f"{place}{part}" for place in _PLACES for part in ("Status", "ColH", "ColS", "ColL")] + ["gameid", "roundNum", "role", "contents"]
+PUBLISHED = [f"{place}{part}" for place in _PLACES for part in ("Status", "ColH", "ColS", "ColL")] + [
+    "gameid",
+    "roundNum",
+    "role",
+    "contents",
+]
 _FIRST_GAMES = {"2641-2": "dev", "5913-4": "test"}
 
 
@@ -38,7 +43,11 @@ def read_published(sheet: Sheet) -> Corpus:
     spoken = messages[messages["role"].str.lower() == "speaker"]
     frame = spoken.drop_duplicates(keys).copy()
     if silent := len(messages.drop_duplicates(keys)) - len(frame):
-        warnings.warn(f"{sheet.path}: {silent} rounds have no message from the speaker, and were skipped.", DataWarning, stacklevel=2)
+        warnings.warn(
+            f"{sheet.path}: {silent} rounds have no message from the speaker, and were skipped.",
+            DataWarning,
+            stacklevel=2,
+        )
     frame["utterance"] = spoken.groupby(keys, sort=False)["contents"].agg(" ~ ".join).to_numpy()
     is_target = frame[[f"{place}Status" for place in _PLACES]].map(str.lower) == "target"
     if (bad := frame.index[is_target.sum(axis=1) != 1]).size:
@@ -50,7 +59,9 @@ def read_published(sheet: Sheet) -> Corpus:
 
 
 def _hex(sheet: Sheet, frame: pd.DataFrame, columns: list[str]) -> list[str]:
-    hue, saturation, lightness = (sheet.numbers(frame[name], 0, top) / top for name, top in zip(columns, (360, 100, 100), strict=True))
+    hue, saturation, lightness = (
+        sheet.numbers(frame[name], 0, top) / top for name, top in zip(columns, (360, 100, 100), strict=True)
+    )
     colours = map(colorsys.hls_to_rgb, hue, lightness, saturation)
     return ["#" + bytes(round(255 * part) for part in colour).hex() for colour in colours]
 

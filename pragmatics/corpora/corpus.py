@@ -19,7 +19,14 @@ from pragmatics.models.pictures import Region
 from pragmatics.models.vocabulary import normalise_text
 
 SPLITS = ("train", "dev", "test")
-_SPLIT_NAMES = {"training": "train", "restval": "train", "val": "dev", "valid": "dev", "validation": "dev", "testing": "test"}
+_SPLIT_NAMES = {
+    "training": "train",
+    "restval": "train",
+    "val": "dev",
+    "valid": "dev",
+    "validation": "dev",
+    "testing": "test",
+}
 
 
 @dataclass
@@ -54,7 +61,9 @@ class Corpus:
     def __post_init__(self) -> None:
         frame = self.descriptions
         if len(frame) and (wordless := frame["text"].map(normalise_text) == "").any():
-            warnings.warn(f"{wordless.sum():,} descriptions have no words, and were skipped.", DataWarning, stacklevel=3)
+            warnings.warn(
+                f"{wordless.sum():,} descriptions have no words, and were skipped.", DataWarning, stacklevel=3
+            )
             frame = frame[~wordless]
         if not len(frame):
             raise ValueError(f"The corpus ({self.name}) is empty: it has no descriptions.")

@@ -14,18 +14,36 @@ from pragmatics.corpora.corpus import Corpus
 from pragmatics.corpora.spaces import attributes
 
 NAME = "generated scenes with generated descriptions"
-COLOURS = {"red": "#d62f2f", "green": "#2e9e44", "blue": "#2f5fd6", "yellow": "#f0c419", "purple": "#8e44ad", "black": "#222222"}
-SHAPES = {"circle": ["circle", "circle", "ball", "disc"], "square": ["square", "square", "box"], "triangle": ["triangle"], "diamond": ["diamond"]}
+COLOURS = {
+    "red": "#d62f2f",
+    "green": "#2e9e44",
+    "blue": "#2f5fd6",
+    "yellow": "#f0c419",
+    "purple": "#8e44ad",
+    "black": "#222222",
+}
+SHAPES = {
+    "circle": ["circle", "circle", "ball", "disc"],
+    "square": ["square", "square", "box"],
+    "triangle": ["triangle"],
+    "diamond": ["diamond"],
+}
 SIZES = {"small": ["small", "little"], "large": ["large", "big"]}
 ATTRIBUTES = [f"{colour} {shape}:{size}" for shape in SHAPES for colour in COLOURS for size in SIZES]
 _FRAMES = ["{}", "{}", "there is {}", "i see {}", "the one with {}", "it has {}"]
 
 
 def generated_corpus(scenes: int = 3000, seed: int = 0) -> Corpus:
-    """Scenes of two to four objects, each with three descriptions that are true and written with no distractor in view."""
+    """Scenes of two to four objects, each with three descriptions that are true and written with no
+    distractor in view.
+    """
     generator = random.Random(seed)
     referents = _scenes(scenes, generator)
-    rows = [{"text": _description(scene, generator), "worlds": (number,)} for number, scene in enumerate(referents) for _ in range(3)]
+    rows = [
+        {"text": _description(scene, generator), "worlds": (number,)}
+        for number, scene in enumerate(referents)
+        for _ in range(3)
+    ]
     return Corpus(NAME, "attributes", referents, pd.DataFrame(rows), ATTRIBUTES, min_count=1)
 
 
@@ -50,7 +68,10 @@ def draw_scene(scene: Iterable[str], size: int = 240) -> Image.Image:
     for colour, shape, scale in map(_parts, attributes(scene)):
         row, column = divmod(list(SHAPES).index(shape), 2)
         x, y, r = 125 + 230 * column, 125 + 230 * row, 100 if scale == "large" else 55
-        corners = {"triangle": [(x, y - r), (x + r, y + r), (x - r, y + r)], "diamond": [(x, y - r), (x + r, y), (x, y + r), (x - r, y)]}
+        corners = {
+            "triangle": [(x, y - r), (x + r, y + r), (x - r, y + r)],
+            "diamond": [(x, y - r), (x + r, y), (x, y + r), (x - r, y)],
+        }
         if shape in corners:
             pen.polygon(corners[shape], COLOURS[colour])
         else:
@@ -69,7 +90,9 @@ def _scenes(count: int, generator: random.Random) -> list[tuple[str, ...]]:
     scenes: dict[tuple[str, ...], None] = {}
     while len(scenes) < count:
         shapes = generator.sample(list(SHAPES), generator.choice([2, 3, 3, 4]))
-        scenes[attributes(f"{generator.choice(list(COLOURS))} {shape}:{generator.choice(list(SIZES))}" for shape in shapes)] = None
+        scenes[
+            attributes(f"{generator.choice(list(COLOURS))} {shape}:{generator.choice(list(SIZES))}" for shape in shapes)
+        ] = None
     return list(scenes)
 
 

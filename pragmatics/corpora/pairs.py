@@ -25,7 +25,9 @@ def indicators(sets: Sequence[Any]) -> sparse.csr_array:
     numbers: dict[Any, int] = {}
     members = [numbers.setdefault(member, len(numbers)) for each in sets for member in sorted(each)]
     starts = np.cumsum([0, *map(len, sets)])
-    return sparse.csr_array((np.ones(len(members), dtype=np.float32), members, starts), shape=(len(sets), max(len(numbers), 1)))
+    return sparse.csr_array(
+        (np.ones(len(members), dtype=np.float32), members, starts), shape=(len(sets), max(len(numbers), 1))
+    )
 
 
 def scene_pairs(scenes: Sequence[Any], count: int, generator: np.random.Generator) -> list[Pair]:

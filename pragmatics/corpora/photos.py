@@ -38,20 +38,28 @@ def picture_files(folder: Path) -> list[Path]:
     found = []
     for parent, folders, names in os.walk(folder, followlinks=True):
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-        found += [Path(parent, name) for name in names if not name.startswith(".") and os.path.splitext(name)[1].lower() in SUFFIXES]
+        found += [
+            Path(parent, name)
+            for name in names
+            if not name.startswith(".") and os.path.splitext(name)[1].lower() in SUFFIXES
+        ]
     return sorted(found)
 
 
 def read_flickr(tokens: Path, pictures: Path) -> Corpus:
     """``Flickr8k.token.txt``, with the official split lists if they are beside it."""
     lists = {split: tokens.with_name(f"Flickr_8k.{split}Images.txt") for split in ("train", "dev", "test")}
-    splits = {name: split for split, path in lists.items() if path.exists() for _, name in numbered_lines(read_text(path))}
+    splits = {
+        name: split for split, path in lists.items() if path.exists() for _, name in numbered_lines(read_text(path))
+    }
 
     def captions() -> Iterator[Caption]:
         for line, text in numbered_lines(read_text(tokens)):
             key, caption = [*text.split(None, 1), ""][:2]
             if "#" not in key:
-                raise ValueError(f"{tokens}, line {line}: expected 'picture#number', a tab and a caption, but found {text!r}.")
+                raise ValueError(
+                    f"{tokens}, line {line}: expected 'picture#number', a tab and a caption, but found {text!r}."
+                )
             name = key.rpartition("#")[0]
             yield Caption(name, caption, splits.get(name, ""))
 
@@ -69,10 +77,15 @@ def read_json_captions(paths: Sequence[Path], pictures: Path) -> Corpus:
             elif "annotations" in content:
                 name, found = "COCO captions (Lin et al. 2014)", _coco(path, content)
             else:
-                name, found = f"{content.get('dataset', path.stem)} in the splits of Karpathy and Fei-Fei (2015)", _karpathy(content)
+                name, found = (
+                    f"{content.get('dataset', path.stem)} in the splits of Karpathy and Fei-Fei (2015)",
+                    _karpathy(content),
+                )
             captions += found
         except (KeyError, TypeError, AttributeError) as error:
-            raise ValueError(f"{path} is not in the layout of COCO captions, Karpathy splits or Visual Genome ({error!r}).") from None
+            raise ValueError(
+                f"{path} is not in the layout of COCO captions, Karpathy splits or Visual Genome ({error!r})."
+            ) from None
     return _corpus(name, captions, pictures)
 
 
@@ -92,7 +105,14 @@ def read_table(sheet: Sheet, pictures: Path) -> Corpus:
             split = split_name(row["split"]) if "split" in row else ""
         except ValueError as error:
             raise sheet.error(line, str(error)) from None
-        captions.append(Caption(row["image"], row["caption"], split, [each.strip() for each in row.get("objects", "").split("|") if each]))
+        captions.append(
+            Caption(
+                row["image"],
+                row["caption"],
+                split,
+                [each.strip() for each in row.get("objects", "").split("|") if each],
+            )
+        )
     return _corpus(f"{sheet.path.resolve().parent.name}/{sheet.path.name}", captions, pictures, by_people=False)
 
 
@@ -107,13 +127,20 @@ def _coco(path: Path, content: Any) -> Iterator[Caption]:
             labels[record["image_id"]].add(names[record["category_id"]])
     for record in content["annotations"]:
         image = record["image_id"]
-        yield Caption(files.get(image, str(image)), record["caption"], "dev" if "val" in path.stem else "train", sorted(labels[image]))
+        yield Caption(
+            files.get(image, str(image)),
+            record["caption"],
+            "dev" if "val" in path.stem else "train",
+            sorted(labels[image]),
+        )
 
 
 def _karpathy(content: Any) -> Iterator[Caption]:
     for image in content["images"]:
         for sentence in image["sentences"]:
-            yield Caption(f"{image.get('filepath', '')}/{image['filename']}", sentence["raw"], split_name(image["split"]))
+            yield Caption(
+                f"{image.get('filepath', '')}/{image['filename']}", sentence["raw"], split_name(image["split"])
+            )
 
 
 def _regions(path: Path, content: Any) -> Iterator[Caption]:
@@ -146,15 +173,33 @@ def _corpus(name: str, captions: Iterable[Caption], folder: Path, by_people: boo
         if caption.objects:
             objects[number] = caption.objects
     if missing and not rows:
-        raise FileNotFoundError(f"None of the pictures, such as {missing[0]}, is in or below {folder}. Name their folder with --pictures.")
+        raise FileNotFoundError(
+            f"None of the pictures, such as {missing[0]}, is in or below {folder}. Name their folder with --pictures."
+        )
     if missing:
-        warnings.warn(f"{len(missing):,} captions have no picture (such as {missing[0]}), and were skipped.", DataWarning, stacklevel=3)
+        warnings.warn(
+            f"{len(missing):,} captions have no picture (such as {missing[0]}), and were skipped.",
+            DataWarning,
+            stacklevel=3,
+        )
     frame = pd.DataFrame(rows, columns=["text", "worlds", "split", "group"])
     if (frame["split"] != "").any() and (unlisted := frame["split"] == "").any():
-        warnings.warn(f"{frame['group'][unlisted].nunique():,} pictures are in no split, and are not used.", DataWarning, stacklevel=3)
+        warnings.warn(
+            f"{frame['group'][unlisted].nunique():,} pictures are in no split, and are not used.",
+            DataWarning,
+            stacklevel=3,
+        )
     if (spread := frame.groupby("group")["split"].nunique() > 1).any():
         raise ValueError(f"The picture {spread.idxmax()} is in two splits. All its captions must be in one.")
-    return Corpus(name, "pictures", list(numbers), frame, objects=objects, min_count=5 if len(rows) > 5000 else 1, by_people=by_people)
+    return Corpus(
+        name,
+        "pictures",
+        list(numbers),
+        frame,
+        objects=objects,
+        min_count=5 if len(rows) > 5000 else 1,
+        by_people=by_people,
+    )
 
 
 def _find(name: str, by_name: dict[str, list[Path]], folder: Path) -> Path | None:

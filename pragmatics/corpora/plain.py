@@ -26,17 +26,25 @@ def read_table(sheet: Sheet) -> Corpus:
     sheet.require_filled(frame, ["target"])
     columns = ["target", *(name for name in frame if re.fullmatch(r"distractors?\d*", column_key(name)))]
     cells = {cell: [part.strip() for part in cell.split(SEPARATOR)] for name in columns for cell in frame[name] if cell}
-    vectors = {cell: [sheet.parse(part) if part[-1:].isdigit() else None for part in parts] for cell, parts in cells.items()}
+    vectors = {
+        cell: [sheet.parse(part) if part[-1:].isdigit() else None for part in parts] for cell, parts in cells.items()
+    }
     # A few cells that are not numbers are mistakes in a corpus of vectors, and are reported as such.
     numeric = sum(None not in vector for vector in vectors.values()) > len(vectors) / 2
 
     def referent(cell: str, line: int) -> Any:
         if numeric:
-            return vectors[cell] if None not in vectors[cell] else [sheet.number(part, line, "feature") for part in cells[cell]]
+            return (
+                vectors[cell]
+                if None not in vectors[cell]
+                else [sheet.number(part, line, "feature") for part in cells[cell]]
+            )
         return cell if cell.startswith("#") else cells[cell]
 
     records = zip(frame.index, frame.to_dict("records"), strict=True)
-    return _corpus(sheet.path, ((line, row, [referent(row[name], line) for name in columns if row[name]]) for line, row in records))
+    return _corpus(
+        sheet.path, ((line, row, [referent(row[name], line) for name in columns if row[name]]) for line, row in records)
+    )
 
 
 def read_lines(path: Path) -> Corpus:
@@ -47,8 +55,15 @@ def read_lines(path: Path) -> Corpus:
             record = parse_json(text, path, line)
             fields = {column_key(name): value for name, value in record.items()} if isinstance(record, dict) else {}
             distractors = fields.get("distractors") or []
-            if not isinstance(fields.get("description"), str) or "target" not in fields or not isinstance(distractors, list):
-                raise ValueError(f"{path}, row {line}: it needs a text 'description' and a 'target', and any 'distractors' as a list.")
+            if (
+                not isinstance(fields.get("description"), str)
+                or "target" not in fields
+                or not isinstance(distractors, list)
+            ):
+                raise ValueError(
+                    f"{path}, row {line}: it needs a text 'description' and a 'target', "
+                    "and any 'distractors' as a list."
+                )
             yield line, fields, [fields["target"], *distractors]
 
     return _corpus(path, records())
@@ -57,7 +72,11 @@ def read_lines(path: Path) -> Corpus:
 def _kind(referent: Any) -> tuple[str, Any]:
     if isinstance(referent, str) and referent.startswith("#") and HEX.fullmatch(referent):
         return "colours", referent.lower()
-    if isinstance(referent, list) and referent and all(isinstance(part, int | float) and math.isfinite(part) for part in referent):
+    if (
+        isinstance(referent, list)
+        and referent
+        and all(isinstance(part, int | float) and math.isfinite(part) for part in referent)
+    ):
         return f"vectors of {len(referent)} numbers", tuple(map(float, referent))
     if isinstance(referent, list) and all(isinstance(part, str) for part in referent):
         return "attributes", attributes(referent)
@@ -80,7 +99,14 @@ def _corpus(path: Path, records: Iterator[Record]) -> Corpus:
         except ValueError as error:
             raise ValueError(f"{path}, row {line}: {error}") from None
         worlds = tuple(numbers.setdefault(value, len(numbers)) for value in values)
-        rows.append({"text": fields["description"], "worlds": worlds, "split": split, "condition": str(fields.get("condition") or "")})
+        rows.append(
+            {
+                "text": fields["description"],
+                "worlds": worlds,
+                "split": split,
+                "condition": str(fields.get("condition") or ""),
+            }
+        )
     frame = pd.DataFrame(rows)
     if rows and len({each["worlds"][0] for each in rows}) < 200:
         frame["group"] = range(len(rows))  # So few referents are a closed set, which every split should see.

@@ -40,7 +40,11 @@ def _near(folder: Path, pattern: str) -> list[Path]:
 def _read_folder(folder: Path, pictures: Path) -> Corpus:
     if coco := _near(folder, "captions_*.json"):
         return photos.read_json_captions(coco, pictures)
-    tables = sorted(each for each in folder.iterdir() if each.suffix.lower() in (*_TABLES, ".txt") and not each.name.startswith((".", "~$")))
+    tables = sorted(
+        each
+        for each in folder.iterdir()
+        if each.suffix.lower() in (*_TABLES, ".txt") and not each.name.startswith((".", "~$"))
+    )
     found = (
         _near(folder, scenes.SCENE_FILE)
         or _near(folder, photos.FLICKR_TOKENS)
@@ -50,7 +54,11 @@ def _read_folder(folder: Path, pictures: Path) -> Corpus:
         or [each for each in tables if each.suffix.lower() in _TABLES]
     )
     if len(found) != 1:
-        cause = f"several corpora: {listing(each.name for each in found)}. Name one file" if found else "no corpus or captions table. See docs/data.md"
+        cause = (
+            f"several corpora: {listing(each.name for each in found)}. Name one file"
+            if found
+            else "no corpus or captions table. See docs/data.md"
+        )
         raise ValueError(f"The folder {folder} has {cause}.")
     return _read_file(found[0], pictures)
 

@@ -21,7 +21,9 @@ NAME = "Abstract Scenes (Zitnick, Parikh and Vanderwende 2013)"
 SCENE_FILE = "Scenes_10020.txt"
 _KINDS = ("sky", "large", "boy", "girl", "animal", "clothing", "food", "toy")
 _PER_KIND, _HELD_OUT = 35, 1000
-ATTRIBUTES = [f"{kind}{':' if kind in ('boy', 'girl') else ' '}{number}" for kind in _KINDS for number in range(_PER_KIND)]
+ATTRIBUTES = [
+    f"{kind}{':' if kind in ('boy', 'girl') else ' '}{number}" for kind in _KINDS for number in range(_PER_KIND)
+]
 """The paper's 280 indicators. For the two children, the number is a pose."""
 
 
@@ -33,13 +35,28 @@ def read_folder(folder: Path) -> Corpus:
         raise FileNotFoundError(f"{folder} has no SimpleSentences/SimpleSentences*.txt.")
     held = min(_HELD_OUT, len(scenes) // 5)
     rows = [
-        {"text": text, "worlds": (scene,), "split": ("train", "dev", "test")[(scene >= len(scenes) - 2 * held) + (scene >= len(scenes) - held)]}
+        {
+            "text": text,
+            "worlds": (scene,),
+            "split": ("train", "dev", "test")[(scene >= len(scenes) - 2 * held) + (scene >= len(scenes) - held)],
+        }
         for file in files
         for scene, text in _sentences(file, len(scenes))
     ]
-    pictures = {number: folder / "RenderedScenes" / f"Scene{number // 10}_{number % 10}.png" for number in range(len(scenes))}
+    pictures = {
+        number: folder / "RenderedScenes" / f"Scene{number // 10}_{number % 10}.png" for number in range(len(scenes))
+    }
     name = NAME if len(places) > 1 else f"the sentences of {NAME} over stand-in scenes, so no replication of the paper"
-    return Corpus(name, "attributes", scenes, pd.DataFrame(rows), ATTRIBUTES, pictures={n: p for n, p in pictures.items() if p.exists()}, min_count=5, by_people=True)
+    return Corpus(
+        name,
+        "attributes",
+        scenes,
+        pd.DataFrame(rows),
+        ATTRIBUTES,
+        pictures={n: p for n, p in pictures.items() if p.exists()},
+        min_count=5,
+        by_people=True,
+    )
 
 
 def read_zip(path: Path) -> Corpus:
@@ -47,10 +64,16 @@ def read_zip(path: Path) -> Corpus:
     folder = cache_folder() / f"scenes-{derive_seed(path.resolve(), path.stat().st_size, path.stat().st_mtime_ns):x}"
     try:
         with zipfile.ZipFile(path) as archive:
-            members = {PurePosixPath(name): name for name in archive.namelist() if "__MACOSX" not in name and not name.endswith("/")}
+            members = {
+                PurePosixPath(name): name
+                for name in archive.namelist()
+                if "__MACOSX" not in name and not name.endswith("/")
+            }
             root = next((member.parent for member in members if member.name == SCENE_FILE), None)
             if root is None:
-                raise ValueError(f"{path} has no {SCENE_FILE}. Only Abstract Scenes is read from a zip, so unpack other corpora.")
+                raise ValueError(
+                    f"{path} has no {SCENE_FILE}. Only Abstract Scenes is read from a zip, so unpack other corpora."
+                )
             for member, name in members.items():
                 if member == root / SCENE_FILE or member.parent in (root / "SimpleSentences", root / "RenderedScenes"):
                     target = folder / member.relative_to(root)
@@ -88,7 +111,9 @@ def _scenes(path: Path) -> tuple[list[tuple[str, ...]], set[tuple[int, ...]]]:
             places.add(tuple(place))
         scenes.append(attributes(names))
     if extra := next(lines, None):
-        raise ValueError(f"{path}, line {extra[0]}: there is more than the {len(scenes)} scenes that the first line announces.")
+        raise ValueError(
+            f"{path}, line {extra[0]}: there is more than the {len(scenes)} scenes that the first line announces."
+        )
     return scenes, places
 
 
@@ -97,11 +122,16 @@ def _sentences(path: Path, scenes: int) -> Iterator[tuple[int, str]]:
     for line, text in numbered_lines(read_text(path)):
         scene, sentence, words = [*text.split(None, 2), "", ""][:3]
         if not (scene.isdigit() and sentence.isdigit()):
-            raise ValueError(f"{path}, line {line}: expected a scene number, a sentence number and text, but found {text!r}.")
+            raise ValueError(
+                f"{path}, line {line}: expected a scene number, a sentence number and text, but found {text!r}."
+            )
         if int(scene) < scenes:
             yield int(scene), words
         else:
             strays.append(line)
     if strays:
-        message = f"{path}: {len(strays)} sentences are for scenes that do not exist (first at line {strays[0]}), and were skipped."
+        message = (
+            f"{path}: {len(strays)} sentences are for scenes that do not exist (first at line {strays[0]}), "
+            "and were skipped."
+        )
         warnings.warn(message, DataWarning, stacklevel=2)

@@ -49,7 +49,9 @@ class Colours(Space):
 def rgb(code: str) -> tuple[float, float, float]:
     """The red, green and blue of a hex code, from 0 to 1."""
     if not (match := HEX.fullmatch(str(code).strip())):
-        raise ValueError(f"{code!r} is not a colour. Give a hex code such as '#3366cc' (in a shell, quote it or leave out the #).")
+        raise ValueError(
+            f"{code!r} is not a colour. Give a hex code such as '#3366cc' (in a shell, quote it or leave out the #)."
+        )
     digits = match[1] if len(match[1]) == 6 else "".join(2 * digit for digit in match[1])
     red, green, blue = (value / 255 for value in bytes.fromhex(digits))
     return red, green, blue
@@ -67,9 +69,15 @@ class Vectors(Space):
         rows = []
         for each in referents:
             try:
-                rows.append(np.array(each.split(SEPARATOR) if isinstance(each, str) else each, dtype=float).reshape(len(self.mean)))
+                rows.append(
+                    np.array(each.split(SEPARATOR) if isinstance(each, str) else each, dtype=float).reshape(
+                        len(self.mean)
+                    )
+                )
             except ValueError:
-                raise ValueError(f"{each!r} is not a referent of this model, which takes {len(self.mean)} numbers joined by '|'.") from None
+                raise ValueError(
+                    f"{each!r} is not a referent of this model, which takes {len(self.mean)} numbers joined by '|'."
+                ) from None
         return torch.from_numpy((np.stack(rows) - self.mean) / self.spread).float()
 
     def to_json(self) -> dict[str, Any]:

@@ -61,7 +61,11 @@ def evaluate(
         raise ValueError(f"The experiment '{experiment}' is for a run on pictures.")
     if speakers is not None and experiment not in ("speakers", "differences", "contexts"):
         raise ValueError(f"The experiment '{experiment}' has its own speakers.")
-    chosen = games if isinstance(games, Games) else spread(run.games, _DEFAULT_GAMES.get(experiment) if games is None else games)
+    chosen = (
+        games
+        if isinstance(games, Games)
+        else spread(run.games, _DEFAULT_GAMES.get(experiment) if games is None else games)
+    )
     referee = Referee(run, chosen, second_judge and experiment not in ("contexts", "novelty"))
     named = None if speakers is None else choose_speakers(run, speakers)
     outcomes, keys = EXPERIMENTS[experiment](referee, named, seed)
@@ -90,16 +94,28 @@ def choose_speakers(run: Run, speakers: Sequence[str] | Mapping[str, Agent]) -> 
 
 
 def read_pairs(path: str | Path, run: Run) -> Games:
-    """Games from a table of ``target_scene`` and ``distractor_scene`` numbers, with any ``experiment`` as the condition."""
+    """Games from a table of ``target_scene`` and ``distractor_scene`` numbers, with any ``experiment`` as the
+    condition.
+    """
     sheet = Sheet(path)
     frame = sheet.table(["target_scene", "distractor_scene"], ["experiment"])
     places = {number: place for place, number in enumerate(run._stored_games["numbers"])}
-    worlds = pd.concat([sheet.numbers(frame[name], 0, whole=True).map(places) for name in ("target_scene", "distractor_scene")], axis=1).dropna()
+    worlds = pd.concat(
+        [sheet.numbers(frame[name], 0, whole=True).map(places) for name in ("target_scene", "distractor_scene")], axis=1
+    ).dropna()
     if worlds.empty:
         raise ValueError(f"No pair in {path} is of two test referents of this run.")
     if skipped := len(frame) - len(worlds):
-        warnings.warn(f"{path}: {skipped:,} pairs are outside the test split, where the judge has trained, and were skipped.", DataWarning, stacklevel=2)
-    return Games(run.games.referents, worlds.to_numpy(dtype=int), frame["experiment"][worlds.index] if "experiment" in frame else None)
+        warnings.warn(
+            f"{path}: {skipped:,} pairs are outside the test split, where the judge has trained, and were skipped.",
+            DataWarning,
+            stacklevel=2,
+        )
+    return Games(
+        run.games.referents,
+        worlds.to_numpy(dtype=int),
+        frame["experiment"][worlds.index] if "experiment" in frame else None,
+    )
 
 
 def choose_by_lambda(candidates: pd.DataFrame, lam: float) -> pd.DataFrame:
@@ -110,7 +126,10 @@ def choose_by_lambda(candidates: pd.DataFrame, lam: float) -> pd.DataFrame:
     axes = {GAME: Labels(range(rows.shape[0])), "utterance": Labels(range(rows.shape[1])), "world": Labels(["target"])}
 
     def table(column: str, over: str) -> Table:
-        return Table(Values(torch.tensor(np.where(rows < 0, -np.inf, candidates[column].to_numpy()[rows])).unsqueeze(-1), axes), [over])
+        return Table(
+            Values(torch.tensor(np.where(rows < 0, -np.inf, candidates[column].to_numpy()[rows])).unsqueeze(-1), axes),
+            [over],
+        )
 
     speaker = reasoning_speaker(table("listener_score", "world"), table("speaker_score", "utterance"), lam)
     return candidates.iloc[rows[np.arange(len(rows)), speaker.table().given(world="target").log.numpy().argmax(1)]]
@@ -142,8 +161,13 @@ def _differences(referee: Referee, speakers: dict[str, Agent] | None, seed: int)
     games = referee.games
     if referee.run.kind != "attributes":
         raise ValueError("Differences are counted between sets of attributes, which this run's referents are not.")
-    counts = [min(differences(games.referents[own[0]], games.referents[each]) for each in own[1:] if each >= 0) for own in games.worlds.tolist()]
-    outcomes = _speakers(referee, speakers, seed)[0].assign(condition=lambda frame: [str(counts[game]) for game in frame["game"]])
+    counts = [
+        min(differences(games.referents[own[0]], games.referents[each]) for each in own[1:] if each >= 0)
+        for own in games.worlds.tolist()
+    ]
+    outcomes = _speakers(referee, speakers, seed)[0].assign(
+        condition=lambda frame: [str(counts[game]) for game in frame["game"]]
+    )
     if games.conditions and "all-pairs" in games.conditions:
         outcomes = outcomes[[games.conditions[game] == "all-pairs" for game in outcomes["game"]]]
     return outcomes, []
@@ -151,9 +175,15 @@ def _differences(referee: Referee, speakers: dict[str, Agent] | None, seed: int)
 
 def _sweep(referee: Referee, seed: int, key: str, settings: Mapping[float, tuple[int, float]]) -> Found:
     """One set of samples serves every (number of samples, lambda)."""
-    most, speaker = max(samples for samples, _ in settings.values()), reasoning_speaker(referee.run.listener, referee.run.speaker)
+    most, speaker = (
+        max(samples for samples, _ in settings.values()),
+        reasoning_speaker(referee.run.listener, referee.run.speaker),
+    )
     drawn = speaker.describe_all(referee.games, samples=most, seed=seed).candidates
-    said = {f"{key}={value:g}": choose_by_lambda(drawn[drawn["first_draw"] < samples], lam)["utterance"].tolist() for value, (samples, lam) in settings.items()}
+    said = {
+        f"{key}={value:g}": choose_by_lambda(drawn[drawn["first_draw"] < samples], lam)["utterance"].tolist()
+        for value, (samples, lam) in settings.items()
+    }
     outcomes = referee.score(said)
     return outcomes.assign(**{key: outcomes["speaker"].map(dict(zip(said, settings, strict=True)))}), [key]
 
@@ -161,13 +191,21 @@ def _sweep(referee: Referee, seed: int, key: str, settings: Mapping[float, tuple
 def _contexts(referee: Referee, speakers: dict[str, Agent] | None, seed: int) -> Found:
     run, games = referee.run, referee.games
     target = int(games.worlds[0, 0])
-    others = [each for each in dict.fromkeys([*games.worlds[:, 1].tolist(), *games.worlds[:, 0].tolist()]) if each != target][: len(games)]
+    others = [
+        each for each in dict.fromkeys([*games.worlds[:, 1].tolist(), *games.worlds[:, 0].tolist()]) if each != target
+    ][: len(games)]
     if run.kind == "attributes":  # The most alike, which call for the most different descriptions.
-        others = sorted(range(len(games.referents)), key=lambda each: differences(games.referents[target], games.referents[each]) or 99)[: len(games)]
+        others = sorted(
+            range(len(games.referents)),
+            key=lambda each: differences(games.referents[target], games.referents[each]) or 99,
+        )[: len(games)]
     referee.games = Games(games.referents, [[target, each] for each in others])
     outcomes = referee.score(_play(referee, speakers or choose_speakers(run, ["literal", "pragmatic"]), seed))
     shown = run.referents if games.referents is run.games.referents else games.referents
-    names = ["|".join(map(str, each)) if isinstance(each, list | tuple) else str(each) for each in (shown[number] for number in [target, *others])]
+    names = [
+        "|".join(map(str, each)) if isinstance(each, list | tuple) else str(each)
+        for each in (shown[number] for number in [target, *others])
+    ]
     outcomes = outcomes.assign(target=names[0], distractor=[names[1 + game] for game in outcomes["game"]])
     return outcomes[["speaker", "target", "distractor", "utterance", "correct"]], None
 
@@ -181,7 +219,8 @@ def _variants(referee: Referee, _: Any, seed: int) -> Found:
         "S0 greedy": {"depth": 0, "width": 1},
         "S0 beam, reranked": {"depth": 0, "width": 10, "rerank": True},
         **{f"S1 belief={belief}": paper | {"belief": belief} for belief in BELIEFS},
-        f"S1 {'greedy' if paper['width'] > 1 else 'beam'}": paper | {"width": 1 if paper["width"] > 1 else 10, "candidates": 50},
+        f"S1 {'greedy' if paper['width'] > 1 else 'beam'}": paper
+        | {"width": 1 if paper["width"] > 1 else 10, "candidates": 50},
         "S1 reranked": literal | {"width": 10, "rerank": True, "candidates": 50},
         **{f"S{depth}": literal | {"depth": depth} for depth in (2, 3)},
     }
@@ -195,7 +234,12 @@ def _novelty(referee: Referee, _: Any, seed: int) -> Found:
     run, rows = referee.run, []
     top = run.speaker.describe_all(referee.games, method=Beam(50)).candidates.groupby("game")["utterance"].agg(set)
     for names in (["paper-literal", "paper-pragmatic"], ["literal", "pragmatic"]):
-        literal, pragmatic = (each.set_index("game") for _, each in referee.score(_play(referee, choose_speakers(run, names), seed)).groupby("speaker", sort=False))
+        literal, pragmatic = (
+            each.set_index("game")
+            for _, each in referee.score(_play(referee, choose_speakers(run, names), seed)).groupby(
+                "speaker", sort=False
+            )
+        )
         wins = pragmatic["utterance"][pragmatic["correct"] & ~literal["correct"]]
         share = accuracy(np.array([text not in top[game] for game, text in wins.items()])) if len(wins) else {"n": 0}
         rows.append({"speaker": names[1], **share})

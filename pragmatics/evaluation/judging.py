@@ -12,7 +12,7 @@ import pandas as pd
 
 from pragmatics.agents.agent import Agent
 from pragmatics.agents.listeners import LiteralListener
-from pragmatics.evaluation.language import Trigrams
+from pragmatics.corpora.language import Trigrams
 from pragmatics.evaluation.statistics import accuracy, paired_test
 from pragmatics.files.text import DataWarning
 from pragmatics.games import Games
@@ -75,12 +75,16 @@ class Referee:
         references = Games([tuple(each[1:] or each) for each in self.captions], self.games.worlds)
         return judged_correct(self.matcher, references, utterances)
 
-    def summarise(self, outcomes: pd.DataFrame, baseline: str | None = "literal", keys: Sequence[str] = ()) -> pd.DataFrame:
+    def summarise(
+        self, outcomes: pd.DataFrame, baseline: str | None = "literal", keys: Sequence[str] = ()
+    ) -> pd.DataFrame:
         """A row for each speaker and condition. ``p_value`` is of the paired test against the ``baseline`` speaker."""
         reference = outcomes[outcomes["speaker"] == baseline].set_index("game")["correct"]
         rows = []
         for name, own in outcomes.groupby("speaker", sort=False):
-            conditions = [(condition, part) for condition, part in own.groupby("condition") if condition not in ("", ALL)]
+            conditions = [
+                (condition, part) for condition, part in own.groupby("condition") if condition not in ("", ALL)
+            ]
             for condition, part in [(ALL, own), *conditions]:
                 tested = len(reference) and name != baseline
                 rows.append({

@@ -20,7 +20,19 @@ if TYPE_CHECKING:
     from pragmatics.runs.run import Run
 
 _KEYS = ["experiment", "system"]
-_OPTIONAL = ["pair_id", "target_scene", "distractor_scene", "n_differences", "caption", "chose_target", "fluency", "participant", "task", "trial", "trials"]
+_OPTIONAL = [
+    "pair_id",
+    "target_scene",
+    "distractor_scene",
+    "n_differences",
+    "caption",
+    "chose_target",
+    "fluency",
+    "participant",
+    "task",
+    "trial",
+    "trials",
+]
 
 
 def read_responses(paths: Sequence[str | Path], keep_inattentive: bool = False) -> pd.DataFrame:
@@ -40,18 +52,31 @@ def read_responses(paths: Sequence[str | Path], keep_inattentive: bool = False) 
         if chooses.any():
             answers = frame["chose_target"][chooses].replace("NA", "")
             if (blank := answers == "").any():
-                warnings.warn(f"{path}: {blank.sum()} choices are blank (first in row {answers.index[blank][0]}), and count as wrong.", DataWarning, stacklevel=2)
+                warnings.warn(
+                    (
+                        f"{path}: {blank.sum()} choices are blank (first in row {answers.index[blank][0]}), "
+                        "and count as wrong."
+                    ),
+                    DataWarning,
+                    stacklevel=2,
+                )
             frame["chose_target"] = sheet.numbers(answers.replace("", "0"), 0, 1, whole=True)
         if "fluency" in frame:
             rated = ~frame["fluency"].isin(["", "NA"])
             if "chose_target" not in frame and not rated.all():
-                warnings.warn(f"{path}: {(~rated).sum()} ratings are blank, and are left out.", DataWarning, stacklevel=2)
+                warnings.warn(
+                    f"{path}: {(~rated).sum()} ratings are blank, and are left out.", DataWarning, stacklevel=2
+                )
             frame["fluency"] = sheet.numbers(frame["fluency"][rated], 1, 5)
         frames.append(frame)
     responses = pd.concat(frames, ignore_index=True)
     for name in ("chose_target", "fluency"):
         responses[name] = pd.to_numeric(responses[name], errors="coerce") if name in responses else np.nan
-    return _attentive(responses, keep_inattentive) if {"participant", "trial", "trials", "task"} <= set(responses) else responses
+    return (
+        _attentive(responses, keep_inattentive)
+        if {"participant", "trial", "trials", "task"} <= set(responses)
+        else responses
+    )
 
 
 def _without_cut_row(sheet: Sheet, frame: pd.DataFrame) -> pd.DataFrame:
@@ -60,7 +85,9 @@ def _without_cut_row(sheet: Sheet, frame: pd.DataFrame) -> pd.DataFrame:
     assert start is not None
     width = len(sheet.rows[start][1])
     if len(last) < width and all(len(cells) >= width for _, cells in sheet.rows[start:-1]) and line in frame.index:
-        warnings.warn(f"{sheet.path}, row {line}: the file ends within this row, which is left out.", DataWarning, stacklevel=3)
+        warnings.warn(
+            f"{sheet.path}, row {line}: the file ends within this row, which is left out.", DataWarning, stacklevel=3
+        )
         return frame.drop(index=line)
     return frame
 
@@ -68,19 +95,41 @@ def _without_cut_row(sheet: Sheet, frame: pd.DataFrame) -> pd.DataFrame:
 def _attentive(responses: pd.DataFrame, keep_inattentive: bool) -> pd.DataFrame:
     ours = responses["participant"].notna()
     if (repeated := ours & responses.duplicated(["participant", "trial"])).any():
-        warnings.warn(f"{repeated.sum()} responses repeat an earlier one of the same participant and trial, and are left out.", DataWarning, stacklevel=3)
+        warnings.warn(
+            f"{repeated.sum()} responses repeat an earlier one of the same participant and trial, and are left out.",
+            DataWarning,
+            stacklevel=3,
+        )
     responses = responses[~repeated]
-    done = responses[ours[~repeated]].groupby("participant")["trials"].agg(lambda trials: len(trials) >= float(trials.iloc[0]))
+    done = (
+        responses[ours[~repeated]]
+        .groupby("participant")["trials"]
+        .agg(lambda trials: len(trials) >= float(trials.iloc[0]))
+    )
     if not done.all():
-        warnings.warn(f"{(~done).sum()} participants did not finish ({listing(done.index[~done])}). What they answered is kept.", DataWarning, stacklevel=3)
+        warnings.warn(
+            f"{(~done).sum()} participants did not finish ({listing(done.index[~done])}). What they answered is kept.",
+            DataWarning,
+            stacklevel=3,
+        )
     checks = responses["task"] == "attention"
     failed = set() if keep_inattentive else set(responses["participant"][checks & (responses["chose_target"] == 0)])
     if failed:
-        warnings.warn(f"{len(failed)} participants failed an attention check ({listing(sorted(failed))}), and are left out.", DataWarning, stacklevel=3)
+        warnings.warn(
+            f"{len(failed)} participants failed an attention check ({listing(sorted(failed))}), and are left out.",
+            DataWarning,
+            stacklevel=3,
+        )
     return responses[~checks & ~responses["participant"].isin(failed)]
 
 
-def score_study(paths: Sequence[str | Path] | str | Path, *, by_differences: bool = False, run: Run | None = None, keep_inattentive: bool = False) -> pd.DataFrame:
+def score_study(
+    paths: Sequence[str | Path] | str | Path,
+    *,
+    by_differences: bool = False,
+    run: Run | None = None,
+    keep_inattentive: bool = False,
+) -> pd.DataFrame:
     """People's accuracy and fluency ratings, by ``experiment`` and ``system``.
 
     ``p_value`` is of the paired test against the system ``literal``, where each pair was judged once for both.
@@ -125,13 +174,25 @@ def _judge(run: Run, responses: pd.DataFrame) -> pd.Series:
         raise unknown("column", name, responses.columns)
     places = {str(number): place for place, number in enumerate(run._stored_games["numbers"])}
     chosen = responses.dropna(subset="chose_target")
-    worlds = (chosen["target_scene"] + "|" + chosen["distractor_scene"]).map(lambda text: [places.get(each) for each in text.split("|")])
+    worlds = (chosen["target_scene"] + "|" + chosen["distractor_scene"]).map(
+        lambda text: [places.get(each) for each in text.split("|")]
+    )
     worlds = worlds[worlds.map(lambda own: None not in own)]
     if worlds.empty:
         raise ValueError(f"None of the items is of the test referents of the run in {run.path}.")
     if skipped := len(chosen) - len(worlds):
-        warnings.warn(f"{skipped:,} judgments are of referents outside the run's test split, and are left out of the agreement.", DataWarning, stacklevel=3)
-    return pd.Series(judged_correct(run.judge, Games(run.games.referents, worlds.tolist()), chosen["caption"][worlds.index].tolist()), worlds.index, dtype=float)
+        warnings.warn(
+            f"{skipped:,} judgments are of referents outside the run's test split, and are left out of the agreement.",
+            DataWarning,
+            stacklevel=3,
+        )
+    return pd.Series(
+        judged_correct(
+            run.judge, Games(run.games.referents, worlds.tolist()), chosen["caption"][worlds.index].tolist()
+        ),
+        worlds.index,
+        dtype=float,
+    )
 
 
 def _agreement(items: pd.DataFrame) -> dict[str, float]:
@@ -139,4 +200,8 @@ def _agreement(items: pd.DataFrame) -> dict[str, float]:
         return {}
     people, model = items["chose_target"].mean(), items["judged"].mean()
     agreed, chance = (items["chose_target"] == items["judged"]).mean(), people * model + (1 - people) * (1 - model)
-    return {"model_accuracy": model, "agreement": agreed, "kappa": (agreed - chance) / (1 - chance) if chance < 1 else np.nan}
+    return {
+        "model_accuracy": model,
+        "agreement": agreed,
+        "kappa": (agreed - chance) / (1 - chance) if chance < 1 else np.nan,
+    }

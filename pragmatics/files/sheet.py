@@ -57,7 +57,9 @@ class Sheet:
         if not self.rows:
             raise ValueError(f"{path} is empty.")
         width = max(len(cells) for _, cells in self.rows)
-        used = [column for column in range(width) if any(len(cells) > column and cells[column] for _, cells in self.rows)]
+        used = [
+            column for column in range(width) if any(len(cells) > column and cells[column] for _, cells in self.rows)
+        ]
         if len(used) < width:
             self.rows = [(line, [cells[column] for column in used if column < len(cells)]) for line, cells in self.rows]
 
@@ -74,8 +76,13 @@ class Sheet:
         for row in reader:
             # A quote that is never closed would swallow the rows after it.
             if reader.line_num > line and any("\n" in cell for cell in row):
-                own = text.split("\n", reader.line_num)[line - 1 : reader.line_num] if reader.line_num - line > 1 else []
-                if own and ("".join(own).count('"') % 2 or all(each.count(self.delimiter) >= max(len(row) - 1, 1) for each in own)):
+                own = (
+                    text.split("\n", reader.line_num)[line - 1 : reader.line_num] if reader.line_num - line > 1 else []
+                )
+                if own and (
+                    "".join(own).count('"') % 2
+                    or all(each.count(self.delimiter) >= max(len(row) - 1, 1) for each in own)
+                ):
                     raise self.error(line, "a quotation mark is opened and not closed in its own cell.")
             yield line, row
             line = reader.line_num + 1
@@ -101,10 +108,20 @@ class Sheet:
     def header(self, names: Sequence[str]) -> int | None:
         """The place in ``rows`` of the first that has all these column names."""
         wanted = set(map(column_key, names))
-        found = (place for place, (_, cells) in enumerate(self.rows[:_ROWS_ABOVE_HEADER]) if wanted <= set(map(column_key, cells)))
+        found = (
+            place
+            for place, (_, cells) in enumerate(self.rows[:_ROWS_ABOVE_HEADER])
+            if wanted <= set(map(column_key, cells))
+        )
         return next(found, None)
 
-    def table(self, required: Sequence[str], optional: Sequence[str] = (), renamed: Mapping[str, str] | None = None, others: bool = False) -> pd.DataFrame:
+    def table(
+        self,
+        required: Sequence[str],
+        optional: Sequence[str] = (),
+        renamed: Mapping[str, str] | None = None,
+        others: bool = False,
+    ) -> pd.DataFrame:
         """The named columns as text, indexed by line number.
 
         ``renamed`` maps a name to the one that this file has for it. With ``others``, the other columns are kept too.
@@ -115,27 +132,42 @@ class Sheet:
         needed = [own[name] for name in own if name in required or name in (renamed or {})]
         if (start := self.header(needed)) is None:
             keys = set(map(column_key, needed))
-            found = max(self.rows[:_ROWS_ABOVE_HEADER], key=lambda row: (len(keys & set(map(column_key, row[1]))), len(row[1])))[1]
+            found = max(
+                self.rows[:_ROWS_ABOVE_HEADER], key=lambda row: (len(keys & set(map(column_key, row[1]))), len(row[1]))
+            )[1]
             missing = [name for name in needed if column_key(name) not in map(column_key, found)]
             raise ValueError(f"{self.path} has no column {listing(missing)}. Its columns are: {listing(found, 40)}.")
         line, header = self.rows[start]
         body = [row for row in self.rows[start + 1 :] if row[1] != header]  # Joined files repeat their header.
         if not body:
             raise ValueError(f"{self.path} has a header, and no rows under it.")
-        if all(len(cells) == len(header) + 1 and cells[0].isdigit() for _, cells in body) and len({cells[0] for _, cells in body}) == len(body):
+        if all(len(cells) == len(header) + 1 and cells[0].isdigit() for _, cells in body) and len(
+            {cells[0] for _, cells in body}
+        ) == len(body):
             header = ["", *header]  # R's write.table gives its row names no header.
         while not header[-1]:
             header = header[:-1]
         for number, cells in body:
             if any(cells[len(header) :]):
-                raise self.error(number, f"it has more cells than the header's {len(header)}. Quote any text that contains '{self.delimiter}'.")
-        keys_in_order, wanted = list(map(column_key, header)), {column_key(theirs): ours for ours, theirs in own.items()}
+                raise self.error(
+                    number,
+                    (
+                        f"it has more cells than the header's {len(header)}. "
+                        f"Quote any text that contains '{self.delimiter}'."
+                    ),
+                )
+        keys_in_order, wanted = (
+            list(map(column_key, header)),
+            {column_key(theirs): ours for ours, theirs in own.items()},
+        )
         columns = {}
         for place, key in enumerate(keys_in_order):
             if key in wanted and keys_in_order.count(key) > 1:
                 raise self.error(line, f"the column '{header[place]}' appears twice.")
             if key in wanted or (others and key and header[place] not in own):
-                columns[wanted.get(key, header[place])] = [cells[place] if place < len(cells) else "" for _, cells in body]
+                columns[wanted.get(key, header[place])] = [
+                    cells[place] if place < len(cells) else "" for _, cells in body
+                ]
         return pd.DataFrame(columns, index=pd.Index([number for number, _ in body], name="row"), dtype=object)
 
     @cached_property
@@ -164,17 +196,30 @@ class Sheet:
         """The number in a cell, which must have one in this range."""
         value = self.parse(cell)
         if value is None and _GROUPED.fullmatch(cell):
-            raise self.error(line, f"the {what} {cell!r} could be a decimal or thousands. Write it without a thousands separator, or with four decimals.")
+            raise self.error(
+                line,
+                (
+                    f"the {what} {cell!r} could be a decimal or thousands. "
+                    "Write it without a thousands separator, or with four decimals."
+                ),
+            )
         if value is None:
-            raise self.error(line, f"the {what} is {f'{cell!r}, which is not a number' if cell else 'empty'}.")
+            raise self.error(
+                line, f"the {what} is {cell!r}, which is not a number." if cell else f"the {what} is empty."
+            )
         if not least <= value <= most:
             limits = f"from {least:g} to {most:g}" if most < math.inf else f"at least {least:g}"
             raise self.error(line, f"the {what} is {cell}, and must be {limits}.")
         return value
 
-    def numbers(self, column: pd.Series, least: float = -math.inf, most: float = math.inf, whole: bool = False) -> pd.Series:
+    def numbers(
+        self, column: pd.Series, least: float = -math.inf, most: float = math.inf, whole: bool = False
+    ) -> pd.Series:
         """A column of :meth:`table` as numbers."""
-        values = {cell: self.number(cell, line, str(column.name), least, most) for line, cell in column.drop_duplicates().items()}
+        values = {
+            cell: self.number(cell, line, str(column.name), least, most)
+            for line, cell in column.drop_duplicates().items()
+        }
         numbers = column.map(values).astype(float)
         if whole and (broken := numbers[numbers % 1 != 0]).size:
             raise self.error(broken.index[0], f"the {column.name} is {broken.iloc[0]}, and must be a whole number.")
@@ -213,7 +258,9 @@ def _cell_text(cell: Any) -> str:
 
 def as_text(cell: Any) -> Any:
     """A cell that a spreadsheet will show as text, where it would otherwise run it as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip("'").startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+    return (
+        f"'{cell}" if isinstance(cell, str) and cell.lstrip("'").startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+    )
 
 
 def from_text(cell: str) -> str:

@@ -60,7 +60,11 @@ def read_values(path: str | Path, labels: Collection[str] | None = None) -> dict
     sheet = Sheet(path)
     rows = _without_row_numbers(sheet, _without_titles(sheet, labels or ()))
     label, value = [*rows[0][1], ""][:2]
-    word = value.lower() not in ("", "nan", "na", "inf") and not re.match(r"[-+.,]?\d", value) and sheet.parse(value) is None
+    word = (
+        value.lower() not in ("", "nan", "na", "inf")
+        and not re.match(r"[-+.,]?\d", value)
+        and sheet.parse(value) is None
+    )
     if word and label not in (labels or ()):
         rows = rows[1:]
     if not rows:
@@ -88,7 +92,9 @@ def read_trials(path: str | Path, columns: Mapping[str, str] | None = None) -> p
         frame["count"] = sheet.numbers(frame["count"], least=0)
     if "response" in frame:
         # Only some response models use it, so a cell that is not a number is left for them to report.
-        frame["response"] = frame["response"].map(lambda cell: cell if (number := sheet.parse(cell)) is None else number)
+        frame["response"] = frame["response"].map(
+            lambda cell: cell if (number := sheet.parse(cell)) is None else number
+        )
     frame.attrs["source"] = str(path)
     return frame
 
@@ -96,10 +102,16 @@ def read_trials(path: str | Path, columns: Mapping[str, str] | None = None) -> p
 def _without_titles(sheet: Sheet, labels: Collection[str] = ()) -> list[Row]:
     """The rows from the header on. A title has few cells, and starts in the first column."""
     rows = sheet.rows
-    width = Counter(max(place for place, cell in enumerate(cells) if cell) + 1 for _, cells in reversed(rows)).most_common(1)[0][0]
+    width = Counter(
+        max(place for place, cell in enumerate(cells) if cell) + 1 for _, cells in reversed(rows)
+    ).most_common(1)[0][0]
     for place, (line, cells) in enumerate(rows):
         filled, following = sum(map(bool, cells)), rows[place + 1][1] if place + 1 < len(rows) else [""]
-        numeric = bool(following[0]) and column_key(following[0]) != "utterance" and all(sheet.parse(cell) is not None for cell in following[1:])
+        numeric = (
+            bool(following[0])
+            and column_key(following[0]) != "utterance"
+            and all(sheet.parse(cell) is not None for cell in following[1:])
+        )
         if width > 2 and filled == len(cells) == width - 1 and numeric:
             return [(line, ["", *cells]), *rows[place + 1 :]]  # R's write.table gives its row names no header.
         title = filled <= max(1, (width - 1) // 2) or len(cells) < width or cells[0].startswith("#")
@@ -113,7 +125,11 @@ def _without_titles(sheet: Sheet, labels: Collection[str] = ()) -> list[Row]:
 def _without_row_numbers(sheet: Sheet, rows: Sequence[Row]) -> Sequence[Row]:
     """Without a first column of row numbers, as R and pandas write, if the labels follow it."""
     (_, header), body = rows[0], rows[1:]
-    if len(header) < 3 or header[0] not in ("", "X", "...1", "Unnamed: 0") or not all(cells[0].isdigit() for _, cells in body):
+    if (
+        len(header) < 3
+        or header[0] not in ("", "X", "...1", "Unnamed: 0")
+        or not all(cells[0].isdigit() for _, cells in body)
+    ):
         return rows
     named = column_key(header[1]) in ("utterance", "word", "world", "label")
     if named or any(len(cells) > 1 and cells[1] and sheet.parse(cells[1]) is None for _, cells in body):

@@ -32,7 +32,9 @@ def read_bytes(path: str | Path, limit: int = MAX_BYTES) -> bytes:
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder, and a file is needed here.")
     if (size := path.stat().st_size) > limit:
-        raise ValueError(f"{path} has {size / 2**20:,.0f} MB, and the limit for such a file is {limit / 2**20:,.0f} MB.")
+        raise ValueError(
+            f"{path} has {size / 2**20:,.0f} MB, and the limit for such a file is {limit / 2**20:,.0f} MB."
+        )
     return path.read_bytes()
 
 
@@ -74,7 +76,9 @@ def parse_json(text: str, name: str | Path, first_line: int = 1) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
-        raise ValueError(f"{name}, line {first_line + error.lineno - 1}: this is not valid JSON ({error.msg}).") from None
+        raise ValueError(
+            f"{name}, line {first_line + error.lineno - 1}: this is not valid JSON ({error.msg})."
+        ) from None
 
 
 def read_json(path: str | Path) -> Any:

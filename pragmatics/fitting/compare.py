@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from pragmatics.fitting.problem import FitWarning
 from pragmatics.inference.labels import unknown
 
 
-def compare(fits: Mapping[Hashable, Any], *, leave_out: str = "trial") -> pd.DataFrame:
+def compare(fits: Mapping[Any, Any], *, leave_out: str = "trial") -> pd.DataFrame:
     """A row for each of several fits to the same trials, in the order given.
 
     Args:
@@ -43,7 +43,9 @@ def compare(fits: Mapping[Hashable, Any], *, leave_out: str = "trial") -> pd.Dat
     for name, each in fits.items():
         posterior, agreed = group(each, "posterior"), agreement(each)
         if posterior.attrs["method"] == "map":
-            raise ValueError(f"The fit {name!r} is a point estimate, and LOO needs a posterior. Fit it by another method.")
+            raise ValueError(
+                f"The fit {name!r} is a point estimate, and LOO needs a posterior. Fit it by another method."
+            )
         log_likelihood, units = _units(each, leave_out)
         elpd, shapes = arviz_versions.pointwise_loo(posterior, log_likelihood)
         for complaint in diagnostics.pareto_complaint(shapes, leave_out):
@@ -52,12 +54,36 @@ def compare(fits: Mapping[Hashable, Any], *, leave_out: str = "trial") -> pd.Dat
         pointwise.append(np.stack([elpd[units], within[units]]))
         flat = agreed["model"].std() < 1e-9 or agreed["people"].std() < 1e-9 or len(agreed) < 2
         effective = [key for key in posterior.data_vars if key not in posterior.attrs["no_effect"].split(",")]
-        medians.append({key: float(posterior[key].median()) if key in effective else np.nan for key in posterior.data_vars if posterior[key].ndim == 2 and key != "lp"})
+        medians.append(
+            {
+                key: float(posterior[key].median()) if key in effective else np.nan
+                for key in posterior.data_vars
+                if posterior[key].ndim == 2 and key != "lp"
+            }
+        )
         evidence = posterior.attrs.get("log_marginal_likelihood", np.nan)
-        rows.append({"log_bayes_factor": evidence, "r": np.nan if flat else agreed["model"].corr(agreed["people"]), "pareto_k": shapes.max()})
-    weights = group(each, "constant_data")["weight"].to_numpy() if leave_out == "trial" else np.ones(pointwise[0].shape[1])
-    merged = pd.DataFrame(np.concatenate(pointwise).T).assign(weight=weights).groupby(list(range(2 * len(fits)))).sum().reset_index()
-    elpds, withins, weights = merged.to_numpy()[:, 0:-1:2].T, merged.to_numpy()[:, 1:-1:2].T, merged["weight"].to_numpy()
+        rows.append(
+            {
+                "log_bayes_factor": evidence,
+                "r": np.nan if flat else agreed["model"].corr(agreed["people"]),
+                "pareto_k": shapes.max(),
+            }
+        )
+    weights = (
+        group(each, "constant_data")["weight"].to_numpy() if leave_out == "trial" else np.ones(pointwise[0].shape[1])
+    )
+    merged = (
+        pd.DataFrame(np.concatenate(pointwise).T)
+        .assign(weight=weights)
+        .groupby(list(range(2 * len(fits))))
+        .sum()
+        .reset_index()
+    )
+    elpds, withins, weights = (
+        merged.to_numpy()[:, 0:-1:2].T,
+        merged.to_numpy()[:, 1:-1:2].T,
+        merged["weight"].to_numpy(),
+    )
     totals = elpds @ weights
     differences = elpds - elpds[totals.argmax()]
     table = pd.DataFrame({
@@ -70,19 +96,33 @@ def compare(fits: Mapping[Hashable, Any], *, leave_out: str = "trial") -> pd.Dat
         "weight": _stacking(elpds, weights),
     }).join(pd.DataFrame(rows))  # fmt: skip
     table["log_bayes_factor"] -= table["log_bayes_factor"].max()
-    table = pd.DataFrame(medians, index=table.index).rename(columns=lambda key: f"{key}_median" if key in table else key).join(table)
+    table = (
+        pd.DataFrame(medians, index=table.index)
+        .rename(columns=lambda key: f"{key}_median" if key in table else key)
+        .join(table)
+    )
     return table.set_axis(pd.Index(list(fits), name="model", tupleize_cols=False))
 
 
 def agreement(fit: Any) -> pd.DataFrame:
-    """A fit's mean prediction (``model``) beside the mean response (``people``), by ``role``, ``condition`` and ``option``."""
-    return group(fit, "agreement").to_dataframe().reset_index(drop=True)[["role", "condition", "option", "n", "people", "model"]]
+    """A fit's mean prediction (``model``) beside the mean response (``people``), by ``role``, ``condition``
+    and ``option``.
+    """
+    return (
+        group(fit, "agreement")
+        .to_dataframe()
+        .reset_index(drop=True)[["role", "condition", "option", "n", "people", "model"]]
+    )
 
 
 def _units(fit: Any, leave_out: str) -> tuple[np.ndarray, np.ndarray]:
     """The log-likelihood ``(chain, draw, distinct unit)``, and which of those each unit is."""
     distinct, design = group(fit, "distinct"), group(fit, "constant_data")
-    by_cell, cells, people = distinct["log_likelihood"].to_numpy(), design["cell"].to_numpy(), design["person"].to_numpy()
+    by_cell, cells, people = (
+        distinct["log_likelihood"].to_numpy(),
+        design["cell"].to_numpy(),
+        design["person"].to_numpy(),
+    )
     if leave_out == "trial":
         return by_cell, cells
     if (people < 0).any():

@@ -21,16 +21,28 @@ _MOST_DIMENSIONS = 12
 def chain_complaints(posterior: xr.Dataset, names: list[str], diverging: Tensor) -> Iterator[str]:
     """Divergences and a high R-hat."""
     if diverging.any():
-        yield f"{int(diverging.sum())} of {diverging.numel()} NUTS transitions diverged, so the draws may be biased. Tighten the priors, or raise warmup."
-    if len(diverging) > 1 and (high := {name: value for name, value in arviz_versions.rhat(posterior[names]).items() if not value <= HIGH_RHAT}):
-        yield f"The chains disagree: R-hat is up to {max(high.values()):.3f} for {listing(high)}. Raise draws and warmup."
+        yield (
+            f"{int(diverging.sum())} of {diverging.numel()} NUTS transitions diverged, "
+            "so the draws may be biased. Tighten the priors, or raise warmup."
+        )
+    if len(diverging) > 1 and (
+        high := {name: value for name, value in arviz_versions.rhat(posterior[names]).items() if not value <= HIGH_RHAT}
+    ):
+        yield (
+            f"The chains disagree: R-hat is up to {max(high.values()):.3f} for {listing(high)}. Raise draws and warmup."
+        )
 
 
 def pareto_complaint(shapes: np.ndarray, unit: str) -> list[str]:
     """Pareto k too high for PSIS."""
     if not (bad := int((~(shapes <= BAD_PARETO_K)).sum())):
         return []
-    return [f"The Pareto k is above {BAD_PARETO_K} for {bad} distinct {unit}s, which sway the fit too much for its ELPD to be reliable."]
+    return [
+        (
+            f"The Pareto k is above {BAD_PARETO_K} for {bad} distinct {unit}s, "
+            "which sway the fit too much for its ELPD to be reliable."
+        )
+    ]
 
 
 def edge_complaints(problem: Problem, vectors: Tensor, prior: Tensor) -> Iterator[str]:
@@ -40,8 +52,12 @@ def edge_complaints(problem: Problem, vectors: Tensor, prior: Tensor) -> Iterato
             continue
         middle, drawn = vectors[:, site.place].median(), prior[:, site.place]
         bounded = hasattr(site.support, "upper_bound") and hasattr(site.support, "lower_bound")
-        # In a bounded prior, 3.9 is the logit of the last 2% of the interval. A rate near 0 is no surprise.
-        low, high = (drawn.quantile(0.1).clamp(max=-3.9), drawn.quantile(0.9).clamp(min=3.9)) if bounded else (drawn.min(), drawn.max())
+        # In a bounded prior, 2.9 is the logit of the last 5% of the interval. A rate near 0 is no surprise.
+        low, high = (
+            (drawn.quantile(0.1).clamp(max=-2.9), drawn.quantile(0.9).clamp(min=2.9))
+            if bounded
+            else (drawn.min(), drawn.max())
+        )
         from_zero = bounded and site.support.lower_bound == 0 and site.support.upper_bound <= 1
         if middle > high or (middle < low and not from_zero):
             yield f"The posterior of '{name}' is at the edge of its prior, and so of its grid. Widen the prior."
@@ -61,13 +77,20 @@ def unidentified(problem: Problem, vectors: Tensor) -> tuple[list[str], list[str
     def outputs(points: Tensor) -> Tensor:
         parts = []
         for each in problem.evaluations(points):
-            means = [problem.trials.blocks[role].layout.kind._mean(predicted).transpose(2, 3).flatten(0, 2) for role, predicted in each.predicted.items()]
+            means = [
+                problem.trials.blocks[role].layout.kind._mean(predicted).transpose(2, 3).flatten(0, 2)
+                for role, predicted in each.predicted.items()
+            ]
             parts.append(torch.cat([*means, each.by_type.exp().flatten(0, 1), each.log_weights.exp()]).T)
         return torch.cat(parts)
 
     jacobians = [outputs(vector + steps) - outputs(vector - steps) for vector in vectors[:3]]
     active = torch.stack([jacobian.abs().amax(1) > 1e-14 for jacobian in jacobians]).any(0)
-    idle = [name for name in dict(owners) if not any(moves for (owner, _), moves in zip(owners, active, strict=True) if owner == name)]
+    idle = [
+        name
+        for name in dict(owners)
+        if not any(moves for (owner, _), moves in zip(owners, active, strict=True) if owner == name)
+    ]
     tangled = None
     for jacobian in jacobians if active.sum() > 1 else []:
         directions = torch.nn.functional.normalize(jacobian[active], eps=1e-300)
@@ -75,4 +98,6 @@ def unidentified(problem: Problem, vectors: Tensor) -> tuple[list[str], list[str
         involved = (axes[:, values < 1e-8].abs() > 0.05).any(1)
         tangled = involved if tangled is None else tangled & involved
     names = [name for (name, _), moves in zip(owners, active, strict=True) if moves]
-    return idle, [] if tangled is None else list(dict.fromkeys(name for name, caught in zip(names, tangled, strict=True) if caught))
+    return idle, [] if tangled is None else list(
+        dict.fromkeys(name for name, caught in zip(names, tangled, strict=True) if caught)
+    )

@@ -70,9 +70,13 @@ def fit(
     if warmup and method in ("grid", "importance", "map"):
         raise ValueError(f"warmup is for NUTS and SVI, and has no effect with method='{method}'.")
     with seeded(seed):
-        problem = Problem(model, trials if isinstance(trials, pd.DataFrame) else read_trials(trials), priors or {}, lapse)
+        problem = Problem(
+            model, trials if isinstance(trials, pd.DataFrame) else read_trials(trials), priors or {}, lapse
+        )
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore", PrecisionWarning)  # Only the posterior's precision matters, and it is checked below.
+            warnings.simplefilter(
+                "ignore", PrecisionWarning
+            )  # Only the posterior's precision matters, and it is checked below.
             problem.check_batching()
             prior = problem.draw_from_prior(_PRIOR_DRAWS if problem.dimensions else 1)
             problem.check_possible(prior[:8])
@@ -84,15 +88,22 @@ def fit(
     complaints = [*found.complaints, *diagnostics.edge_complaints(problem, found.vectors, prior)]
     if found.diverging is not None:
         complaints += diagnostics.chain_complaints(posterior, list(problem.sites), found.diverging)
-        groups["sample_stats"] = xr.Dataset({"diverging": (("chain", "draw"), found.diverging.numpy())}, groups["distinct"][["chain", "draw"]].coords)
+        groups["sample_stats"] = xr.Dataset(
+            {"diverging": (("chain", "draw"), found.diverging.numpy())}, groups["distinct"][["chain", "draw"]].coords
+        )
     if idle:
         complaints.append(f"{listing(idle)} has no effect on these trials, so its posterior is its prior.")
     if tangled:
-        complaints.append(f"The data cannot tell {listing(tangled)} apart: other combinations predict exactly the same. Fix one, or add conditions.")
+        complaints.append(
+            f"The data cannot tell {listing(tangled)} apart: other combinations predict exactly the same. "
+            "Fix one, or add conditions."
+        )
     if method != "map":
         cells = groups["distinct"]["log_likelihood"].to_numpy()
         suspects = np.argsort(-cells.var((0, 1)))[:50]
-        complaints += diagnostics.pareto_complaint(arviz_versions.pointwise_loo(posterior, cells[..., suspects])[1], "trial")
+        complaints += diagnostics.pareto_complaint(
+            arviz_versions.pointwise_loo(posterior, cells[..., suspects])[1], "trial"
+        )
     posterior.attrs |= {"method": method, "seed": seed, "no_effect": ",".join(idle), "warnings": "\n".join(complaints)}
     if found.log_evidence is not None:
         posterior.attrs["log_marginal_likelihood"] = found.log_evidence
@@ -122,21 +133,34 @@ def fit_depths(
 
     def at(depth: int) -> Any:
         def model(alpha: Any = 1.0) -> list[Any]:
-            return [recurse(meaning, depth, agent=role, alpha=alpha, cost=cost, prior=prior, prior_at=prior_at) for role in roles]
+            return [
+                recurse(meaning, depth, agent=role, alpha=alpha, cost=cost, prior=prior, prior_at=prior_at)
+                for role in roles
+            ]
 
         own = options if depth else {name: value for name, value in options.items() if name != "ranges"}
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             result = fit(model, frame, {"alpha": alpha} if depth else {}, **own)
         for each in caught:
-            message = f"Depth {depth}: {each.message}" if each.category in (FitWarning, PrecisionWarning) else each.message
+            message = (
+                f"Depth {depth}: {each.message}" if each.category in (FitWarning, PrecisionWarning) else each.message
+            )
             warnings.warn(message, each.category, stacklevel=4)
         return result
 
     return {depth: at(depth) for depth in track(list(depths), "Fitting")}
 
 
-def _draw(problem: Problem, prior: Tensor, method: str, chains: int, draws: int, warmup: int | None, ranges: Mapping[str, tuple[float, float]]) -> tuple[str, routes.Draws]:
+def _draw(
+    problem: Problem,
+    prior: Tensor,
+    method: str,
+    chains: int,
+    draws: int,
+    warmup: int | None,
+    ranges: Mapping[str, tuple[float, float]],
+) -> tuple[str, routes.Draws]:
     count = chains * draws
     if not problem.dimensions:
         return "exact", routes.Draws(prior.expand(count, 0), problem.log_posterior(prior).item())
@@ -162,5 +186,7 @@ def _named(posterior: xr.Dataset, dims: Mapping[str, Mapping[str, Any]]) -> xr.D
         labels = {axis: [str(label) for label in each] for axis, each in axes.items()}
         if posterior[name].shape[2:] != tuple(map(len, labels.values())):
             raise ValueError(f"'{name}' has the shape {posterior[name].shape[2:]}, which its dims do not match.")
-        posterior = posterior.assign({name: (("chain", "draw", *labels), posterior[name].to_numpy())}).assign_coords(labels)
+        posterior = posterior.assign({name: (("chain", "draw", *labels), posterior[name].to_numpy())}).assign_coords(
+            labels
+        )
     return posterior

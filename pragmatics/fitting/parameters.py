@@ -79,7 +79,10 @@ class Sites(Messenger):
                 self.log_prior = self.log_prior + self._per_draw(prior.log_prob(message["value"]))
             return
         if prior.support.is_discrete:
-            raise ValueError(f"The parameter '{name}' is discrete. For types of participant use Mixture, and for rival models use compare.")
+            raise ValueError(
+                f"The parameter '{name}' is discrete. For types of participant use Mixture, "
+                "and for rival models use compare."
+            )
         transform = biject_to(prior.support)
         if self.vector is None:
             free = transform.inv(prior.sample().double()).clamp(-30, 30)
@@ -89,7 +92,9 @@ class Sites(Messenger):
         elif name in self.sites:
             free = self.vector[..., self.sites[name].place].reshape((*self.batch, *self.sites[name].shape))
         else:
-            raise ValueError(f"The model samples '{name}' only sometimes. It must have the same parameters in every run.")
+            raise ValueError(
+                f"The model samples '{name}' only sometimes. It must have the same parameters in every run."
+            )
         message["value"] = self.values[name] = value = transform(free)
         self.log_prior = self.log_prior + self._per_draw(prior.log_prob(value))
         self.log_jacobian = self.log_jacobian + self._per_draw(transform.log_abs_det_jacobian(free, value))

@@ -59,21 +59,34 @@ class Predictions:
     cells: np.ndarray
 
     def number(self, responses: np.ndarray) -> np.ndarray:
-        """Responses ``(trial, k)`` as one number each: the option's position, the rating, or the chips on ``choice``."""
+        """Responses ``(trial, k)`` as one number each: the option's position, the rating, or the chips on
+        ``choice``.
+        """
         if not self.kind.rated:
             return responses.argmax(-1)
-        return np.take_along_axis(responses, np.minimum(self.choice[self.cells], responses.shape[1] - 1)[:, None], 1)[:, 0]
+        return np.take_along_axis(responses, np.minimum(self.choice[self.cells], responses.shape[1] - 1)[:, None], 1)[
+            :, 0
+        ]
 
 
 class Predictive(_PerTrial):
-    """A new response to each trial. Each draw has its own seed, so any part of the array is the same at every reading."""
+    """A new response to each trial.
+
+    Each draw has its own seed, so any part of the array is the same at every reading.
+    """
 
     def __init__(self, roles: list[Predictions], seed: int) -> None:
         self.roles, self.seed = roles, seed
-        self.shape = (roles[0].parameters.shape[0], roles[0].parameters.shape[1], sum(len(each.trials) for each in roles))
+        self.shape = (
+            roles[0].parameters.shape[0],
+            roles[0].parameters.shape[1],
+            sum(len(each.trials) for each in roles),
+        )
 
     def row(self, chain: int, draw: int) -> np.ndarray:
         generator, result = np.random.default_rng([self.seed, chain, draw]), np.empty(self.shape[2])
         for each in self.roles:
-            result[each.trials] = each.number(each.kind._sample(each.parameters[chain, draw, each.cells], each.observed[each.cells], generator))
+            result[each.trials] = each.number(
+                each.kind._sample(each.parameters[chain, draw, each.cells], each.observed[each.cells], generator)
+            )
         return result

@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 import pyro
 import torch
+from pyro.distributions.torch_distribution import TorchDistributionMixin
 from torch import Tensor
 
 from pragmatics.agents.agent import CHOOSES, Agent, tables
@@ -53,7 +54,9 @@ class Evaluation:
 class Problem:
     """See :func:`fit` for the arguments. Without ``observed``, the trials are only a design."""
 
-    def __init__(self, model: Any, frame: pd.DataFrame, priors: Mapping[str, Any], lapse: Any, observed: bool = True) -> None:
+    def __init__(
+        self, model: Any, frame: pd.DataFrame, priors: Mapping[str, Any], lapse: Any, observed: bool = True
+    ) -> None:
         self.model: Callable[..., Any] = model if callable(model) and not isinstance(model, Agent) else lambda: model
         self.priors, self.lapse = dict(priors), lapse
         if "lapse" in self.priors and "lapse" not in inspect.signature(self.model).parameters:
@@ -61,7 +64,9 @@ class Problem:
         try:
             inspect.signature(self.model).bind(**self.priors)
         except TypeError as error:
-            raise ValueError(f"The model's arguments do not match the parameters ({listing(self.priors) or 'none'}): {error}.") from None
+            raise ValueError(
+                f"The model's arguments do not match the parameters ({listing(self.priors) or 'none'}): {error}."
+            ) from None
         self.pooled = [name for name, prior in self.priors.items() if isinstance(prior, Pooled)]
         self.people = participants(frame) if self.pooled else None
         self.sites: dict[str, Site] = {}
@@ -69,15 +74,21 @@ class Problem:
         with self.first:
             mixture, types, _ = self._run()
         self.types: list[Hashable] | None = None if mixture is None else list(mixture.types)
-        self.mixing = [name for name, value in self.first.values.items() if mixture is not None and value is mixture.weights]
+        self.mixing = [
+            name for name, value in self.first.values.items() if mixture is not None and value is mixture.weights
+        ]
         self.dimensions = sum(part.numel() for part in self.first.drawn)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", PrecisionWarning)
             found = _tables(types)
-        layouts = {role: _layout(role, [each[role] for each in types], [each[role] for each in found]) for role in types[0]}
+        layouts = {
+            role: _layout(role, [each[role] for each in types], [each[role] for each in found]) for role in types[0]
+        }
         individual = mixture is not None or any(PARTICIPANT in layout.given for layout in layouts.values())
         self.trials = Trials(frame, layouts, individual, observed)
-        size = sum(table.log.tensor.numel() for each in found for table in each.values()) + 4 * len(types) * len(self.trials.counts)
+        size = sum(table.log.tensor.numel() for each in found for table in each.values()) + 4 * len(types) * len(
+            self.trials.counts
+        )
         self.at_once = max(1, _NUMBERS_AT_ONCE // size)
 
     def _run(self) -> tuple[Mixture | None, list[dict[str, Response]], Any]:
@@ -97,7 +108,7 @@ class Problem:
             return prior.sample(name, self.people)
         if isinstance(prior, torch.distributions.Distribution) and not callable(prior):
             raise TypeError(f"The prior of '{name}' is from torch.distributions. Take it from pyro.distributions.")
-        return pyro.sample(name, prior) if isinstance(prior, torch.distributions.Distribution) else prior
+        return pyro.sample(name, prior) if isinstance(prior, TorchDistributionMixin) else prior
 
     def draw_from_prior(self, count: int) -> Tensor:
         """Vectors ``(count, dimension)``."""
@@ -115,12 +126,22 @@ class Problem:
         vectors = self.draw_from_prior(5)
         alone = torch.cat([self._log_posterior(self.evaluate(vector)) for vector in vectors])
         try:
-            same = all(torch.allclose(self._log_posterior(self.evaluate(vectors[:count])), alone[:count], 1e-4, 1e-4) for count in (2, 3, 5))
+            same = all(
+                torch.allclose(self._log_posterior(self.evaluate(vectors[:count])), alone[:count], 1e-4, 1e-4)
+                for count in (2, 3, 5)
+            )
         except (RuntimeError, ValueError, TypeError, IndexError):
             same = False
         if not same:
             self.at_once = 1
-            warnings.warn("The model's code does not broadcast over a batch of parameters, so it is run for one at a time, which is slow.", FitWarning, stacklevel=3)
+            warnings.warn(
+                (
+                    "The model's code does not broadcast over a batch of parameters, so it is run "
+                    "for one at a time, which is slow."
+                ),
+                FitWarning,
+                stacklevel=3,
+            )
 
     def evaluate(self, vector: Tensor) -> Evaluation:
         """At one vector, or a batch of them."""
@@ -131,7 +152,10 @@ class Problem:
             found = _tables(types)
         predicted, by_type = {}, []
         for role, block in self.trials.blocks.items():
-            each = [_predict(own[role], table[role], block, lapse).expand(-1, draws, -1) for own, table in zip(types, found, strict=True)]
+            each = [
+                _predict(own[role], table[role], block, lapse).expand(-1, draws, -1)
+                for own, table in zip(types, found, strict=True)
+            ]
             predicted[role] = torch.stack(each)
             by_type.append(torch.stack([block.layout.kind._log_prob(one, block.observed.unsqueeze(1)) for one in each]))
         weights = mixture.weights if mixture else torch.ones(1, dtype=torch.float64)
@@ -150,7 +174,9 @@ class Problem:
         weighted, people = evaluation.by_type * self.trials.counts.unsqueeze(1), self.trials.people
         if people is None or self.trials.participants is None:
             return weighted.sum(1, keepdim=True)
-        totals = weighted.new_zeros(len(weighted), len(self.trials.participants), weighted.shape[2]).index_add(1, people, weighted)
+        totals = weighted.new_zeros(len(weighted), len(self.trials.participants), weighted.shape[2]).index_add(
+            1, people, weighted
+        )
         return totals + evaluation.log_weights.unsqueeze(1)
 
     def _log_posterior(self, evaluation: Evaluation, jacobian: bool = True) -> Tensor:
@@ -162,7 +188,9 @@ class Problem:
         if vectors.requires_grad:
             parts = vectors if self.at_once == 1 else vectors.split(self.at_once)
             return torch.cat([self._log_posterior(self.evaluate(part), jacobian) for part in parts])
-        return torch.cat([self._log_posterior(each, jacobian) for each in self.evaluations(vectors)]).nan_to_num(-math.inf, -math.inf, -math.inf)
+        return torch.cat([self._log_posterior(each, jacobian) for each in self.evaluations(vectors)]).nan_to_num(
+            -math.inf, -math.inf, -math.inf
+        )
 
     def check_possible(self, vectors: Tensor) -> None:
         """Name a trial that is impossible at all of these vectors."""
@@ -173,7 +201,9 @@ class Problem:
 
 
 def _tables(types: list[dict[str, Response]]) -> list[dict[str, Table]]:
-    agents = list({response.agent: None for each in types for response in each.values() if isinstance(response.agent, Agent)})
+    agents = list(
+        {response.agent: None for each in types for response in each.values() if isinstance(response.agent, Agent)}
+    )
     found: dict[Any, Any] = dict(zip(agents, tables(agents, Scope()), strict=True))
     return [{role: found.get(response.agent, response.agent) for role, response in each.items()} for each in types]
 
@@ -198,14 +228,18 @@ def _predict(response: Response, table: Table, block: Block, shared_lapse: Any) 
 
     def for_cells(values: Values, keep: list[str]) -> Tensor:
         if len(values.batch_shape) > 1:
-            raise ValueError("A parameter has dimensions without names. Label them, as in tabulate(tensor, participant=[...]).")
+            raise ValueError(
+                "A parameter has dimensions without names. Label them, as in tabulate(tensor, participant=[...])."
+            )
         tensor = values._labelled_like(axes)._at(at, keep).to("cpu", torch.float64)
         tensor = tensor if keep else tensor.unsqueeze(-1)
         return tensor[(None,) * (3 - tensor.dim())].expand(len(block.choice), -1, -1)
 
     def setting(value: Parameter, name: str) -> Tensor:
         checked = parameter(value, name)
-        return for_cells(checked if isinstance(checked, Values) else Values(torch.tensor(checked, dtype=torch.float64)), [])
+        return for_cells(
+            checked if isinstance(checked, Values) else Values(torch.tensor(checked, dtype=torch.float64)), []
+        )
 
     log_probs = for_cells(table.marginal(layout.axis).log, [layout.axis])
     uniform = (block.present / block.present.sum(1, keepdim=True).double()).log().unsqueeze(1)
@@ -213,4 +247,6 @@ def _predict(response: Response, table: Table, block: Block, shared_lapse: Any) 
     lapse = setting(shared_lapse if response.lapse is None else response.lapse, "lapse")
     if (lapse > 1).any():
         raise ValueError(f"A lapse rate must be from 0 to 1, not {lapse.max().item():g}.")
-    return response._predict(log_probs, uniform, block.choice, lapse, setting(response.spread, "noise or concentration"))
+    return response._predict(
+        log_probs, uniform, block.choice, lapse, setting(response.spread, "noise or concentration")
+    )

@@ -35,7 +35,9 @@ class Response:
 
     def __init__(self, agent: Agent | Table, *, over: str | None = None, lapse: Parameter | None = None) -> None:
         if not isinstance(agent, Agent | Table):
-            raise TypeError(f"A model must return agents, tables or responses such as Choices(agent), not {type(agent).__name__}.")
+            raise TypeError(
+                f"A model must return agents, tables or responses such as Choices(agent), not {type(agent).__name__}."
+            )
         self.agent, self.over, self.lapse = agent, over, lapse
         self.spread: Parameter = 1.0
 
@@ -122,11 +124,15 @@ class Endorsements(Response):
 
 
 class Sliders(Response):
-    """People rate the option ``choice`` from 0 to 1: the agent's probability plus normal ``noise``, stopped at the ends."""
+    """People rate the option ``choice`` from 0 to 1: the agent's probability plus normal ``noise``, stopped
+    at the ends.
+    """
 
     allowed = "from 0 to 1"
 
-    def __init__(self, agent: Agent | Table, noise: Parameter, *, over: str | None = None, lapse: Parameter | None = None) -> None:
+    def __init__(
+        self, agent: Agent | Table, noise: Parameter, *, over: str | None = None, lapse: Parameter | None = None
+    ) -> None:
         super().__init__(agent, over=over, lapse=lapse)
         self.spread = noise
 
@@ -159,7 +165,9 @@ class Sliders(Response):
     @staticmethod
     def _sample(predicted: np.ndarray, observed: np.ndarray, generator: np.random.Generator) -> np.ndarray:
         mean, noise, lapse = np.split(predicted, 3, -1)
-        return np.where(generator.random(mean.shape) < lapse, generator.random(mean.shape), generator.normal(mean, noise).clip(0, 1))
+        return np.where(
+            generator.random(mean.shape) < lapse, generator.random(mean.shape), generator.normal(mean, noise).clip(0, 1)
+        )
 
 
 class Bets(Response):
@@ -171,7 +179,9 @@ class Bets(Response):
 
     allowed = "a whole number of chips"
 
-    def __init__(self, agent: Agent | Table, concentration: Parameter, *, over: str | None = None, lapse: Parameter | None = None) -> None:
+    def __init__(
+        self, agent: Agent | Table, concentration: Parameter, *, over: str | None = None, lapse: Parameter | None = None
+    ) -> None:
         super().__init__(agent, over=over, lapse=lapse)
         self.spread = concentration
 
@@ -199,8 +209,12 @@ class Bets(Response):
     def _sample(predicted: np.ndarray, observed: np.ndarray, generator: np.random.Generator) -> np.ndarray:
         concentration = predicted.astype(float)
         with np.errstate(divide="ignore"):  # Gamma draws in log space, which do not underflow at a small concentration.
-            log_gamma = np.log(generator.gamma(concentration + 1)) + np.log(generator.random(predicted.shape)) / concentration
-        return generator.multinomial(np.broadcast_to(observed.sum(-1), predicted.shape[:-1]).astype(int), special.softmax(log_gamma, -1))
+            log_gamma = (
+                np.log(generator.gamma(concentration + 1)) + np.log(generator.random(predicted.shape)) / concentration
+            )
+        return generator.multinomial(
+            np.broadcast_to(observed.sum(-1), predicted.shape[:-1]).astype(int), special.softmax(log_gamma, -1)
+        )
 
 
 class Mixture:
@@ -222,8 +236,20 @@ def by_role(returned: Any) -> dict[str, Response]:
     """What a model returned, as a response model for each role."""
     if isinstance(returned, Mapping):
         return {str(role): each if isinstance(each, Response) else Choices(each) for role, each in returned.items()}
-    responses = [each if isinstance(each, Response) else Choices(each) for each in (returned if isinstance(returned, list | tuple) else [returned])]
-    roles = {each.agent.role if isinstance(each.agent, Agent) else "speaker" if "utterance" in each.agent.over else "listener": each for each in responses}
+    responses = [
+        each if isinstance(each, Response) else Choices(each)
+        for each in (returned if isinstance(returned, list | tuple) else [returned])
+    ]
+    roles = {
+        each.agent.role
+        if isinstance(each.agent, Agent)
+        else "speaker"
+        if "utterance" in each.agent.over
+        else "listener": each
+        for each in responses
+    }
     if len(roles) < len(responses):
-        raise ValueError("The model returned two agents of one role. Return a dict, with a key for each value of the trials' role.")
+        raise ValueError(
+            "The model returned two agents of one role. Return a dict, with a key for each value of the trials' role."
+        )
     return roles

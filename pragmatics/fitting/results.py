@@ -34,28 +34,48 @@ def groups(problem: Problem, vectors: Tensor, chains: int, seed: int) -> dict[st
     trials, rows = problem.trials, problem.trials.expanded()
     coords: dict[str, Any] = {"chain": np.arange(chains), "draw": np.arange(len(vectors) // chains)}
     people = {} if trials.participants is None else {PARTICIPANT: [str(name) for name in trials.participants]}
-    distinct = xr.Dataset({"log_likelihood": ((*_DRAWS, "cell"), found["cells", ""]), "count": ("cell", trials.counts.numpy())}, coords)
+    distinct = xr.Dataset(
+        {"log_likelihood": ((*_DRAWS, "cell"), found["cells", ""]), "count": ("cell", trials.counts.numpy())}, coords
+    )
     if trials.people is not None:
-        whole = _integrated(problem, vectors).unflatten(0, (chains, -1)).numpy() if problem.pooled else found["people", ""]
+        whole = (
+            _integrated(problem, vectors).unflatten(0, (chains, -1)).numpy() if problem.pooled else found["people", ""]
+        )
         distinct = distinct.assign(participant_log_likelihood=((*_DRAWS, PARTICIPANT), whole)).assign_coords(people)
     cells, roles, first, observed = rows["cell"].to_numpy(), [], 0, np.empty(len(rows))
     for role, block in trials.blocks.items():
         own = np.flatnonzero((cells >= first) & (cells < first + len(block.choice)))
-        roles.append(Predictions(block.layout.kind, found["predicted", role], block.observed.numpy(), block.choice.numpy(), own, cells[own] - first))
+        roles.append(
+            Predictions(
+                block.layout.kind,
+                found["predicted", role],
+                block.observed.numpy(),
+                block.choice.numpy(),
+                own,
+                cells[own] - first,
+            )
+        )
         observed[own] = roles[-1].number(roles[-1].observed[roles[-1].cells])
         first += len(block.choice)
     by_trial = {"trial": np.arange(len(rows))}
     described = [name for name in ("role", GAME, "given", "choice", PARTICIPANT) if name in rows]
     design = {name: ("trial", _text(rows[name])) for name in described}
     design |= {name: ("trial", rows[name].to_numpy()) for name in ("cell", "person", "weight")}
-    identity = pd.util.hash_pandas_object(trials.rows.filter([*described, "response", "count"]).astype(str), index=False)
+    identity = pd.util.hash_pandas_object(
+        trials.rows.filter([*described, "response", "count"]).astype(str), index=False
+    )
     return {
         "posterior": _posterior(problem, found, coords, people),
-        "log_likelihood": xr.Dataset({"response": LogLikelihood(found["cells", ""], cells, rows["weight"].to_numpy()).variable()}, coords | by_trial),
+        "log_likelihood": xr.Dataset(
+            {"response": LogLikelihood(found["cells", ""], cells, rows["weight"].to_numpy()).variable()},
+            coords | by_trial,
+        ),
         "posterior_predictive": xr.Dataset({"response": Predictive(roles, seed).variable()}, coords | by_trial),
         "observed_data": xr.Dataset({"response": ("trial", observed)}, by_trial),
         "constant_data": xr.Dataset(design, by_trial),
-        "distinct": distinct.assign_attrs(format=FORMAT, trials=hashlib.sha256(identity.to_numpy().tobytes()).hexdigest()),
+        "distinct": distinct.assign_attrs(
+            format=FORMAT, trials=hashlib.sha256(identity.to_numpy().tobytes()).hexdigest()
+        ),
         "agreement": _agreement(problem, found),
     }
 
@@ -69,7 +89,10 @@ def _per_draw(problem: Problem, evaluation: Evaluation) -> dict[tuple[str, str],
     """All that is kept of an evaluation, with draws first."""
     draws, people = evaluation.by_type.shape[2], problem.trials.people
     shapes = {name: value.shape for name, value in problem.first.values.items()}
-    kept = {("site", name): value.detach().cpu().expand(draws, *shapes[name]) for name, value in evaluation.sites.values.items()}
+    kept = {
+        ("site", name): value.detach().cpu().expand(draws, *shapes[name])
+        for name, value in evaluation.sites.values.items()
+    }
     joint = problem.joint(evaluation)
     total = logspace.logsumexp(joint, (0,))[0]
     cells, types = evaluation.by_type[0], torch.zeros(evaluation.by_type.shape[1:], dtype=torch.long)
@@ -98,7 +121,9 @@ def _without_one(problem: Problem, evaluation: Evaluation, share: Tensor) -> Ten
         return totals[:, people] - terms * share
 
     ruled_out = others(by_type.isneginf().double()) > 1e-9
-    return (others(logspace.finite_or_zero(by_type)) + evaluation.log_weights.unsqueeze(1)).masked_fill(ruled_out, logspace.IMPOSSIBLE)
+    return (others(logspace.finite_or_zero(by_type)) + evaluation.log_weights.unsqueeze(1)).masked_fill(
+        ruled_out, logspace.IMPOSSIBLE
+    )
 
 
 def _integrated(problem: Problem, vectors: Tensor) -> Tensor:
@@ -110,7 +135,9 @@ def _integrated(problem: Problem, vectors: Tensor) -> Tensor:
         nodes = torch.linspace(-4.5, 4.5, 37, dtype=torch.float64).unsqueeze(1)
         log_weights = (-(nodes[:, 0] ** 2) / 2).log_softmax(0)
     else:
-        nodes = torch.special.ndtri(torch.quasirandom.SobolEngine(len(problem.pooled), scramble=True, seed=0).draw(256).double())
+        nodes = torch.special.ndtri(
+            torch.quasirandom.SobolEngine(len(problem.pooled), scramble=True, seed=0).draw(256).double()
+        )
         log_weights = torch.zeros(len(nodes), dtype=torch.float64).log_softmax(0)
     total, moved = torch.tensor(logspace.IMPOSSIBLE, dtype=torch.float64), vectors.clone()
     for node, log_weight in zip(nodes, log_weights, strict=True):
@@ -121,7 +148,9 @@ def _integrated(problem: Problem, vectors: Tensor) -> Tensor:
     return total
 
 
-def _posterior(problem: Problem, found: dict[tuple[str, str], np.ndarray], coords: dict[str, Any], people: dict[str, Any]) -> xr.Dataset:
+def _posterior(
+    problem: Problem, found: dict[tuple[str, str], np.ndarray], coords: dict[str, Any], people: dict[str, Any]
+) -> xr.Dataset:
     named = {name: [PARTICIPANT] for each in problem.pooled for name in (each, f"{each}_offset")}
     labels = dict(people)
     if problem.types is not None:
@@ -137,18 +166,29 @@ def _posterior(problem: Problem, found: dict[tuple[str, str], np.ndarray], coord
     if not variables:  # ArviZ drops an empty group, so a model without parameters has its log-likelihood here.
         variables["lp"] = (_DRAWS, found["people", ""].sum(-1))
     used = {dim for dims, _ in variables.values() for dim in dims}
-    return xr.Dataset(variables, coords | {dim: each for dim, each in labels.items() if dim in used}, {"parameters": ",".join(problem.sites)})
+    return xr.Dataset(
+        variables,
+        coords | {dim: each for dim, each in labels.items() if dim in used},
+        {"parameters": ",".join(problem.sites)},
+    )
 
 
 def _agreement(problem: Problem, found: dict[tuple[str, str], np.ndarray]) -> xr.Dataset:
     frames, first = [], 0
     for role, block in problem.trials.blocks.items():
         counts = problem.trials.counts[first : first + len(block.choice)]
-        means = sum(block.layout.kind._mean(torch.from_numpy(chain)).mean(0).double() for chain in found["predicted", role])
+        means = sum(
+            block.layout.kind._mean(torch.from_numpy(chain)).mean(0).double() for chain in found["predicted", role]
+        )
         frames.append(_by_condition(block, means / len(found["predicted", role]), counts).assign(role=role))
         first += len(block.choice)
     frame = pd.concat(frames, ignore_index=True)
-    return xr.Dataset({name: ("point", frame[name].to_numpy(dtype=object if name in ("role", "condition", "option") else float)) for name in frame})
+    return xr.Dataset(
+        {
+            name: ("point", frame[name].to_numpy(dtype=object if name in ("role", "condition", "option") else float))
+            for name in frame
+        }
+    )
 
 
 def _by_condition(block: Block, predicted: Any, counts: Tensor) -> pd.DataFrame:

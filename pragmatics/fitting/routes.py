@@ -49,17 +49,29 @@ def _too_few(log_weights: Tensor, count: int, advice: str) -> list[str]:
 def grid(problem: Problem, start: Tensor, count: int, ranges: Mapping[str, tuple[float, float]]) -> Draws:
     """Quadrature on a grid that first covers the prior, and then widens or closes in until it fits the posterior."""
     if problem.dimensions not in GRID_POINTS:
-        raise ValueError(f"A grid is for up to {max(GRID_POINTS)} numbers, and this model has {problem.dimensions}. Use method='nuts'.")
+        raise ValueError(
+            f"A grid is for up to {max(GRID_POINTS)} numbers, and this model has {problem.dimensions}. "
+            "Use method='nuts'."
+        )
     points, size = GRID_POINTS[problem.dimensions], problem.dimensions
     limits = torch.tensor([[-_FAR], [_FAR]], dtype=torch.float64).repeat(1, size)
     for name, bounds in ranges.items():
         if name not in problem.sites:
             raise unknown("parameter", name, problem.sites)
         site, ends = problem.sites[name], torch.tensor(bounds, dtype=torch.float64)
-        if site.shape or not (bounds[0] < bounds[1] and site.support.check(ends[1:]).all() and ends[0] >= getattr(site.support, "lower_bound", -math.inf)):
-            raise ValueError(f"The range of '{name}' must be (low, high), within the support of its prior, for a single number.")
+        if site.shape or not (
+            bounds[0] < bounds[1]
+            and site.support.check(ends[1:]).all()
+            and ends[0] >= getattr(site.support, "lower_bound", -math.inf)
+        ):
+            raise ValueError(
+                f"The range of '{name}' must be (low, high), within the support of its prior, for a single number."
+            )
         limits[:, site.place] = biject_to(site.support).inv(ends).clamp(-_FAR, _FAR).unsqueeze(1)
-    low, high = (start.amin(0) - 1).clamp(limits[0], limits[1] - 1e-3), (start.amax(0) + 1).clamp(limits[0] + 1e-3, limits[1])
+    low, high = (
+        (start.amin(0) - 1).clamp(limits[0], limits[1] - 1e-3),
+        (start.amax(0) + 1).clamp(limits[0] + 1e-3, limits[1]),
+    )
     cells = torch.cartesian_prod(*[torch.arange(points)] * size).view(-1, size)
     for _ in range(16):
         step = (high - low) / points
@@ -70,8 +82,14 @@ def grid(problem: Problem, start: Tensor, count: int, ranges: Mapping[str, tuple
         kept = cells[log_density > log_density.max() - _NEGLIGIBLE]
         first, last = kept.amin(0), kept.amax(0)
         new_low = torch.where(first == 0, low - (high - low) / 2, low + (first - 1) * step).clamp(min=limits[0])
-        new_high = torch.where(last == points - 1, high + (high - low) / 2, low + (last + 2) * step).clamp(max=limits[1])
-        if (new_low >= low - 1e-9).all() and (new_high <= high + 1e-9).all() and (new_high - new_low > 0.7 * (high - low)).all():
+        new_high = torch.where(last == points - 1, high + (high - low) / 2, low + (last + 2) * step).clamp(
+            max=limits[1]
+        )
+        if (
+            (new_low >= low - 1e-9).all()
+            and (new_high <= high + 1e-9).all()
+            and (new_high - new_low > 0.7 * (high - low)).all()
+        ):
             break
         low, high = new_low, new_high
     # Draws are spread within their cells, and reweighted by the density at the points where they fall.
@@ -83,8 +101,14 @@ def grid(problem: Problem, start: Tensor, count: int, ranges: Mapping[str, tuple
     for name, site in problem.sites.items():
         edges = (cells[:, site.place] == 0).any(1) | (cells[:, site.place] == points - 1).any(1)
         if mass[edges].sum() > 0.2 / points:
-            complaints.append(f"The posterior of '{name}' reaches the edge of its grid, which cuts it off. Widen its range.")
-    return Draws(vectors[_resample(log_weights, count)], (log_density.logsumexp(0) + step.log().sum()).item(), complaints=complaints)
+            complaints.append(
+                f"The posterior of '{name}' reaches the edge of its grid, which cuts it off. Widen its range."
+            )
+    return Draws(
+        vectors[_resample(log_weights, count)],
+        (log_density.logsumexp(0) + step.log().sum()).item(),
+        complaints=complaints,
+    )
 
 
 def importance(problem: Problem, start: Tensor, count: int) -> Draws:
@@ -109,7 +133,11 @@ def importance(problem: Problem, start: Tensor, count: int) -> Draws:
             break
     vectors, log_weights = weighted(mean, covariance, 10 * count)
     complaints = _too_few(log_weights, count, "Importance sampling suits this posterior badly: use method='nuts'.")
-    return Draws(vectors[_resample(log_weights, count)], log_weights.logsumexp(0).item() - math.log(len(vectors)), complaints=complaints)
+    return Draws(
+        vectors[_resample(log_weights, count)],
+        log_weights.logsumexp(0).item() - math.log(len(vectors)),
+        complaints=complaints,
+    )
 
 
 def _best(problem: Problem, start: Tensor, count: int) -> Tensor:
@@ -133,7 +161,13 @@ def nuts(problem: Problem, start: Tensor, chains: int, draws: int, warmup: int) 
     vectors, diverging = [], torch.zeros(chains, draws, dtype=torch.bool)
     for chain, first in enumerate(_best(problem, start[: 8 * chains], chains)):
         kernel = NUTS(potential_fn=potential, full_mass=problem.dimensions <= 10, target_accept_prob=0.85)
-        sampler = MCMC(kernel, draws, warmup, initial_params={"vector": first}, disable_progbar=not Console(stderr=True).is_terminal)
+        sampler = MCMC(
+            kernel,
+            draws,
+            warmup,
+            initial_params={"vector": first},
+            disable_progbar=not Console(stderr=True).is_terminal,
+        )
         sampler.run()
         vectors.append(sampler.get_samples()["vector"])
         diverging[chain, sampler._diagnostics[0]["divergences"]] = True
@@ -149,7 +183,10 @@ def point(problem: Problem, start: Tensor, jacobian: bool = False) -> Draws:
 
         def loss() -> Tensor:
             optimiser.zero_grad()
-            value = -problem.log_posterior(vector.clamp(-_FAR, _FAR).unsqueeze(0), jacobian)[0] / problem.trials.counts.sum()
+            value = (
+                -problem.log_posterior(vector.clamp(-_FAR, _FAR).unsqueeze(0), jacobian)[0]
+                / problem.trials.counts.sum()
+            )
             value.backward()
             return value
 
@@ -187,4 +224,8 @@ def svi(problem: Problem, start: Tensor, count: int, steps: int) -> Draws:
         vectors = fitted.sample((count,))
         log_weights = problem.log_posterior(vectors) - fitted.log_prob(vectors).detach()
     poor = logspace.effective_sample_size(log_weights) < count / 20
-    return Draws(vectors, complaints=["The normal guide fits this posterior badly, so its intervals may be off. Use method='nuts'."] * bool(poor))
+    return Draws(
+        vectors,
+        complaints=["The normal guide fits this posterior badly, so its intervals may be off. Use method='nuts'."]
+        * bool(poor),
+    )

@@ -15,7 +15,9 @@ from pragmatics.inference.labels import GAME
 from pragmatics.models.devices import seeded
 
 
-def simulate(model: Any, design: pd.DataFrame, parameters: Mapping[str, Any] | None = None, *, lapse: Any = 0.0, seed: int = 0) -> pd.DataFrame:
+def simulate(
+    model: Any, design: pd.DataFrame, parameters: Mapping[str, Any] | None = None, *, lapse: Any = 0.0, seed: int = 0
+) -> pd.DataFrame:
     """Simulated trials, one a row, which :func:`fit` takes as they are.
 
     Args:
@@ -33,7 +35,9 @@ def simulate(model: Any, design: pd.DataFrame, parameters: Mapping[str, Any] | N
         raise trials.error(broken, "to simulate, the count must be a whole number.")
     rows, types = trials.expanded(), np.zeros(1, dtype=int)
     if problem.types is not None and trials.participants is not None:
-        types = generator.choice(len(problem.types), len(trials.participants), p=evaluation.log_weights[:, 0].exp().numpy())
+        types = generator.choice(
+            len(problem.types), len(trials.participants), p=evaluation.log_weights[:, 0].exp().numpy()
+        )
         rows["type"] = [problem.types[each] for each in types[rows["person"]]]
     parts, first = [], 0
     for role, block in trials.blocks.items():
@@ -50,6 +54,11 @@ def simulate(model: Any, design: pd.DataFrame, parameters: Mapping[str, Any] | N
         numbers = option if slots is None else slots.numpy()[block.positions[GAME].numpy()[cells[trial]], option]
         own = own.iloc[trial].assign(choice=np.fromiter(layout.options.names, dtype=object)[numbers])
         parts.append(own.assign(trial=own.index, response=drawn[trial, option]) if layout.kind is Bets else own)
-    result = pd.concat(parts).sort_index(kind="stable").drop(columns=["row", "count", "cell", "person", "weight", "option"]).reset_index(drop=True)
+    result = (
+        pd.concat(parts)
+        .sort_index(kind="stable")
+        .drop(columns=["row", "count", "cell", "person", "weight", "option"])
+        .reset_index(drop=True)
+    )
     result.attrs = {"parameters": {name: value.tolist() for name, value in evaluation.sites.values.items()}}
     return result

@@ -54,7 +54,9 @@ class Trials:
         people: the participant of each cell, if the model tells participants apart.
     """
 
-    def __init__(self, frame: pd.DataFrame, layouts: Mapping[str, Layout], by_participant: bool, observed: bool = True) -> None:
+    def __init__(
+        self, frame: pd.DataFrame, layouts: Mapping[str, Layout], by_participant: bool, observed: bool = True
+    ) -> None:
         self.source, self.observed = frame.attrs.get("source", "The trials"), observed
         frame = frame.assign(row=frame.index, role=self._roles(frame, list(layouts))).reset_index(drop=True)
         self.participants = participants(frame) if by_participant or PARTICIPANT in frame else None
@@ -102,11 +104,16 @@ class Trials:
             return rows
         blank = _blank(_column(rows, column), layout.options)
         if blank.any():
-            message = f"{self.source}: {rows['count'][blank].sum():,g} of {rows['count'].sum():,g} trials have no {column} (first in row {rows['row'][blank].iloc[0]}), and are left out."
+            message = (
+                f"{self.source}: {rows['count'][blank].sum():,g} of {rows['count'].sum():,g} trials have no "
+                f"{column} (first in row {rows['row'][blank].iloc[0]}), and are left out."
+            )
             warnings.warn(message, DataWarning, stacklevel=2)
         return rows[~blank]
 
-    def _positions(self, rows: pd.DataFrame, column: str, axis: str, labels: Labels, games: np.ndarray | None) -> np.ndarray:
+    def _positions(
+        self, rows: pd.DataFrame, column: str, axis: str, labels: Labels, games: np.ndarray | None
+    ) -> np.ndarray:
         numbers = _numbers(_column(rows, column), labels)
         if (bad := rows[numbers < 0]).size:
             raise self.error(bad, str(unknown(axis, _column(bad, column).iloc[0], labels.names)))
@@ -117,18 +124,36 @@ class Trials:
 
     def _block(self, rows: pd.DataFrame, layout: Layout, by_participant: bool) -> tuple[pd.DataFrame, Block]:
         if GAME in rows and GAME not in layout.given and rows[GAME].nunique() > 1:
-            raise ValueError(f"The trials have the games {listing(rows[GAME].unique())}, but the model has no axis 'game'.")
+            raise ValueError(
+                f"The trials have the games {listing(rows[GAME].unique())}, but the model has no axis 'game'."
+            )
         keys: dict[str, np.ndarray] = {}
         for axis in sorted(layout.given, key=lambda axis: axis != GAME):
             labels = layout.given[axis]
-            column = "given" if axis == _GIVEN.get(layout.axis, "utterance") and ("given" in rows or axis not in rows) else axis
+            column = (
+                "given"
+                if axis == _GIVEN.get(layout.axis, "utterance") and ("given" in rows or axis not in rows)
+                else axis
+            )
             unneeded = len(labels) == 1 and column not in rows
-            keys[axis] = np.zeros(len(rows), dtype=int) if unneeded else self._positions(rows, column, axis, labels, keys.get(GAME))
+            keys[axis] = (
+                np.zeros(len(rows), dtype=int)
+                if unneeded
+                else self._positions(rows, column, axis, labels, keys.get(GAME))
+            )
         chosen = self.observed or layout.kind.rated
-        choice = self._positions(rows, "choice", layout.axis, layout.options, keys.get(GAME)) if chosen else np.zeros(len(rows), dtype=int)
+        choice = (
+            self._positions(rows, "choice", layout.axis, layout.options, keys.get(GAME))
+            if chosen
+            else np.zeros(len(rows), dtype=int)
+        )
         observed = np.zeros((len(rows), 0))
         if layout.kind.rated:
-            observed = pd.to_numeric(_column(rows, "response"), errors="coerce").to_numpy(float)[:, None] if self.observed or layout.kind is Bets else np.zeros((len(rows), 1))
+            observed = (
+                pd.to_numeric(_column(rows, "response"), errors="coerce").to_numpy(float)[:, None]
+                if self.observed or layout.kind is Bets
+                else np.zeros((len(rows), 1))
+            )
             if (bad := rows[~layout.kind._valid(observed[:, 0])]).size:
                 raise self.error(bad, f"the response must be {layout.kind.allowed}.")
         given = np.column_stack([*keys.values(), rows["person"] if by_participant else np.zeros(len(rows))])
@@ -141,16 +166,33 @@ class Trials:
         cells = torch.tensor(table.to_numpy()[np.unique(cell, return_index=True)[1]])
         positions = {axis: cells[:, place].long() for place, axis in enumerate(keys)}
         options, slots = cells[:, len(keys) + 1].long(), layout.options.slots
-        present = torch.ones(len(cells), len(layout.options), dtype=torch.bool) if slots is None else slots[positions[GAME]] >= 0
-        seen = cells[:, len(keys) + 2 :] if layout.kind.rated else torch.nn.functional.one_hot(options, len(layout.options)).double()
+        present = (
+            torch.ones(len(cells), len(layout.options), dtype=torch.bool)
+            if slots is None
+            else slots[positions[GAME]] >= 0
+        )
+        seen = (
+            cells[:, len(keys) + 2 :]
+            if layout.kind.rated
+            else torch.nn.functional.one_hot(options, len(layout.options)).double()
+        )
         return rows[used].assign(cell=cell), Block(layout, positions, options, present, seen)
 
-    def _bets(self, rows: pd.DataFrame, given: np.ndarray, choice: np.ndarray, chips: np.ndarray, options: int) -> tuple[pd.DataFrame, np.ndarray, np.ndarray, np.ndarray]:
+    def _bets(
+        self, rows: pd.DataFrame, given: np.ndarray, choice: np.ndarray, chips: np.ndarray, options: int
+    ) -> tuple[pd.DataFrame, np.ndarray, np.ndarray, np.ndarray]:
         """One row for each bet, with its chips on every option."""
         bet = rows.groupby([rows["person"], _column(rows, "trial")], sort=False, dropna=False).ngroup().to_numpy()
         first = np.unique(bet, return_index=True)[1]
-        if (bad := rows[(given != given[first][bet]).any(1) | pd.DataFrame({"bet": bet, "choice": choice}).duplicated().to_numpy()]).size:
-            raise self.error(bad, "the rows of one bet must share their game and what was given, and name each option once.")
+        if (
+            bad := rows[
+                (given != given[first][bet]).any(1)
+                | pd.DataFrame({"bet": bet, "choice": choice}).duplicated().to_numpy()
+            ]
+        ).size:
+            raise self.error(
+                bad, "the rows of one bet must share their game and what was given, and name each option once."
+            )
         spread = np.zeros((len(first), options))
         spread[bet, choice] = chips[:, 0]
         if (bad := rows.iloc[first][spread.sum(1) == 0]).size:

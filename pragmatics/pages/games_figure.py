@@ -17,7 +17,9 @@ def draw_games(run: Run, games: Games, played: pd.DataFrame) -> Figure:
     """Each game's target and first distractor, above the rows of ``evaluate(..., per_game=True)`` for it."""
     rows = -(-len(games) // 3)
     figure = Figure(figsize=(11, 2.75 * rows + 0.4), layout="constrained")
-    figure.suptitle(f"{run.data.capitalize()}. A model judges: \u2713 it picked the target, \u2717 it did not.", fontsize=11)
+    figure.suptitle(
+        f"{run.data.capitalize()}. A model judges: \u2713 it picked the target, \u2717 it did not.", fontsize=11
+    )
     for game, panel in enumerate(figure.subfigures(rows, 3, squeeze=False, wspace=0.06).flat[: len(games)]):
         axes = panel.subplot_mosaic([["target", "distractor"], ["said", "said"]], height_ratios=[3, 1.1])
         for name, place in zip(("target", "distractor"), games.worlds[game].tolist(), strict=False):

@@ -23,7 +23,9 @@ _SIDE = 480
 
 def render(template: str, **values: Any) -> str:
     """A page. Every value is escaped, so that a caption or a file name stays text."""
-    environment = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined)
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
+    )
     return environment.get_template(template).render(**values)
 
 

@@ -27,16 +27,33 @@ def write_report(path: str | Path, pragmatic: Description, literal: Description 
             "name": Path(name_of(referent)).name if kind == "pictures" else name_of(referent),
             "picture": data_url(picture) if (picture := picture_of(referent, kind)) else None,
             "belief": belief[-1],
-            "points": " ".join(f"{_WIDTH * step / len(belief):.1f},{_HEIGHT * (1 - each):.1f}" for step, each in enumerate([1 / len(referents), *belief])),
+            "points": " ".join(
+                f"{_WIDTH * step / len(belief):.1f},{_HEIGHT * (1 - each):.1f}"
+                for step, each in enumerate([1 / len(referents), *belief])
+            ),
         }
         for referent, belief in zip(referents, beliefs, strict=True)
     ]
     steps = [
-        row | {"symbol": "\u220e" if row["symbol"] == END_MARK else row["symbol"], "x": _WIDTH * (place + 1) / len(trace), "shade": round(0.85 * math.tanh(abs(row["shift"]) / 2), 3)}
+        row
+        | {
+            "symbol": "\u220e" if row["symbol"] == END_MARK else row["symbol"],
+            "x": _WIDTH * (place + 1) / len(trace),
+            "shade": round(0.85 * math.tanh(abs(row["shift"]) / 2), 3),
+        }
         for place, row in enumerate(trace.to_dict("records"))
     ]
     tilted = trace["symbol"].str.len().median() > 1
-    page = render("report.html", literal=str(literal), pragmatic=str(pragmatic), worlds=worlds, steps=steps, width=_WIDTH, height=_HEIGHT, tilted=tilted)
+    page = render(
+        "report.html",
+        literal=str(literal),
+        pragmatic=str(pragmatic),
+        worlds=worlds,
+        steps=steps,
+        width=_WIDTH,
+        height=_HEIGHT,
+        tilted=tilted,
+    )
     with atomic(Path(path)) as file:
         file.write(page.encode())
     return Path(path)

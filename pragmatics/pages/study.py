@@ -85,7 +85,9 @@ def make_study(
             "pair_id": game,
             "experiment": (chosen.conditions or [""] * len(chosen))[game] or "all",
             "worlds": [numbers[place] for place in own],
-            "n_differences": min(differences(run.referents[own[0]], run.referents[each]) for each in own[1:]) if run.kind == "attributes" else "",
+            "n_differences": min(differences(run.referents[own[0]], run.referents[each]) for each in own[1:])
+            if run.kind == "attributes"
+            else "",
             "captions": {name: utterances[game] for name, utterances in said.items()},
         }
         for game, own in enumerate(worlds)
@@ -95,24 +97,42 @@ def make_study(
     shutil.copyfile(Path(__file__).with_name("study.js"), out / "study.js")
     addresses = [name if local else f"{_CDN}/{package}@{version}/{path}" for package, version, path, name in _LIBRARY]
     checks = [item["worlds"] for item in random.Random(seed).choices(items, k=ATTENTION_CHECKS)]
-    study: dict[str, Any] = {"systems": list(said), "items": items, "referents": referents, "checks": checks, "postTo": post_to}
-    (out / "index.html").write_text(render("study.html", study=study, scripts=addresses[:2], style=addresses[2]), encoding="utf-8")
+    study: dict[str, Any] = {
+        "systems": list(said),
+        "items": items,
+        "referents": referents,
+        "checks": checks,
+        "postTo": post_to,
+    }
+    (out / "index.html").write_text(
+        render("study.html", study=study, scripts=addresses[:2], style=addresses[2]), encoding="utf-8"
+    )
     return out / "index.html"
 
 
 def _pictured(run: Run) -> Games:
     """The test games, or where only some referents have picture files, the games in which all do."""
     files = run._stored_games["pictures"]
-    whole = [game for game, own in enumerate(run.games.worlds.tolist()) if files and all(files[place] for place in own if place >= 0)]
+    whole = [
+        game
+        for game, own in enumerate(run.games.worlds.tolist())
+        if files and all(files[place] for place in own if place >= 0)
+    ]
     return run.games[whole] if whole else run.games
 
 
 def _local_copy(folder: Path) -> list[Path]:
     found = []
     for package, _, path, name in _LIBRARY:
-        places = [root / package / path for root in (folder, folder / "node_modules", folder.parent)] + [folder / name, folder / "dist" / name]
+        places = [root / package / path for root in (folder, folder / "node_modules", folder.parent)] + [
+            folder / name,
+            folder / "dist" / name,
+        ]
         if not (file := next((each for each in places if each.is_file()), None)):
-            raise FileNotFoundError(f"{folder} has no {name}. Name an unpacked jsPsych release, or a folder in which you ran: npm install jspsych {_LIBRARY[1][0]}")
+            raise FileNotFoundError(
+                f"{folder} has no {name}. Name an unpacked jsPsych release, or a folder in which you ran: "
+                f"npm install jspsych {_LIBRARY[1][0]}"
+            )
         found.append(file)
     return found
 
@@ -126,5 +146,8 @@ def _read_outputs(outputs: pd.DataFrame | str | Path, run: Run) -> tuple[Games, 
         raise ValueError(f"Row {repeated.index[0]} of the outputs is a second utterance of that speaker for that game.")
     table = outputs.pivot(index="game", columns="speaker", values="utterance")[outputs["speaker"].unique()]
     if table.isna().any(axis=None):
-        raise ValueError(f"Every speaker needs an utterance for every game, but game {table.index[table.isna().any(axis=1)][0]} lacks one.")
+        raise ValueError(
+            "Every speaker needs an utterance for every game, "
+            f"but game {table.index[table.isna().any(axis=1)][0]} lacks one."
+        )
     return run.games[table.index.tolist()], {str(name): table[name].tolist() for name in table}

@@ -23,7 +23,9 @@ def train_baselines(trainer: Trainer, literal: Recipe, rows: pd.DataFrame, reaso
     """Each has the architecture and schedule of the ``literal`` speaker."""
     trainer.fit("contrastive", replace(literal, loss=functools.partial(speaker_loss, contrast=CONTRAST)), rows)
     doubled = literal.settings | {"features": 2 * trainer.features.shape[1]}
-    compiled = replace(literal, settings=doubled, view="contrast", loss=functools.partial(speaker_loss, view=VIEWS["contrast"]))
+    compiled = replace(
+        literal, settings=doubled, view="contrast", loss=functools.partial(speaker_loss, view=VIEWS["contrast"])
+    )
     trainer.fit("compiled", compiled, lambda: _reasoned(trainer, rows, reasoning))
     if trainer.corpus.kind == "attributes":
         loss = functools.partial(speaker_loss, view=VIEWS["difference"])
@@ -36,4 +38,6 @@ def _reasoned(trainer: Trainer, rows: pd.DataFrame, reasoning: Agent) -> pd.Data
     rows = rows.sample(min(len(rows), MOST_COMPILED), random_state=seed % 2**32)
     others = np.random.default_rng(seed).permutation([worlds[0] for worlds in rows["worlds"]]).tolist()
     worlds = [own if len(own) > 1 else (*own, other) for own, other in zip(rows["worlds"], others, strict=True)]
-    return rows.assign(worlds=worlds, text=reasoning.describe_all(Games(trainer.features, worlds), seed=seed).utterances)
+    return rows.assign(
+        worlds=worlds, text=reasoning.describe_all(Games(trainer.features, worlds), seed=seed).utterances
+    )

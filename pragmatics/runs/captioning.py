@@ -29,7 +29,9 @@ def train_captioning(trainer: Trainer) -> None:
     halves = deal(rows["group"], {"speaker": 0.5, "judge": 0.5})
     own, judged = rows[halves == "speaker"], rows[halves == "judge"]
     if not len(judged):
-        raise ValueError("The train split needs at least two pictures: the speaker and the judge learn from different ones.")
+        raise ValueError(
+            "The train split needs at least two pictures: the speaker and the judge learn from different ones."
+        )
     games, captions = _test_games(trainer)
     literal = _captioner(trainer, own)
     speaker = trainer.fit("speaker", literal, own)
@@ -37,16 +39,24 @@ def train_captioning(trainer: Trainer) -> None:
     blind = literal.settings | {"features": 0, "referent": 1, "hidden": min(256, literal.settings["hidden"])}
     trainer.fit("language_model", replace(literal, settings=blind, schedule=replace(literal.schedule, epochs=4)), own)
     ranker = listener_recipe(trainer, own, recurrent=True)
-    ranker = replace(ranker, settings={"hidden": 128, **{name: literal.settings[name] for name in ("even_out", "feature_dropout")}})
-    listener = trainer.fit("listener", replace(ranker, schedule=replace(ranker.schedule, epochs=8, learning_rate=2e-3)), own)
+    ranker = replace(
+        ranker, settings={"hidden": 128, **{name: literal.settings[name] for name in ("even_out", "feature_dropout")}}
+    )
+    listener = trainer.fit(
+        "listener", replace(ranker, schedule=replace(ranker.schedule, epochs=8, learning_rate=2e-3)), own
+    )
     if trainer.options["baselines"]:
         baselines.train_baselines(trainer, literal, own, reasoning_speaker(listener, speaker))
     if "tuned" not in trainer.record:
         numbers, texts = _captions(trainer, "dev")
         found = clusters.by_overlap(texts)
         chosen = found[:: max(1, len(found) // TUNING_CLUSTERS)][: min(TUNING_CLUSTERS, len(own) // 500 + 1)]
-        dev = Games.each_against_the_rest(trainer.features, [[numbers[place] for place in cluster] for cluster in chosen])
-        trainer.record["tuned"] = tuning.tune(speaker, listener, dev, {word for text in rows["text"] for word in words(text)})
+        dev = Games.each_against_the_rest(
+            trainer.features, [[numbers[place] for place in cluster] for cluster in chosen]
+        )
+        trainer.record["tuned"] = tuning.tune(
+            speaker, listener, dev, {word for text in rows["text"] for word in words(text)}
+        )
         trainer.save()
     keep_games(trainer, games, captions=captions)
     keep_language(trainer, own["text"], judged["text"])
@@ -54,7 +64,11 @@ def train_captioning(trainer: Trainer) -> None:
 
 def _captioner(trainer: Trainer, rows: pd.DataFrame) -> Recipe:
     vocabulary = trainer.vocabulary(rows, trainer.options["unit"])
-    by_character, pretrained, small = vocabulary.unit == "char", trainer.options["encoder"] != "pixels", len(rows) < SMALL_CORPUS
+    by_character, pretrained, small = (
+        vocabulary.unit == "char",
+        trainer.options["encoder"] != "pixels",
+        len(rows) < SMALL_CORPUS,
+    )
     settings = {
         "hidden": 128 if small else 384 if by_character else 256,
         "embedding": 32 if by_character or small else 128,
@@ -64,7 +78,13 @@ def _captioner(trainer: Trainer, rows: pd.DataFrame) -> Recipe:
         "even_out": pretrained,
         "max_length": max_length(rows, vocabulary),
     }
-    return Recipe("LSTM speaker", settings, vocabulary, speaker_loss, Schedule(12 if by_character else 8, 64, 4e-3, 0.1, bfloat16=True))
+    return Recipe(
+        "LSTM speaker",
+        settings,
+        vocabulary,
+        speaker_loss,
+        Schedule(12 if by_character else 8, 64, 4e-3, 0.1, bfloat16=True),
+    )
 
 
 def _captions(trainer: Trainer, split: str) -> tuple[list[int], list[list[str]]]:

@@ -17,11 +17,15 @@ from pragmatics.models.storage import atomic
 
 FORMAT = 1
 FINISHED, UNFINISHED = "run.json", "training.json"
-_OURS = re.compile(r"\.?[a-z_]+(-[0-9a-f]{12}|\.checkpoint)\.(safetensors|json)(\.partial)?|\.(run|training)\.json\.partial")
+_OURS = re.compile(
+    r"\.?[a-z_]+(-[0-9a-f]{12}|\.checkpoint)\.(safetensors|json)(\.partial)?|\.(run|training)\.json\.partial"
+)
 
 
 def _damaged(path: Path, cause: str) -> ValueError:
-    return ValueError(f"The run in {path.parent} is damaged: {path.name} {cause}. Restore it, or train again with --overwrite.")
+    return ValueError(
+        f"The run in {path.parent} is damaged: {path.name} {cause}. Restore it, or train again with --overwrite."
+    )
 
 
 def read_record(path: Path) -> dict[str, Any]:
@@ -33,7 +37,10 @@ def read_record(path: Path) -> dict[str, Any]:
     if not isinstance(record, dict) or not isinstance(record.get("format"), int):
         raise _damaged(path, "has no format version")
     if record["format"] > FORMAT:
-        raise ValueError(f"The run in {path.parent} has the newer format version {record['format']}. This release reads up to {FORMAT}, so upgrade pragmatics.")
+        raise ValueError(
+            f"The run in {path.parent} has the newer format version {record['format']}. "
+            f"This release reads up to {FORMAT}, so upgrade pragmatics."
+        )
     if record.pop("checksum", None) != _checksum(record):
         raise _damaged(path, "has been changed")
     return record
@@ -85,11 +92,21 @@ def begin(folder: Path, record: dict[str, Any], overwrite: bool) -> dict[str, An
         if all(earlier.get(key) == record[key] for key in ("data", "options")):
             return earlier
         if not overwrite:
-            raise FileExistsError(f"{folder} holds an unfinished training with other data or options. Repeat that command to resume it, or add --overwrite.")
+            raise FileExistsError(
+                f"{folder} holds an unfinished training with other data or options. "
+                "Repeat that command to resume it, or add --overwrite."
+            )
     elif (folder / FINISHED).exists() and not overwrite:
         raise FileExistsError(f"{folder} already holds a run. Name another folder, or add --overwrite to replace it.")
-    elif not (folder / FINISHED).exists() and not overwrite and folder.exists() and any(not each.name.startswith(".") for each in folder.iterdir()):
-        raise FileExistsError(f"{folder} is not empty. Name another folder, or add --overwrite to put the run beside its files.")
+    elif (
+        not (folder / FINISHED).exists()
+        and not overwrite
+        and folder.exists()
+        and any(not each.name.startswith(".") for each in folder.iterdir())
+    ):
+        raise FileExistsError(
+            f"{folder} is not empty. Name another folder, or add --overwrite to put the run beside its files."
+        )
     folder.mkdir(parents=True, exist_ok=True)
     for stale in folder.glob(checkpoint(folder, "*").name):
         stale.unlink()

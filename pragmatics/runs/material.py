@@ -17,8 +17,15 @@ from pragmatics.runs.trainer import Trainer
 MOST_TEXTS = 50_000
 
 
-def keep_games(trainer: Trainer, games: pd.DataFrame, further: Iterable[int] = (), captions: Mapping[int, Sequence[str]] | None = None) -> None:
-    """Store the test ``games`` (``worlds``, ``condition``, ``text``), with their referents and some ``further`` ones."""
+def keep_games(
+    trainer: Trainer,
+    games: pd.DataFrame,
+    further: Iterable[int] = (),
+    captions: Mapping[int, Sequence[str]] | None = None,
+) -> None:
+    """Store the test ``games`` (``worlds``, ``condition``, ``text``), with their referents and some
+    ``further`` ones.
+    """
     corpus = trainer.corpus
     numbers = sorted({number for worlds in games["worlds"] for number in worlds}.union(further))
     places = {number: place for place, number in enumerate(numbers)}
@@ -34,7 +41,9 @@ def keep_games(trainer: Trainer, games: pd.DataFrame, further: Iterable[int] = (
         "worlds": [[places[number] for number in worlds] for worlds in games["worlds"]],
         "conditions": games["condition"].tolist(),
         "utterances": games["text"].tolist(),
-        "pictures": [trainer.path(corpus.pictures[n]) if n in corpus.pictures else None for n in numbers] if corpus.pictures else None,
+        "pictures": [trainer.path(corpus.pictures[n]) if n in corpus.pictures else None for n in numbers]
+        if corpus.pictures
+        else None,
         "captions": None if captions is None else [captions[number] for number in numbers],
     }
     trainer.keep_json("games", content)
@@ -46,4 +55,7 @@ def keep_games(trainer: Trainer, games: pd.DataFrame, further: Iterable[int] = (
 def keep_language(trainer: Trainer, own: pd.Series, judged: pd.Series) -> None:
     """Store every word of the training texts, and some of the judge's texts, from which fluency is measured."""
     known = sorted({word for texts in (own, judged) for text in texts for word in words(text)})
-    trainer.keep_json("language", {"words": known, "texts": judged.iloc[:: 1 + len(judged) // MOST_TEXTS].map(normalise_text).tolist()})
+    trainer.keep_json(
+        "language",
+        {"words": known, "texts": judged.iloc[:: 1 + len(judged) // MOST_TEXTS].map(normalise_text).tolist()},
+    )

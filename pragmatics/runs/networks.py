@@ -15,7 +15,9 @@ from pragmatics.corpora.spaces import Space
 from pragmatics.models import FeedForwardSpeaker, NgramListener, RecurrentListener, RecurrentSpeaker, Vocabulary
 
 Factories = Mapping[str, Callable[[Vocabulary, int], nn.Module]]
-"""A user's own networks by name (``listener``, ``speaker``, ``judge``): from a vocabulary and the number of features."""
+"""A user's own networks by name (``listener``, ``speaker``, ``judge``): from a vocabulary and the number of
+features.
+"""
 
 CUSTOM = "custom"
 ARCHITECTURES: dict[str, Callable[..., nn.Module]] = {
@@ -43,7 +45,9 @@ def build(name: str, stored: Mapping[str, Any], factories: Factories) -> nn.Modu
     if stored["architecture"] != CUSTOM:
         return ARCHITECTURES[stored["architecture"]](vocabulary, **stored["settings"])
     if name not in factories:
-        raise ValueError(f"This run's {name} is a network of your own. Load it with load(folder, networks={{'{name}': YourClass}}).")
+        raise ValueError(
+            f"This run's {name} is a network of your own. Load it with load(folder, networks={{'{name}': YourClass}})."
+        )
     return factories[name](vocabulary, stored["settings"]["features"])
 
 

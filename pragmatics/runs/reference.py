@@ -22,14 +22,23 @@ _SUFFIXES = ("er", "est", "ish")
 
 
 def train_reference(trainer: Trainer) -> None:
-    """The speaker and its listener learn from train. The judge has the other listener architecture, and learns from dev."""
+    """The speaker and its listener learn from train.
+
+    The judge has the other listener architecture, and learns from dev.
+    """
     own, judged = trainer.corpus.split("train"), trainer.corpus.split("dev")
     recurrent = trainer.options["architecture"] == "recurrent"
     games = _test_games(trainer)
     listener = trainer.fit("listener", listener_recipe(trainer, own, recurrent), own)
     vocabulary = trainer.vocabulary(own, trainer.options["unit"])
     settings = {"hidden": 128, "max_length": max_length(own, vocabulary)}
-    literal = Recipe("LSTM speaker" if recurrent else "feed-forward speaker", settings, vocabulary, speaker_loss, Schedule(10, 128, 5e-3))
+    literal = Recipe(
+        "LSTM speaker" if recurrent else "feed-forward speaker",
+        settings,
+        vocabulary,
+        speaker_loss,
+        Schedule(10, 128, 5e-3),
+    )
     if len(own) < _SMALL_CORPUS:
         literal = replace(literal, schedule=Schedule(10, 64, 1e-2), least_steps=4000)
     speaker = trainer.fit("speaker", literal, own)
@@ -45,7 +54,13 @@ def listener_recipe(trainer: Trainer, rows: pd.DataFrame, recurrent: bool) -> Re
     suffixes = _SUFFIXES if trainer.corpus.kind == "colours" else ()
     vocabulary = trainer.vocabulary(rows, suffixes=suffixes, bigrams=not recurrent)
     loss = functools.partial(listener_loss, own_distractors=trainer.options["distractors"] != "random")
-    return Recipe("GRU listener" if recurrent else "n-gram listener", {"hidden": 128}, vocabulary, loss, Schedule(15, 128, 4e-3, 0.1))
+    return Recipe(
+        "GRU listener" if recurrent else "n-gram listener",
+        {"hidden": 128},
+        vocabulary,
+        loss,
+        Schedule(15, 128, 4e-3, 0.1),
+    )
 
 
 def _test_games(trainer: Trainer) -> pd.DataFrame:
@@ -63,6 +78,10 @@ def _test_games(trainer: Trainer) -> pd.DataFrame:
         found = pairs.scene_pairs([trainer.corpus.referents[number] for number in numbers], PAIRS, generator)
     found = found or pairs.vector_pairs(trainer.features[numbers], PAIRS, generator)
     return pd.DataFrame(
-        {"worlds": (numbers[target], numbers[other]), "condition": condition, "text": str(generator.choice(said[numbers[target]]))}
+        {
+            "worlds": (numbers[target], numbers[other]),
+            "condition": condition,
+            "text": str(generator.choice(said[numbers[target]])),
+        }
         for target, other, condition in found
     )

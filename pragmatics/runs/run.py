@@ -46,7 +46,9 @@ class Run:
         self.path, self.networks, self._record, self._device = path, trained, record, device
         self._space = space_from_json(record["space"], device)
         self.kind, self.data = self._space.kind, record["data"]["name"]
-        self._agents = {name: networks.agent(network, record["networks"][name], self._space) for name, network in trained.items()}
+        self._agents = {
+            name: networks.agent(network, record["networks"][name], self._space) for name, network in trained.items()
+        }
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r}: {', '.join(self.networks)}, trained on {self.data})"
@@ -83,10 +85,18 @@ class Run:
         found = {name: self._agents[name].using(Sampled(1)) for name in BASELINES if name in self._agents}
         if self.kind != "pictures":
             pragmatic = reasoning_speaker(self.listener, self.speaker).using(Sampled(100))
-            return {"literal": self.speaker.using(Sampled(1)), "literal-best": self.speaker.using(Sampled(100)), **found, "pragmatic": pragmatic}
+            return {
+                "literal": self.speaker.using(Sampled(1)),
+                "literal-best": self.speaker.using(Sampled(100)),
+                **found,
+                "pragmatic": pragmatic,
+            }
         paper = PAPER_SETTINGS[self._record["options"]["unit"]]
         settings = {"paper-literal": {"depth": 0, "width": paper["width"]}, "paper-pragmatic": paper}
-        return {name: stepwise_speaker(self.speaker, each) for name, each in (self._record.get("tuned", {}) | settings).items()} | found
+        return {
+            name: stepwise_speaker(self.speaker, each)
+            for name, each in (self._record.get("tuned", {}) | settings).items()
+        } | found
 
     @cached_property
     def games(self) -> Games:
@@ -110,7 +120,9 @@ class Run:
 
     def _file(self, name: str) -> bytes:
         if name not in self._record["files"]:
-            raise ValueError(f"The training in {self.path} is unfinished, and has no {name} yet. Repeat its command to resume it.")
+            raise ValueError(
+                f"The training in {self.path} is unfinished, and has no {name} yet. Repeat its command to resume it."
+            )
         return folder.fetch(self.path, self._record["files"][name])
 
     @cached_property
@@ -120,11 +132,20 @@ class Run:
     @property
     def _judge_name(self) -> str:
         if self.kind == "pictures":
-            return f"a model: it inverts a second {self._record['options']['unit']} captioner, trained on the other half of train"
+            return (
+                f"a model: it inverts a second {self._record['options']['unit']} captioner, trained on "
+                "the other half of train"
+            )
         return f"a model: the {self._record['networks']['judge']['architecture']} trained on dev"
 
 
-def load(path: str | Path, *, device: str | torch.device | None = None, networks: Factories | None = None, unfinished: bool = False) -> Run:
+def load(
+    path: str | Path,
+    *,
+    device: str | torch.device | None = None,
+    networks: Factories | None = None,
+    unfinished: bool = False,
+) -> Run:
     """Open a run folder.
 
     Args:
@@ -152,7 +173,9 @@ def _networks(path: Path, record: dict[str, Any], factories: Factories, device: 
             weights = safetensors.torch.load(contents[name])
         elif (checkpoint := folder.checkpoint(path, name)).exists():
             saved = load_tensors(checkpoint)
-            weights = {key.removeprefix("network/"): value for key, value in saved.items() if key.startswith("network/")}
+            weights = {
+                key.removeprefix("network/"): value for key, value in saved.items() if key.startswith("network/")
+            }
         else:
             continue
         with seeded(0):  # Building a network draws numbers, which should not disturb the caller's.

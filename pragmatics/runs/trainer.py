@@ -63,7 +63,7 @@ class Trainer:
     def fit(self, name: str, recipe: Recipe, rows: pd.DataFrame | Callable[[], pd.DataFrame]) -> Agent:
         """The literal agent of a network that is trained on ``rows``, or was before an interruption."""
         custom = name in self.factories
-        stored = {
+        stored: dict[str, Any] = {
             "architecture": networks.CUSTOM if custom else recipe.architecture,
             "settings": {"features": self.features.shape[1]} | ({} if custom else recipe.settings),
             "vocabulary": recipe.vocabulary.to_json(),
@@ -86,7 +86,16 @@ class Trainer:
         schedule = replace(recipe.schedule, epochs=self.options["epochs"] or max(recipe.schedule.epochs, enough))
         checkpoint = folder.checkpoint(self.out, name)
         lengths = (tokens != END).sum(1)
-        loss = train_network(network, recipe.loss(examples), lengths, held_out, schedule, seed=seed, checkpoint=checkpoint, name=name.replace("_", " "))
+        loss = train_network(
+            network,
+            recipe.loss(examples),
+            lengths,
+            held_out,
+            schedule,
+            seed=seed,
+            checkpoint=checkpoint,
+            name=name.replace("_", " "),
+        )
         stored |= {"examples": len(rows), "held_out_loss": loss}
         self.keep(name, ".safetensors", tensor_bytes(network.state_dict()))
         distributed.once(lambda: checkpoint.unlink(missing_ok=True))

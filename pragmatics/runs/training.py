@@ -61,7 +61,9 @@ def train(
     where, out = choose_device(device), Path(out)
     corpus = data if isinstance(data, Corpus) else read_corpus(data)
     photos = corpus.kind == "pictures"
-    for name, value in ({"architecture": architecture, "distractors": distractors} if photos else {"encoder": encoder}).items():
+    for name, value in (
+        {"architecture": architecture, "distractors": distractors} if photos else {"encoder": encoder}
+    ).items():
         if value is not None:
             raise ValueError(f"The option '{name}' does not apply to a corpus of {corpus.kind}.")
     options = {
@@ -95,8 +97,14 @@ def train(
     }
     record = distributed.once(lambda: folder.begin(out, fresh, overwrite))
     try:
-        features = picture_features(corpus.referents, str(options["encoder"]), where) if photos else space(corpus.referents).numpy()
-        (train_captioning if photos else train_reference)(Trainer(corpus, space, features, out, record, where, networks or {}))
+        features = (
+            picture_features(corpus.referents, str(options["encoder"]), where)
+            if photos
+            else space(corpus.referents).numpy()
+        )
+        (train_captioning if photos else train_reference)(
+            Trainer(corpus, space, features, out, record, where, networks or {})
+        )
     except (ValueError, OSError, ImportError):
         if not record["networks"]:  # Nothing was learnt, so the corrected command need not say --overwrite.
             (out / folder.UNFINISHED).unlink(missing_ok=True)

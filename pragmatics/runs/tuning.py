@@ -13,7 +13,7 @@ from pragmatics.agents.agent import Agent
 from pragmatics.agents.listeners import Listener, LiteralListener
 from pragmatics.agents.methods import Beam
 from pragmatics.agents.speakers import Speaker
-from pragmatics.evaluation.language import nonword_share
+from pragmatics.corpora.language import nonword_share
 from pragmatics.games import Games
 
 MOST_NONWORDS = 0.015
@@ -31,7 +31,10 @@ _PRAGMATIC: dict[str, list[Any]] = {
 
 
 def stepwise_speaker(literal: Agent, settings: Mapping[str, Any], prior: Agent | None = None) -> Agent:
-    """The step-by-step speaker over ``literal``. ``settings`` has ``depth``, ``alpha``, and the arguments of ``Beam``."""
+    """The step-by-step speaker over ``literal``.
+
+    ``settings`` has ``depth``, ``alpha``, and the arguments of ``Beam``.
+    """
     settings, speaker = dict(settings), literal
     alpha = settings.pop("alpha", 1.0)
     for depth in range(settings.pop("depth")):
@@ -56,4 +59,7 @@ def tune(speaker: Agent, listener: Agent, games: Games, known_words: Collection[
                     best, best_merit = trial, found
         return best
 
-    return {"literal": search({"depth": 0}, _LITERAL), "pragmatic": search({"depth": 1, "width": 10, "rerank": True, "candidates": WORD_CANDIDATES}, _PRAGMATIC)}
+    return {
+        "literal": search({"depth": 0}, _LITERAL),
+        "pragmatic": search({"depth": 1, "width": 10, "rerank": True, "candidates": WORD_CANDIDATES}, _PRAGMATIC),
+    }

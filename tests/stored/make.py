@@ -36,8 +36,16 @@ def corpus(kind, referents, texts):
 levels, vectors = generator.integers(0, 256, 40), generator.normal(size=(40, 2)).round(2)
 pictures = rsa.write_generated_pictures(out / "pictures", 20)
 jobs = {
-    "colours": (corpus("colours", [f"#{n:02x}00{255 - n:02x}" for n in levels], ["reddish" if n > 127 else "blue" for n in levels]), {}),
-    "vectors": (corpus("vectors", vectors.tolist(), ["to the left" if x < 0 else "right" for x, _ in vectors]), {"architecture": "recurrent"}),
+    "colours": (
+        corpus(
+            "colours", [f"#{n:02x}00{255 - n:02x}" for n in levels], ["reddish" if n > 127 else "blue" for n in levels]
+        ),
+        {},
+    ),
+    "vectors": (
+        corpus("vectors", vectors.tolist(), ["to the left" if x < 0 else "right" for x, _ in vectors]),
+        {"architecture": "recurrent"},
+    ),
     "attributes": (rsa.generated_corpus(40), {}),
     "characters": (pictures, {"encoder": "pixels"}),
     "words": (pictures, {"encoder": "pixels", "unit": "word"}),
@@ -45,8 +53,13 @@ jobs = {
 expected = {}
 for name, (data, options) in jobs.items():
     run = rsa.train(data, out / name, epochs=30, **options)
-    games, listeners = run.games[:3], {"judge": run.judge, "listener": run.listener, "speaker": rsa.LiteralListener(run.speaker)}
-    expected[name] = {key: each.listen_all(games, games.utterances).probs.numpy().round(6).tolist() for key, each in listeners.items()}
+    games, listeners = (
+        run.games[:3],
+        {"judge": run.judge, "listener": run.listener, "speaker": rsa.LiteralListener(run.speaker)},
+    )
+    expected[name] = {
+        key: each.listen_all(games, games.utterances).probs.numpy().round(6).tolist() for key, each in listeners.items()
+    }
     expected[name]["speakers"] = [*run.speakers, "corpus"]
 shutil.rmtree(pictures)
 

@@ -1,0 +1,95 @@
+"""Time and peak memory at the usual size and at ten times it, each in a process of its own. All data are generated."""
+
+import json
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from timing import apart, peak_megabytes, seconds
+
+import pragmatics as rsa
+from pragmatics.models import RecurrentSpeaker, Vocabulary
+from pragmatics.models.feature_cache import picture_features
+from pragmatics.models.losses import Examples, speaker_loss
+from pragmatics.models.training import Schedule, train_network
+
+generator = np.random.default_rng(0)
+
+
+def extraction(count, folder):
+    """With the thumbnail encoder, so that what grows is ours and not the network's fixed cost a picture."""
+    drawn = sorted(rsa.write_generated_pictures(folder / "drawn", 20).glob("*.png"))
+    (folder / "photos").mkdir()
+    for number in range(count):
+        os.link(drawn[number % 20], folder / "photos" / f"{number}.png")
+    pd.DataFrame({"image": [f"{n // 5}.png" for n in range(5 * count)], "caption": "a red ball"}).to_csv(
+        folder / "photos/captions.csv"
+    )
+    os.environ["PRAGMATICS_CACHE"] = str(folder)
+    return lambda: picture_features(rsa.read_corpus(folder / "photos").referents, "pixels")
+
+
+def training(count, folder):
+    """One epoch of a small captioner on five captions a picture, over memory-mapped features of ResNet-50's size."""
+    with (folder / "features").open("wb") as file:
+        for _ in range(count // 1000):
+            file.write(generator.random((1000, 2048), dtype=np.float32).tobytes())
+    texts = rsa.generated_corpus(1000).descriptions["text"].sample(5 * count, replace=True, random_state=0)
+
+    def work():
+        import torch
+
+        vocabulary, numbers = Vocabulary.build(texts), torch.arange(len(texts))
+        features = np.memmap(folder / "features", np.float32, "r", shape=(count, 2048))
+        examples = Examples(vocabulary.encode(texts), numbers.unsqueeze(1) // 5, features)
+        network = RecurrentSpeaker(vocabulary, 2048, 16, 8, 8)
+        train_network(
+            network, speaker_loss(examples), (examples.tokens > 0).sum(1), numbers % 50 == 0, Schedule(1, 256)
+        )
+
+    return work
+
+
+def neural_games(count, folder):
+    run = rsa.train(rsa.generated_corpus(500), folder, epochs=10, baselines=False)
+    games = run.games[generator.integers(len(run.games), size=count)]
+    return lambda: rsa.evaluate(run, speakers=["pragmatic"], games=games)
+
+
+def tabular_games(count, folder):
+    """Games of three to six words and worlds, each with labels of its own, from a file."""
+    rows = [
+        (g, f"u{g}.{u}", f"w{g}.{w}", int(w <= u))
+        for g in range(count)
+        for u in range(3 + g % 4)
+        for w in range(3 + g % 4)
+    ]
+    pd.DataFrame(rows, columns=["game", "utterance", "world", "value"]).to_csv(folder / "games.csv", index=False)
+    return lambda: rsa.sweep(rsa.read_lexicon(folder / "games.csv"), 3, alpha=[1, 2])
+
+
+def trials(count, folder):
+    lexicon = rsa.Lexicon({f"at least {least}": range(least, 5) for least in range(5)})
+    design = pd.DataFrame({"given": lexicon.utterances, "count": count // 5})
+    rsa.simulate(rsa.recurse(lexicon, 1, alpha=2), design, lapse=0.05).to_csv(folder / "trials.csv", index=False)
+    return lambda: rsa.compare(rsa.fit_depths(lexicon, folder / "trials.csv"))
+
+
+CASES = {extraction: 8000, training: 8000, neural_games: 1000, tabular_games: 1000, trials: 10_000}
+if len(sys.argv) > 1:
+    with tempfile.TemporaryDirectory() as scratch:
+        print(json.dumps([seconds(globals()[sys.argv[1]](int(sys.argv[2]), Path(scratch)), 1), peak_megabytes()]))
+    sys.exit()
+for case, usual in CASES.items():
+    (time, memory), (more_time, more_memory) = (apart(__file__, case.__name__, size) for size in (usual, 10 * usual))
+    print(
+        (
+            f"{case.__name__}, {10 * usual:,} against {usual:,}: "
+            f"{more_time / time:.1f} times the time ({more_time:.1f} s), "
+        )
+        f"{more_memory / memory:.2f} times the peak memory ({more_memory:,.0f} MB)",
+        flush=True,
+    )

@@ -1,0 +1,143 @@
+"""The code of the examples, the README, the docs and the notebook. Long studies run at a reduced size."""
+
+import doctest
+import importlib
+import re
+import runpy
+import shlex
+import shutil
+import sys
+
+import matplotlib.pyplot as plt
+import pytest
+from conftest import ROOT
+
+import pragmatics as rsa
+
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
+GALLERY = sorted((ROOT / "examples").glob("*.py"))
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.fixture
+def script(tmp_path, monkeypatch, capsys):
+    def run(path, *arguments):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(sys, "argv", [str(path), *map(str, arguments)])
+        plt.close("all")
+        found = runpy.run_path(str(ROOT / "examples" / path), run_name="__main__")
+        return found | {"printed": capsys.readouterr().out, "drawn": plt.get_fignums()}
+
+    return run
+
+
+@pytest.mark.parametrize("path", GALLERY, ids=lambda path: path.stem)
+def test_each_example_prints_draws_cites_and_is_indexed(script, path):
+    found = script(path)
+    assert re.search(r"\d\.\d{3}", found["printed"]) and found["drawn"]
+    assert re.search(r"\(20\d\d\)", found["__doc__"]) and path.name in (ROOT / "examples/README.md").read_text()
+    if path.stem == "character_by_character_captions":
+        accuracy = found["table"].query("condition == 'all'").set_index("speaker")["accuracy"]
+        assert accuracy["pragmatic"] > accuracy["literal"] + 0.1
+
+
+def test_hyperbole_ratings(script, data):
+    assert round(script("studies/hyperbole_ratings.py", data / "human/kao_2014_hyperbole")["r"], 3) == 0.974
+
+
+def test_pragmods(script, data):
+    found = script("studies/pragmods.py", data / "human/pragmods")
+    assert found["summary"]["r with the prior"].round(2).tolist() == [0.74, 0.86, 0.93, 0.95, 0.95, 0.95]
+    assert found["summary"]["r without"].round(2).tolist() == [0.74, 0.94, 0.95, 0.95, 0.94, 0.94]
+    assert found["summary"]["best alpha"].tolist() == [3.1, 1.4, 1.1, 1.0, 1.0]
+    assert len(found["both"]) == 342 and (found["both"]["probability"] - found["both"]["preds"]).abs().max() < 1e-6
+    assert found["table"]["rank"][0] == 5
+
+
+def test_individual_differences(script, data):
+    printed = script("studies/individual_differences.py", data / "human/franke_degen_2016", "--draws", 100)["printed"]
+    assert (
+        "r = 0.997 over 28" in printed
+        and "speaker: alpha 2.53, error 0.0149" in printed
+        and "mixture of depths" in printed
+    )
+
+
+def test_belief_or_action(script, data):
+    table = script("studies/belief_or_action.py", data / "human/qing_franke_2015")["table"]
+    assert len(table) == 4 and table["r"].min() > 0.95
+
+
+def test_recovery(script):
+    found = script("studies/recovery.py", "--sets", 8)
+    assert found["found"][0] == (0, 0) and (found["low"] < found["high"]).all() and "nuts: alpha" in found["printed"]
+
+
+def test_colour_listeners(script, data, tmp_path):
+    rsa.train(data / "colors", tmp_path / "run", architecture="recurrent", baselines=False, epochs=2)
+    table = script("studies/colour_listeners.py", data / "colors", tmp_path / "run", "--games", 200)["table"]
+    assert table["accuracy", "test"].min() > 0.55 and table["perplexity", "test"].max() < 3
+
+
+def test_andreas_klein(script, scene_run):
+    assert set(script("studies/andreas_klein.py", scene_run.path, "--games", 30)["tables"]) == {
+        "speakers",
+        "samples",
+        "lambda",
+        "differences",
+        "contexts",
+    }
+
+
+def test_character_captions(script, picture_run):
+    assert set(script("studies/character_captions.py", picture_run.path, "--games", 3)["table"]["search"]) == {
+        "rerank",
+        "beam",
+        "smc",
+    }
+
+
+def test_pretrained_captions(script, picture_run):
+    pytest.importorskip("transformers")
+    assert len(script("studies/pretrained_captions.py", picture_run.path, "--targets", 1)["played"]) == 4
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_code_and_links_of_each_page(page, command, pictures, tmp_path, monkeypatch):
+    """Blocks run in order. A `csv` block with a file name writes that file, and a `console` block runs its commands."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "photos").mkdir()
+    for number, name in enumerate(["target", "other1", "other2"]):
+        shutil.copy(pictures / f"scene_{number}.png", tmp_path / "photos" / f"{name}.jpg")
+    text, names = page.read_text(encoding="utf-8"), {}
+    for language, file, code in re.findall(r"^```(\w*) ?(\S*)\n(.*?)^```", text, re.S | re.M):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), names)
+        elif file:
+            (tmp_path / file).write_text(code)
+        for line in re.findall(r"^\$ pragmatics (.*)", code, re.M) if language == "console" else ():
+            result = command(*shlex.split(line, comments=True))
+            assert result.code == 0, (line, result.err)
+    plt.close("all")
+    assert [link for link in re.findall(r"\]\((?!https?:)([^)#]+)", text) if not (page.parent / link).exists()] == []
+
+
+def test_the_api_page_lists_exactly_the_public_names():
+    from pragmatics import models
+
+    listed = re.findall(r"`(\w+)`", "".join(re.findall(r"^\| (`.*?) \|", (ROOT / "docs/api.md").read_text(), re.M)))
+    assert sorted(listed) == sorted([*rsa.__all__, *models.__all__])
+
+
+@pytest.mark.parametrize("module", ["lexicon", "inference.table", "inference.tabulate"])
+def test_docstring_examples(module):
+    result = doctest.testmod(importlib.import_module(f"pragmatics.{module}"))
+    assert result.attempted and not result.failed
+
+
+def test_the_notebook(tmp_path):
+    nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
+    notebook = nbformat.read(ROOT / "examples/tour.ipynb", 4)
+    nbclient.NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
+    shown = {kind for cell in notebook.cells for output in cell.get("outputs", ()) for kind in output.get("data", ())}
+    assert {"text/html", "image/png"} <= shown

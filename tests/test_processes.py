@@ -1,0 +1,209 @@
+"""Real processes: two under torchrun, some that are killed, a full disk, and an installation."""
+
+import json
+import os
+import random
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import ROOT
+
+import pragmatics as rsa
+
+pytestmark = pytest.mark.slow
+PRAGMATICS = [sys.executable, "-m", "pragmatics"]
+
+
+def run(*arguments, **options):
+    done = subprocess.run(list(map(str, arguments)), capture_output=True, text=True, timeout=900, **options)
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done.stdout
+
+
+def two_processes():
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    return [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={port}",
+        "-m",
+        "pragmatics",
+    ]
+
+
+def files_of(folder):
+    return json.loads((folder / "run.json").read_text())["files"]
+
+
+def test_two_processes_evaluate_as_one_does(scene_run):
+    arguments = ["evaluate", scene_run.path, "--per-game", "--format", "csv", "--device", "cpu"]
+    assert run(*two_processes(), *arguments) == run(*PRAGMATICS, *arguments)
+
+
+def test_two_processes_extract_the_same_and_train_as_well(tmp_path):
+    pictures = rsa.write_generated_pictures(tmp_path / "pictures", 400)
+    losses = []
+    for name, launcher in (("one", PRAGMATICS), ("two", two_processes())):
+        arguments = [
+            "train",
+            pictures,
+            "--out",
+            tmp_path / name,
+            "--encoder",
+            "pixels",
+            "--unit",
+            "word",
+            "--epochs",
+            15,
+            "--format",
+            "json",
+            "--device",
+            "cpu",
+        ]
+        losses.append(
+            pd.DataFrame(
+                json.loads(
+                    run(*launcher, *arguments, env=os.environ | {"PRAGMATICS_CACHE": str(tmp_path / f"cache {name}")})
+                )
+            )
+        )
+    np.testing.assert_array_equal(
+        *(np.load(next((tmp_path / f"cache {name}").glob("*.npy"))) for name in ("one", "two"))
+    )
+    assert losses[1]["held_out_loss"].to_numpy() == pytest.approx(losses[0]["held_out_loss"].to_numpy(), rel=0.06)
+    assert losses[1]["held_out_loss"][0] < 0.7 * 4 * np.log(
+        len(rsa.load(tmp_path / "two").networks["speaker"].vocabulary)
+    )
+
+
+@pytest.mark.skipif(os.name == "nt", reason="it needs POSIX signals")
+def test_killed_at_random_moments_the_same_command_ends_with_the_same_run(tmp_path):
+    pictures, moments = rsa.write_generated_pictures(tmp_path / "pictures", 700), random.Random(0)
+    command = [
+        *PRAGMATICS,
+        "train",
+        str(pictures),
+        "--encoder",
+        "pixels",
+        "--unit",
+        "word",
+        "--epochs",
+        "4",
+        "--device",
+        "cpu",
+        "--out",
+    ]
+    run(*command, tmp_path / "whole")
+    out, environment, stopped = tmp_path / "run", os.environ | {"PRAGMATICS_CACHE": str(tmp_path / "cache")}, 0
+    for wait, sign in [
+        (0.1, signal.SIGKILL),
+        (1, signal.SIGINT),
+        (2, signal.SIGKILL),
+        (2, signal.SIGKILL),
+        (3, signal.SIGINT),
+    ]:
+        process = subprocess.Popen(
+            [*command, out], env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        )
+        assert process.stderr.readline().startswith("Read")
+        while not (out / "training.json").exists() and process.poll() is None:
+            time.sleep(0.01)
+        time.sleep(moments.uniform(0.5, 1) * wait)
+        process.send_signal(sign)
+        said = process.communicate()[1]
+        assert "Traceback" not in said and process.returncode in (0, 130 if sign == signal.SIGINT else -sign)
+        stopped += process.returncode != 0
+        rsa.load(out, unfinished=True)
+        if (out / "run.json").exists():
+            break
+    if not (out / "run.json").exists():
+        run(*command, out, env=environment)
+    assert stopped >= 2 and files_of(out) == files_of(tmp_path / "whole")
+
+
+def test_a_full_disk_is_one_message_and_the_same_command_resumes(tmp_path, pictures):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    if (
+        not shutil.which("mount")
+        or subprocess.run(["mount", "-t", "tmpfs", "-o", "size=100k", "tmpfs", disk], capture_output=True).returncode
+    ):
+        pytest.skip("a small file system cannot be mounted here")
+    try:
+        command = [
+            *PRAGMATICS,
+            "train",
+            pictures,
+            "--encoder",
+            "pixels",
+            "--epochs",
+            "2",
+            "--device",
+            "cpu",
+            "--out",
+            disk / "run",
+        ]
+        environment = os.environ | {"PRAGMATICS_CACHE": str(disk / "cache")}
+        for size in ("4m", "100m"):  # It fills first during extraction, and then during training.
+            done = subprocess.run(command, env=environment, capture_output=True, text=True)
+            assert done.returncode == 1 and "No space left on device" in done.stderr and "Traceback" not in done.stderr
+            run("mount", "-o", f"remount,size={size}", disk)
+        assert "speaker" in rsa.load(disk / "run", unfinished=True).networks
+        run(*command, env=environment)
+        assert "judge" in rsa.load(disk / "run").networks
+    finally:
+        subprocess.run(["umount", disk], check=True)
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_demo_runs_from_an_installation_beside_a_users_models(tmp_path, source):
+    pytest.importorskip("build")
+    checkout, site, work = tmp_path / "checkout", tmp_path / "site", tmp_path / "work"
+    # Without the links in pragmatics/, as on Windows.
+    shutil.copytree(
+        ROOT, checkout, symlinks=True, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info", "node_modules")
+    )
+    for link in ("models", "inference"):
+        (checkout / "pragmatics" / link).unlink()
+    if source == "wheel":
+        run(sys.executable, "-m", "build", "--wheel", checkout)
+        package = next((checkout / "dist").glob("*.whl"))
+    else:
+        for step in (
+            ["init", "-q"],
+            ["add", "."],
+            ["-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-qm", "Test"],
+        ):
+            run("git", *step, cwd=checkout)
+        package = f"git+{checkout.as_uri()}"
+    run(sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site, package)
+    assert {each.name for each in site.iterdir() if not each.name.endswith("-info")} == {"bin", "pragmatics"}
+    work.mkdir()
+    (work / "models.py").write_text("raise SystemExit('the wrong models')")
+    options = {"cwd": work, "env": os.environ | {"PYTHONPATH": os.pathsep.join([str(site), str(work)])}}
+    assert run(sys.executable, "-c", "import pragmatics.models as m; print(m.__file__)", **options).startswith(
+        str(site)
+    )
+    accuracy = {
+        row["speaker"]: row["accuracy"]
+        for row in json.loads(run(site / "bin" / "pragmatics", "demo", "--format", "json", **options))
+        if row["condition"] == "all"
+    }
+    assert accuracy["pragmatic"] > max(0.93, accuracy["literal"] + 0.15) and (work / "pragmatics-demo.png").exists()
+    assert {each.name for each in (site / "pragmatics" / "pages").iterdir()} >= {
+        "report.html",
+        "study.html",
+        "study.js",
+    }
