@@ -86,10 +86,8 @@ if len(sys.argv) > 1:
 for case, usual in CASES.items():
     (time, memory), (more_time, more_memory) = (apart(__file__, case.__name__, size) for size in (usual, 10 * usual))
     print(
-        (
-            f"{case.__name__}, {10 * usual:,} against {usual:,}: "
-            f"{more_time / time:.1f} times the time ({more_time:.1f} s), "
-        )
+        f"{case.__name__}, {10 * usual:,} against {usual:,}: "
+        f"{more_time / time:.1f} times the time ({more_time:.1f} s), "
         f"{more_memory / memory:.2f} times the peak memory ({more_memory:,.0f} MB)",
         flush=True,
     )

@@ -88,7 +88,7 @@ class PretrainedSpeaker(nn.Module):
         self.tokenizer = (
             self.processor.tokenizer if self.processor else transformers.AutoTokenizer.from_pretrained(folder)
         )
-        if hasattr(getattr(self.processor, "image_processor", None), "do_image_splitting"):
+        if self.processor and hasattr(getattr(self.processor, "image_processor", None), "do_image_splitting"):
             self.processor.image_processor.do_image_splitting = False  # One tile instead of seventeen.
         own = self.model.generation_config.eos_token_id
         ends = own if isinstance(own, list) else [self.tokenizer.eos_token_id if own is None else own]

@@ -132,6 +132,13 @@ def test_what_is_ambiguous_is_refused_with_its_row(tmp_path, reader, content, me
         reader(written(tmp_path, content))
 
 
+def test_named_columns_may_stand_anywhere_and_lookalike_labels_are_pointed_out(tmp_path):
+    assert rsa.read_values(written(tmp_path, "prior,world,note\n0.5,a,x\n2,b,\n")) == {"a": 0.5, "b": 2}
+    assert rsa.read_lexicon(written(tmp_path, "a,utterance,b\n1,x,0\n0,y,1\n")).utterances == ["x", "y"]
+    with pytest.warns(rsa.DataWarning, match="row 3: the utterance 'Blue' looks like 'blue'"):
+        rsa.read_lexicon(written(tmp_path, "utterance,world,value\nblue,a,1\nBlue,b,1\n"))
+
+
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(sheet.MAX_BYTES + 1)

@@ -88,10 +88,8 @@ def require_one_level(anatomy: Anatomy, what: str) -> None:
         isinstance(each.alpha, float) and each.alpha == math.inf for each in anatomy.speakers
     ):
         raise ValueError(
-            (
-                f"{what} is for a speaker at depth 1 with a finite alpha. "
-                "A deeper speaker needs normalisers over the whole "
-            )
+            f"{what} is for a speaker at depth 1 with a finite alpha. "
+            "A deeper speaker needs normalisers over the whole "
             "language: use Importance(), which estimates them."
         )
 

@@ -79,9 +79,19 @@ def train(
     note(f"Read {corpus.name}: {len(corpus.referents):,} referents ({corpus.kind}), and descriptions: {sizes}.")
     try:
         run = rsa.train(
-            corpus, out, unit=unit, architecture=architecture, distractors=distractors, encoder=encoder, baselines=baselines,
-            epochs=epochs, min_count=min_count, seed=seed, device=device, overwrite=overwrite,
-        )  # fmt: skip
+            corpus,
+            out,
+            unit=unit,
+            architecture=architecture,
+            distractors=distractors,
+            encoder=encoder,
+            baselines=baselines,
+            epochs=epochs,
+            min_count=min_count,
+            seed=seed,
+            device=device,
+            overwrite=overwrite,
+        )
     except KeyboardInterrupt:
         note("Interrupted. The same command resumes from the last saved state.")
         raise

@@ -47,7 +47,7 @@ def read_responses(paths: Sequence[str | Path], keep_inattentive: bool = False) 
         if "chose_target" not in frame and "fluency" not in frame:
             raise ValueError(f"{path} has neither the column 'chose_target' nor 'fluency'.")
         frame = _without_cut_row(sheet, frame)
-        sheet.require_filled(frame, _KEYS)
+        sheet.require_labels(frame, _KEYS)
         chooses = frame["task"] != "fluency" if "task" in frame else pd.Series("chose_target" in frame, frame.index)
         if chooses.any():
             answers = frame["chose_target"][chooses].replace("NA", "")

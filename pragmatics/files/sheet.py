@@ -231,6 +231,17 @@ class Sheet:
             if (empty := frame.index[frame[name] == ""]).size:
                 raise self.error(empty[0], f"the {name} is empty.")
 
+    def require_labels(self, frame: pd.DataFrame, names: Sequence[str]) -> None:
+        """Refuse an empty label in these columns, and point out one that looks like a slip for another."""
+        self.require_filled(frame, names)
+        for name in names:
+            seen: dict[str, str] = {}
+            for line, label in frame[name].drop_duplicates().items():
+                first = seen.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
+                if first != label:
+                    cause = f"the {name} {label!r} looks like {first!r}, but is taken as a label of its own."
+                    warnings.warn(str(self.error(line, cause)), DataWarning, stacklevel=3)
+
 
 def _regularity(text: str, delimiter: str) -> float:
     """The share of the first rows that this delimiter splits into the commonest number of cells, if that exceeds 1."""

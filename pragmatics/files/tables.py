@@ -15,6 +15,8 @@ from pragmatics.inference.labels import listing, unknown
 from pragmatics.lexicon import Lexicon
 
 MAX_LEXICON_CELLS = 25_000_000
+_LABEL_COLUMNS = ("utterance", "word", "world", "label")
+_VALUE_COLUMNS = ("value", "prior", "cost", "probability", "weight")
 _LONG = ("utterance", "world", "value")
 _TRIALS = ("game", "role", "given", "choice", "count", "participant", "response", "trial")
 
@@ -28,11 +30,11 @@ def read_lexicon(path: str | Path, columns: Mapping[str, str] | None = None) -> 
     if columns or sheet.header(_LONG[:2]) is not None:
         frame = sheet.table(_LONG, ["game"], columns)
         keys = [name for name in ("game", "utterance", "world") if name in frame]
-        sheet.require_filled(frame, keys)
+        sheet.require_labels(frame, keys)
         if (repeated := frame[frame.duplicated(keys)]).size:
             raise sheet.error(repeated.index[0], f"{listing(repeated[keys].iloc[0])} already has a value.")
         return Lexicon(frame[keys].assign(value=sheet.numbers(frame["value"], 0, 1)))
-    (line, header), *body = _without_row_numbers(sheet, _without_titles(sheet))
+    (line, header), *body = _labels_first(sheet, _without_row_numbers(sheet, _without_titles(sheet)))
     worlds = header[1:]
     if not body or not worlds:
         raise ValueError(f"{path} needs a header with the worlds, and a row for each utterance.")
@@ -58,7 +60,10 @@ def read_lexicon(path: str | Path, columns: Mapping[str, str] | None = None) -> 
 def read_values(path: str | Path, labels: Collection[str] | None = None) -> dict[str, float]:
     """A prior or costs: two columns, label and value, with or without a header. ``labels`` are the valid ones."""
     sheet = Sheet(path)
-    rows = _without_row_numbers(sheet, _without_titles(sheet, labels or ()))
+    rows = _labels_first(sheet, _without_row_numbers(sheet, _without_titles(sheet, labels or ())))
+    named = [place for place, name in enumerate(rows[0][1]) if place and column_key(name) in _VALUE_COLUMNS]
+    if len(named) == 1:  # With a header that says which is the value, other columns do no harm.
+        rows = [(line, [cells[0], *cells[named[0] : named[0] + 1]]) for line, cells in rows]
     label, value = [*rows[0][1], ""][:2]
     word = (
         value.lower() not in ("", "nan", "na", "inf")
@@ -131,10 +136,19 @@ def _without_row_numbers(sheet: Sheet, rows: Sequence[Row]) -> Sequence[Row]:
         or not all(cells[0].isdigit() for _, cells in body)
     ):
         return rows
-    named = column_key(header[1]) in ("utterance", "word", "world", "label")
+    named = column_key(header[1]) in _LABEL_COLUMNS
     if named or any(len(cells) > 1 and cells[1] and sheet.parse(cells[1]) is None for _, cells in body):
         return [(line, cells[1:]) for line, cells in rows]
     return rows
+
+
+def _labels_first(sheet: Sheet, rows: Sequence[Row]) -> Sequence[Row]:
+    """With the column of labels moved to the front, if the header names it and it holds text."""
+    header = [column_key(name) for name in rows[0][1]]
+    place = next((place for place, name in enumerate(header) if name in _LABEL_COLUMNS), 0)
+    if not place or all(sheet.parse("".join(cells[place : place + 1])) is not None for _, cells in rows[1:]):
+        return rows
+    return [(line, [*cells[place : place + 1], *cells[:place], *cells[place + 1 :]]) for line, cells in rows]
 
 
 def _check_labels(sheet: Sheet, rows: Sequence[Row], kind: str) -> None:
