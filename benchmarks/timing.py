@@ -14,7 +14,7 @@ import torch
 
 
 def seconds(work: Callable[[], object], repeats: int = 7) -> float:
-    """The median time of ``work``. With several repeats, one untimed call comes first."""
+    """The best time of ``work``. With several repeats, one untimed call comes first."""
     times = []
     for _ in range(repeats + (repeats > 1)):
         start = time.perf_counter()
@@ -22,7 +22,7 @@ def seconds(work: Callable[[], object], repeats: int = 7) -> float:
         if torch.cuda.is_available():
             torch.cuda.synchronize()
         times.append(time.perf_counter() - start)
-    return sorted(times[-repeats:])[repeats // 2]
+    return min(times[-repeats:])
 
 
 def report(case: str, ours: float, theirs: float, rival: str) -> None:

@@ -36,16 +36,15 @@ class Scaled:
         ]
         return cls(truth, log_truth, *zeros)
 
-    def listen(self, log_prior: Values) -> Scaled:
+    def listen(self, log_prior: Values | None) -> Scaled:
         """L(w | u), proportional to prior(w) times this table. The row factors cancel."""
-        columns = self.columns + log_prior
+        columns = self.columns if log_prior is None else self.columns + log_prior
         return Scaled(self.truth, self.log_truth, self._normaliser(columns, "world", self.rows), columns)
 
-    def speak(self, alpha: Operand, log_weights: Values) -> Scaled:
+    def speak(self, alpha: Operand, log_weights: Values | None) -> Scaled:
         """S(u | w), proportional to weight(u) times this table to the power alpha. The column factors cancel."""
-        rows = (
-            self.rows._combine(logspace.power, alpha) if isinstance(alpha, Values) else self.rows * alpha
-        ) + log_weights
+        rows = self.rows._combine(logspace.power, alpha) if isinstance(alpha, Values) else self.rows * alpha
+        rows = rows if log_weights is None else rows + log_weights
         return Scaled(self.truth, self.log_truth, rows, self._normaliser(rows, "utterance", self.columns))
 
     def log(self) -> Values:

@@ -39,51 +39,44 @@ def log(x: Tensor) -> Tensor:
     return x.masked_fill(zero, 1.0).log().masked_fill(zero, IMPOSSIBLE)
 
 
-def _in_memory_order(x: Tensor) -> tuple[Tensor, list[int]]:
-    """``x`` with its dimensions in the order in which they are stored, in which torch reduces fastest, and
-    that order.
-    """
-    order = sorted(range(x.dim()), key=lambda dim: -x.stride()[dim] if x.shape[dim] > 1 else 1)
-    return x.permute(order), order
-
-
 def peak(x: Tensor, dims: tuple[int, ...]) -> Tensor:
     """The constant to take from ``x`` before exponentiating it: its maximum, or 0 where all is impossible."""
-    if x.numel() < _SLICE:
-        return finite_or_zero(x.detach().amax(dims, keepdim=True))
-    stored, order = _in_memory_order(x.detach())
-    top = stored.amax([order.index(dim % x.dim()) for dim in dims], keepdim=True)
-    return finite_or_zero(top.permute([order.index(dim) for dim in range(x.dim())]))
+    return finite_or_zero(x.detach().amax(dims, keepdim=True))
 
 
-def _log_total(x: Tensor, shift: Tensor, dims: tuple[int, ...]) -> Tensor:
-    """log sum exp(x - shift). A large table on the CPU goes in slices, since fresh memory costs more than the sums."""
+def _unshifted_total(x: Tensor, dims: tuple[int, ...]) -> Tensor | None:
+    """log sum exp(x) of a large table on the CPU, where passes over memory are the cost, or None if it is not safe.
 
-    def total(part: Tensor, own_shift: Tensor) -> Tensor:
-        return (part - own_shift).mul_(_LOG2_E).exp2_().sum(dims, keepdim=True)
+    It goes in slices, since fresh memory costs more than the sums, and without a shift, which most tables do not need.
+    """
+    if x.numel() < 2 * _SLICE or x.device.type != "cpu" or x.dtype != torch.float64 or _differentiated(x):
+        return None
+    outer = max(range(x.dim()), key=lambda dim: x.stride()[dim] * (x.shape[dim] > 1))
+    parts = [exp(part).sum(dims, keepdim=True) for part in x.chunk(x.numel() // _SLICE, outer)]
+    total = torch.stack(parts).sum(0) if outer in [dim % x.dim() for dim in dims] else torch.cat(parts, outer)
+    return total.log() if total.min() > 1e-100 and total.max() < 1e100 else None
 
-    if x.numel() < 2 * _SLICE or x.device.type != "cpu" or _differentiated(x):
-        return log(total(x, shift))
-    outer = _in_memory_order(x)[1][0]
-    parts = x.chunk(x.numel() // _SLICE, outer)
-    if outer in [dim % x.dim() for dim in dims]:
-        return log(torch.stack([total(part, shift) for part in parts]).sum(0))
-    shifts = shift.split([part.shape[outer] for part in parts], outer)
-    return log(torch.cat([total(part, own) for part, own in zip(parts, shifts, strict=True)], outer))
+
+def _shifted_total(x: Tensor, shift: Tensor, dims: tuple[int, ...]) -> Tensor:
+    return log((x - shift).mul_(_LOG2_E).exp2_().sum(dims, keepdim=True))
 
 
 def logsumexp(x: Tensor, dims: tuple[int, ...]) -> Tensor:
     """log sum exp over ``dims``, which are kept with size 1."""
     if not dims:
         return x
+    if (total := _unshifted_total(x, dims)) is not None:
+        return total
     shift = peak(x, dims)
-    return _log_total(x, shift, dims) + shift
+    return _shifted_total(x, shift, dims) + shift
 
 
 def normalise(x: Tensor, dims: tuple[int, ...], overwrite: bool = False) -> Tensor:
     """Log-probabilities that sum to one over ``dims``. A row in which all is impossible stays so."""
+    if (total := _unshifted_total(x, dims)) is not None:
+        return x.sub_(total) if overwrite else x - total
     shift = peak(x, dims)
-    total = finite_or_zero(_log_total(x, shift, dims))
+    total = finite_or_zero(_shifted_total(x, shift, dims))
     if _differentiated(x):
         return x - shift - total
     return (x.sub_(shift) if overwrite else x - shift).sub_(total)

@@ -34,7 +34,7 @@ def test_a_report_shows_its_captions_as_text(page, picture_run, pictures, tmp_pa
 def test_symbols_and_text_worlds_stay_text_too(page, tmp_path):
     toy = Toy()
     toy.decode = lambda symbols: "".join(MARKUP for _ in symbols)
-    s0 = rsa.LiteralSpeaker(toy, features=lambda worlds: [len(each) % 3 for each in worlds])
+    s0 = rsa.LiteralSpeaker(toy, features=lambda worlds: list(range(len(worlds))))
     said = rsa.Speaker(rsa.LiteralListener(s0), prior=s0).describe(MARKUP, ["other"], method=rsa.Greedy())
     page.goto(rsa.write_report(tmp_path / "why.html", said, "").as_uri())
     assert (

@@ -89,6 +89,18 @@ def test_the_kernel_falls_back_where_its_products_would_underflow():
     np.testing.assert_allclose(agent.table().log.numpy(), agent.table(kernel=False).log.numpy(), rtol=1e-8, atol=1e-8)
 
 
+@pytest.mark.parametrize("scale", [1, 400])
+@pytest.mark.parametrize("dims", [(0,), (2,), (0, 2)])
+def test_large_tables_are_summed_as_small_ones_are(scale, dims):
+    from pragmatics.inference import logspace
+
+    scores = scale * torch.randn(70, 80, 90, generator=torch.Generator().manual_seed(0), dtype=torch.float64).permute(
+        2, 0, 1
+    )
+    torch.testing.assert_close(logspace.logsumexp(scores, dims), scores.logsumexp(dims, keepdim=True))
+    torch.testing.assert_close(logspace.normalise(scores, dims), scores - scores.logsumexp(dims, keepdim=True))
+
+
 @both_routes
 def test_lost_precision_is_announced(shapes, kernel):
     with pytest.warns(rsa.PrecisionWarning):

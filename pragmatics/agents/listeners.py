@@ -80,6 +80,8 @@ class Listener(Agent):
     def _evaluate(self, scope: Scope) -> Result:
         below = scope.result(self.source)
         if isinstance(below, Scaled) and self._believes() and not self.infers and self.channel is None:
+            if self.prior is None:
+                return below.listen(None)
             prior = self._world_prior(with_axes_of(below.truth, [below.rows]), scope)
             if "utterance" not in prior.axes:
                 return below.listen(prior)

@@ -41,7 +41,7 @@ def recurse(
     Args:
         meaning: a lexicon, a literal listener to start from, or a literal speaker to invert.
         agent: ``"listener"`` or ``"speaker"``.
-        prior: over worlds.
+        prior: over worlds. It multiplies any prior that a listener given as ``meaning`` already has.
         prior_at: whether the prior enters ``"every"`` listener or only the ``"last"``.
         utterance_prior: every speaker's ``prior``.
         alpha, cost, cost_inside: as for :class:`Speaker`.

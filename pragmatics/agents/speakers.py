@@ -103,11 +103,15 @@ class Speaker(Agent):
         plain = all(each is None for each in (self.question, self.utility, self.belief, self.channel))
         if isinstance(below, Scaled) and plain and not self.action and not self.chooses:
             like = with_axes_of(below.truth, [below.rows])
-            alpha, weights = parameter(self.alpha, "alpha", like, infinite=True), self._utterance_prior(like, scope)
+            alpha, weights = parameter(self.alpha, "alpha", like, infinite=True), None
             if isinstance(alpha, Values) or alpha != math.inf:
-                if self.cost is not None and self.cost_inside:
-                    weights = weights - log_cost(self.cost, like) * alpha
-                if "world" not in weights.axes and not {"world", "utterance"} & set(getattr(alpha, "axes", ())):
+                if self.prior is not None or self.cost is not None:
+                    weights = self._utterance_prior(like, scope)
+                    if self.cost is not None and self.cost_inside:
+                        weights = weights - log_cost(self.cost, like) * alpha
+                if not {"world", "utterance"} & set(getattr(alpha, "axes", ())) and "world" not in getattr(
+                    weights, "axes", ()
+                ):
                     return below.speak(alpha, weights)
         return super()._evaluate(scope)
 

@@ -112,7 +112,7 @@ def _complete_splits(frame: pd.DataFrame, kind: str) -> pd.Series:
     splits = frame["split"].astype(object).copy()
     dev = 0.1 if kind == "pictures" else 0.35
     have = set(splits)
-    if have == {""} or have == {"train"}:
+    if len(have) == 1:
         return deal(frame["group"], {"train": 0.85 - dev, "dev": dev, "test": 0.15})
     if "test" not in have:
         held = splits == "dev"
