@@ -65,7 +65,9 @@ class Lexicon:
         given = {"utterance": utterances, "world": worlds, **(latents or {})}
         axes = {name: Labels.of(name, labels) for name, labels in given.items() if labels is not None}
         values = _read(meaning, axes, scale)._ordered(["utterance", "world"])
-        tensor = values.tensor.contiguous()
+        # A tensor that is being learnt stays the user's own. Any other is copied, so that it cannot change under us.
+        learnt = values.tensor.requires_grad
+        tensor = values.tensor if learnt else values.tensor.clone(memory_format=torch.contiguous_format)
         self.meaning, self.scale = values._with(tensor), scale
         self._check()
         self.log = self.meaning if scale == "log" else self.meaning.log()

@@ -132,6 +132,19 @@ def test_sampling_follows_the_stepwise_speaker_and_smc_the_whole_one():
         assert distance(many, whole) < 0.015 < distance(few, whole)
 
 
+@pytest.mark.parametrize("depth", [0, 1])
+def test_smc_with_limited_candidates_converges_to_the_speaker_over_what_is_left(depth):
+    toy = Toy(seed=1)
+    left = [
+        text
+        for text in LANGUAGE
+        if all(toy.next(0, prefix)[symbol] > min(toy.next(0, prefix)) for prefix, symbol in toy.steps(text))
+    ]
+    exact = normalised([each * (text in left) for text, each in whole_speaker(toy, WORLDS, 2, depth).items()])
+    said = speaker(toy, depth=depth).describe(0, [1, 2], method=rsa.SMC(20_000, candidates=2))
+    assert distance(said, dict(zip(LANGUAGE, exact, strict=True))) < 0.015
+
+
 def test_smc_is_right_when_it_resamples(monkeypatch):
     from pragmatics.inference import logspace
 

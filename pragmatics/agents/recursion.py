@@ -84,10 +84,7 @@ def _tidy(agents: Mapping[Any, Agent], key: str, alpha: Values | float) -> pd.Da
     like = [table.log.logsumexp(*table.over) for table in results if table.over == results[0].over]
     like += [alpha] if isinstance(alpha, Values) else []
     zero = functools.reduce(operator.add, [each._with(torch.zeros_like(each.tensor)) for each in like])
-    order = [
-        *(axis for axis in zero.axes if axis not in CHOOSES.values()),
-        *(a for a in zero.axes if a in CHOOSES.values()),
-    ]
+    order = sorted(zero.axes, key=lambda axis: axis in CHOOSES.values())
     frames = []
     for name, table in zip(agents, results, strict=True):
         probs = table.probs if table.over != results[0].over else (table.probs + zero)._ordered([*order, *table.over])

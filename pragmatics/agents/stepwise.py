@@ -75,7 +75,7 @@ class StepRule:
             spoken = on_axes(self.speaker._table(scope).marginal("utterance").log, axes).transpose(1, 2)
             scope.warn_if_imprecise(self.speaker, spoken.dtype)
         else:
-            spoken = scores[0]
+            spoken = logspace.normalise(scores[0], (-1,))
         if self.belief == "flat":
             return spoken[:, 0], torch.zeros_like(scores[0])
         return spoken[:, 0], (spoken if self.belief == "speaker" else scores[0]) * (

@@ -62,6 +62,9 @@ def predict(
         "prior_at": prior_at,
         "cost_inside": cost_inside,
     }
+    unused = {"--alpha": alpha, "--cost": agent == "listener" and cost, "--prior": agent == "speaker" and prior}
+    if depths == [0] and (idle := [flag for flag, value in unused.items() if value]):
+        note(f"warning: {' and '.join(idle)} cannot affect the literal {agent}.")
     frame = rsa.sweep(meaning, depths, **settings)
     given = "utterance" if agent == "listener" else "world"
     totals = frame.groupby([name for name in ("depth", "alpha", "game", given) if name in frame], sort=False)[

@@ -13,6 +13,8 @@ with warnings.catch_warnings():
     warnings.simplefilter("ignore", FutureWarning)  # 0.23 announces 1.x on import.
     import arviz as az
 
+LEAST_DRAWS = 100
+"""For PSIS, which fits a tail to them."""
 _OLD = az.__version__.startswith("0.")
 
 
@@ -31,7 +33,8 @@ def group(fit: Any, name: str) -> xr.Dataset:
 
 def rhat(draws: xr.Dataset) -> dict[str, float]:
     """The worst R-hat of each variable."""
-    found = az.rhat(draws)
+    with np.errstate(divide="ignore", invalid="ignore"):  # A chain that never moved has no variance.
+        found = az.rhat(draws)
     return {str(name): float(found[name].max()) for name in draws.data_vars}
 
 

@@ -42,9 +42,9 @@ def compare(fits: Mapping[Any, Any], *, leave_out: str = "trial") -> pd.DataFram
     pointwise, rows, medians = [], [], []
     for name, each in fits.items():
         posterior, agreed = group(each, "posterior"), agreement(each)
-        if posterior.attrs["method"] == "map":
+        if (draws := posterior.sizes["chain"] * posterior.sizes["draw"]) < arviz_versions.LEAST_DRAWS:
             raise ValueError(
-                f"The fit {name!r} is a point estimate, and LOO needs a posterior. Fit it by another method."
+                f"LOO needs at least {arviz_versions.LEAST_DRAWS} draws, and the fit {name!r} has {draws}."
             )
         log_likelihood, units = _units(each, leave_out)
         elpd, shapes = arviz_versions.pointwise_loo(posterior, log_likelihood)

@@ -50,16 +50,15 @@ def edge_complaints(problem: Problem, vectors: Tensor, prior: Tensor) -> Iterato
     for name, site in problem.sites.items():
         if site.shape:
             continue
-        middle, drawn = vectors[:, site.place].median(), prior[:, site.place]
-        bounded = hasattr(site.support, "upper_bound") and hasattr(site.support, "lower_bound")
-        # In a bounded prior, 2.9 is the logit of the last 5% of the interval. A rate near 0 is no surprise.
-        low, high = (
-            (drawn.quantile(0.1).clamp(max=-2.9), drawn.quantile(0.9).clamp(min=2.9))
-            if bounded
-            else (drawn.min(), drawn.max())
-        )
-        from_zero = bounded and site.support.lower_bound == 0 and site.support.upper_bound <= 1
-        if middle > high or (middle < low and not from_zero):
+        own, drawn = vectors[:, site.place], prior[:, site.place]
+        if hasattr(site.support, "upper_bound") and hasattr(site.support, "lower_bound"):
+            # 3.9 is the logit of the last 2% of the interval. A rate near 0 is no surprise.
+            rate = site.support.lower_bound == 0 and site.support.upper_bound <= 1
+            sides = [(own > 3.9, drawn > 3.9), *([] if rate else [(own < -3.9, drawn < -3.9)])]
+            pressed = any(after.double().mean() > 0.1 + 2 * before.double().mean() for after, before in sides)
+        else:
+            pressed = not drawn.min() <= own.median() <= drawn.max()
+        if pressed:
             yield f"The posterior of '{name}' is at the edge of its prior, and so of its grid. Widen the prior."
 
 

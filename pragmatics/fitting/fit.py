@@ -98,7 +98,7 @@ def fit(
             f"The data cannot tell {listing(tangled)} apart: other combinations predict exactly the same. "
             "Fix one, or add conditions."
         )
-    if method != "map":
+    if len(found.vectors) >= arviz_versions.LEAST_DRAWS:
         cells = groups["distinct"]["log_likelihood"].to_numpy()
         suspects = np.argsort(-cells.var((0, 1)))[:50]
         complaints += diagnostics.pareto_complaint(
