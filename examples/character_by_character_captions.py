@@ -11,14 +11,14 @@ import matplotlib.pyplot as plt
 from pragmatics import Beam, LiteralListener, Speaker, evaluate, plot_trace, train, write_generated_pictures
 
 with tempfile.TemporaryDirectory() as folder:
-    pictures = write_generated_pictures(Path(folder, "pictures"))
+    pictures = write_generated_pictures(Path(folder, "pictures"), scenes=3000)
     run = train(pictures, Path(folder, "run"), unit="char", encoder="pixels")
 
     s0 = run.speaker
     s1 = Speaker(LiteralListener(s0), prior=s0, alpha=5)
     speakers = {
         "literal": run.speakers["literal"],
-        "pragmatic": s1.using(Beam(10, length_penalty=1, plausibility=0.05)),
+        "pragmatic": s1.using(Beam(10, length_penalty=1, trust=0.3, plausibility=0.05)),
     }
     table = evaluate(run, speakers=speakers, games=200, second_judge=False)
     print(

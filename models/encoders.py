@@ -38,7 +38,7 @@ class PictureEncoder(nn.Module):
         settings: dict[str, Any] = dict(_IMAGENET)
         if name == "pixels":
             self.size = 12
-            self.network: nn.Module = nn.Flatten()
+            self.network: nn.Module = _Thumbnail()
         else:
             folder = model_folder(name)
             architecture = json.loads((folder / "config.json").read_text()).get("architecture", "")
@@ -69,6 +69,14 @@ class PictureEncoder(nn.Module):
             return features
         states = features.last_hidden_state
         return states.mean((2, 3)) if states.dim() == 4 else torch.cat([states[:, 0], states[:, 1:].mean(1)], -1)
+
+
+class _Thumbnail(nn.Module):
+    """The pixels less the picture's median colour, so that a plain background is zero."""
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        flat = pixels.flatten(2)
+        return (flat - flat.median(2, keepdim=True).values).flatten(1) / 4
 
 
 def _resnet(architecture: str, folder: Path) -> nn.Module:

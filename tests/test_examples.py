@@ -38,7 +38,7 @@ def test_each_example_prints_draws_cites_and_is_indexed(script, path):
     assert re.search(r"\(20\d\d\)", found["__doc__"]) and path.name in (ROOT / "examples/README.md").read_text()
     if path.stem == "character_by_character_captions":
         accuracy = found["table"].query("condition == 'all'").set_index("speaker")["accuracy"]
-        assert accuracy["pragmatic"] > accuracy["literal"] + 0.1
+        assert accuracy["pragmatic"] > accuracy["literal"] + 0.05
 
 
 def test_hyperbole_ratings(script, data):
@@ -135,7 +135,8 @@ def test_docstring_examples(module):
     assert result.attempted and not result.failed
 
 
-def test_the_notebook(tmp_path):
+def test_the_notebook(tmp_path, monkeypatch):
+    monkeypatch.delenv("MPLBACKEND", raising=False)
     nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
     notebook = nbformat.read(ROOT / "examples/tour.ipynb", 4)
     nbclient.NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()

@@ -83,9 +83,9 @@ def test_two_processes_extract_the_same_and_train_as_well(tmp_path):
         *(np.load(next((tmp_path / f"cache {name}").glob("*.npy"))) for name in ("one", "two"))
     )
     assert losses[1]["held_out_loss"].to_numpy() == pytest.approx(losses[0]["held_out_loss"].to_numpy(), rel=0.06)
-    assert losses[1]["held_out_loss"][0] < 0.7 * 4 * np.log(
-        len(rsa.load(tmp_path / "two").networks["speaker"].vocabulary)
-    )
+    symbols = rsa.read_corpus(pictures).descriptions["text"].str.split().str.len().mean() + 1
+    guessing = symbols * np.log(len(rsa.load(tmp_path / "two").networks["speaker"].vocabulary))
+    assert losses[1]["held_out_loss"][0] < 0.6 * guessing
 
 
 @pytest.mark.skipif(os.name == "nt", reason="it needs POSIX signals")
