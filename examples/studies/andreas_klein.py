@@ -27,5 +27,6 @@ rsa.plot_curves(curve, "fluency", "accuracy", by=[], ax=right).set(
     xlabel="fluency (a trigram model's log-probability a word)"
 )
 for lam, fluency, accuracy in curve[["lambda", "fluency", "accuracy"]].itertuples(index=False):
-    right.annotate(f"\u03bb = {lam:g}", (fluency, accuracy), xytext=(4, 4), textcoords="offset points", fontsize=8)
+    offset = (-48, 6) if lam == 0.02 else (6, 2)
+    right.annotate(f"\u03bb = {lam:g}", (fluency, accuracy), xytext=offset, textcoords="offset points", fontsize=8)
 plt.show()

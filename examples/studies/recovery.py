@@ -1,6 +1,7 @@
 """On simulated data: do intervals cover the true alpha, is the depth recovered, and do the grid and NUTS agree?"""
 
 import argparse
+import warnings
 
 import arviz as az
 import matplotlib.pyplot as plt
@@ -14,7 +15,10 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--sets", type=int, default=200, help="the number of simulated data sets")
 sets = parser.parse_args().sets
 
-# In a long chain of worlds, each further level settles one more word, so depth and alpha leave different marks.
+# Wrong models are fitted on purpose here, and they push alpha to the edge of its prior.
+warnings.filterwarnings("ignore", ".*edge of its prior", rsa.FitWarning)
+
+# Put your own game and design here, to see what they can tell apart.
 lexicon = rsa.Lexicon({f"at least {least}": range(least, 6) for least in range(6)})
 design = pd.DataFrame({"given": lexicon.utterances, "count": 100})
 priors = {"alpha": dist.LogNormal(0.5, 0.5), "lapse": dist.Beta(1.0, 9.0)}

@@ -141,6 +141,13 @@ class Pictures(Space):
         return {"kind": self.kind, "encoder": self.encoder}
 
 
+def name_of(referent: Any) -> str:
+    """A referent in words."""
+    if isinstance(referent, Sequence | set | frozenset) and not isinstance(referent, str):
+        return "|".join(map(str, referent))
+    return str(referent) if isinstance(referent, str | Path | Region) else ""
+
+
 def space_from_json(stored: dict[str, Any], device: torch.device) -> Space:
     """The space that a run was trained in."""
     settings = {name: value for name, value in stored.items() if name != "kind"}

@@ -18,6 +18,7 @@ from pragmatics.agents.listeners import LiteralListener
 from pragmatics.agents.methods import BELIEFS, SMC, Beam, Sampled
 from pragmatics.agents.speakers import Speaker, reasoning_speaker
 from pragmatics.corpora.pairs import differences
+from pragmatics.corpora.spaces import name_of, objects
 from pragmatics.evaluation.judging import Referee
 from pragmatics.evaluation.statistics import accuracy
 from pragmatics.files.sheet import Sheet
@@ -194,18 +195,15 @@ def _contexts(referee: Referee, speakers: dict[str, Agent] | None, seed: int) ->
     others = [
         each for each in dict.fromkeys([*games.worlds[:, 1].tolist(), *games.worlds[:, 0].tolist()]) if each != target
     ][: len(games)]
-    if run.kind == "attributes":  # The most alike, which call for the most different descriptions.
-        others = sorted(
-            range(len(games.referents)),
-            key=lambda each: differences(games.referents[target], games.referents[each]) or 99,
-        )[: len(games)]
+    if run.kind == "attributes":  # The most alike, each of which lacks something else of the target's.
+        own, lacking = games.referents[target], dict[frozenset[str], int]()
+        for each in sorted(range(len(games.referents)), key=lambda each: differences(own, games.referents[each])):
+            lacking.setdefault(objects(own) - objects(games.referents[each]), each)
+        others = [each for missing, each in lacking.items() if missing][: len(games)] or others
     referee.games = Games(games.referents, [[target, each] for each in others])
     outcomes = referee.score(_play(referee, speakers or choose_speakers(run, ["literal", "pragmatic"]), seed))
     shown = run.referents if games.referents is run.games.referents else games.referents
-    names = [
-        "|".join(map(str, each)) if isinstance(each, list | tuple) else str(each)
-        for each in (shown[number] for number in [target, *others])
-    ]
+    names = [name_of(shown[number]) for number in [target, *others]]
     outcomes = outcomes.assign(target=names[0], distractor=[names[1 + game] for game in outcomes["game"]])
     return outcomes[["speaker", "target", "distractor", "utterance", "correct"]], None
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import io
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -49,13 +48,6 @@ def picture_in_run(run: Run, place: int) -> Image.Image | None:
     if files and files[place]:
         return picture_of(run._picture(files[place]), "pictures")
     return picture_of(run.referents[place], run.kind)
-
-
-def name_of(referent: Any) -> str:
-    """A referent in words."""
-    if isinstance(referent, Sequence | set | frozenset) and not isinstance(referent, str):
-        return "|".join(map(str, referent))
-    return str(referent) if isinstance(referent, str | Path | Region) else ""
 
 
 def encoded(image: Image.Image) -> tuple[str, bytes]:

@@ -8,8 +8,9 @@ from pathlib import Path
 from pragmatics.agents.binding import Anatomy
 from pragmatics.agents.descriptions import Description
 from pragmatics.agents.tracing import END_MARK
+from pragmatics.corpora.spaces import name_of
 from pragmatics.models.storage import atomic
-from pragmatics.pages.rendering import data_url, name_of, picture_of, render
+from pragmatics.pages.rendering import data_url, picture_of, render
 
 _WIDTH, _HEIGHT = 900, 200
 

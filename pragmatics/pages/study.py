@@ -14,11 +14,12 @@ import pandas as pd
 
 from pragmatics.agents.agent import Agent
 from pragmatics.corpora.pairs import differences
+from pragmatics.corpora.spaces import name_of
 from pragmatics.evaluation.experiments import choose_speakers, speak, spread
 from pragmatics.files.sheet import Sheet, from_text
 from pragmatics.files.text import DataWarning
 from pragmatics.games import Games
-from pragmatics.pages.rendering import encoded, name_of, picture_in_run, render
+from pragmatics.pages.rendering import encoded, picture_in_run, render
 from pragmatics.runs.run import Run
 
 _CDN = "https://unpkg.com"
