@@ -105,6 +105,19 @@ def sample(started: Started, rows: Tensor, generator: torch.Generator | None) ->
     return _walk(started, rows, started.model.max_length, draw)
 
 
+def expected_counts(started: Started, rows: Tensor, temperature: float, generator: torch.Generator | None) -> Tensor:
+    """How often an utterance has each symbol: the next-symbol distributions, summed along one draw for each row."""
+    total = torch.zeros_like(started.log_probs[0])
+
+    def draw(position: int, log_probs: Tensor, nodes: Tensor, live: Tensor) -> Tensor:
+        total.add_(log_probs[nodes].exp().sum(0))
+        tempered = (log_probs / temperature).log_softmax(-1)
+        return pick(tempered, nodes, uniform([len(rows)], generator, rows.device)[live])
+
+    _walk(started, rows, started.model.max_length, draw)
+    return total / len(rows)
+
+
 def score(started: Started, rows: Tensor, tokens: Tensor) -> Tensor:
     """log S0 of each utterance in ``tokens (row, position)``, for the world in the same place of ``rows``."""
     return _walk(started, rows, tokens.shape[1], lambda position, _, nodes, live: tokens[live, position]).log_probs

@@ -25,7 +25,8 @@ _PROMPT = {
     "opening": "The image shows",
 }
 _ALPHA = 2.0
-_SEARCH = Beam(4, length_penalty=2.0, rerank=True, belief="flat", candidates=20, plausibility=0.05)
+_SEARCH = Beam(4, normalise=False, rerank=True, belief="flat", candidates=30, plausibility=0.02)
+_MAX_LENGTH = 32
 
 
 def pretrained_speakers(
@@ -33,16 +34,19 @@ def pretrained_speakers(
 ) -> dict[str, Agent]:
     """The ``literal`` and ``pragmatic`` speakers of a Hugging Face model, each of whom says one sentence.
 
-    The literal one is the model's own greedy output. Both compute in bfloat16 on hardware that is faster with it.
+    The literal one is the model's own greedy output. The pragmatic one addresses a listener that inverts the model's
+    :meth:`~LiteralSpeaker.bag_of_words`. Both compute in bfloat16 on hardware that is faster with it.
     """
     dtype = torch.bfloat16 if fast_with_bfloat16(choose_device(device)) else torch.float32
-    network = PretrainedSpeaker(name, instruction=instruction, stop=[".", "\n"], dtype=dtype, device=device)
+    network = PretrainedSpeaker(
+        name, instruction=instruction, stop=[".", "\n"], max_length=_MAX_LENGTH, dtype=dtype, device=device
+    )
     if network.sees and instruction is None:
         network.instruction, network.opening = _PROMPT["instruction"], _PROMPT["opening"]
     literal = LiteralSpeaker(network)
     return {
         "literal": literal.using(Greedy()),
-        "pragmatic": Speaker(LiteralListener(literal), prior=literal, alpha=_ALPHA).using(_SEARCH),
+        "pragmatic": Speaker(LiteralListener(literal.bag_of_words()), prior=literal, alpha=_ALPHA).using(_SEARCH),
     }
 
 

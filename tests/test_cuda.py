@@ -36,6 +36,15 @@ def test_searches(method):
     pd.testing.assert_frame_equal(said("cuda").candidates, said("cpu").candidates)
 
 
+def test_a_bag_of_words_under_a_beam_that_is_not_normalised():
+    def said(device):
+        s0 = rsa.LiteralSpeaker(Toy().to(device))
+        s1 = rsa.Speaker(rsa.LiteralListener(s0.bag_of_words()), prior=s0, alpha=2)
+        return s1.describe(0, [1, 2], method=rsa.Beam(3, normalise=False)).candidates
+
+    pd.testing.assert_frame_equal(said("cuda"), said("cpu"))
+
+
 def test_trained_agents(scene_run, picture_run):
     for run in (scene_run, picture_run):
         games, gpu = run.games[:20], rsa.load(run.path, device="cuda")

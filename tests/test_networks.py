@@ -122,10 +122,13 @@ def test_sampling_scoring_and_search_on_the_meta_device(kind):
         rsa.Speaker(rsa.LiteralListener(s0), prior=s0, alpha=2),
         rsa.Games.each_against_the_rest(torch.zeros(3, 4)),
     )
-    rule = StepRule(s1, Anatomy(s1), "speaker")
+    rule = StepRule(s1, Anatomy(s1), rsa.Beam(belief="speaker"))
     (started,) = rule.start(games)
     draws = sequences.sample(started, started.rows.flatten(), None)
     assert sequences.score(started, started.rows.flatten(), draws.tokens).is_meta
     for strategy in (KeepBest(2, 1.0), Draw(2, None), Resample(2, None, rule.potential)):
         found = search([started], rule, strategy, Limits(4, 0.1))
         assert found.belief.is_meta and found.tokens.shape == (3, 2, 4)
+    by_bag = rsa.Speaker(rsa.LiteralListener(s0.bag_of_words(2)), prior=s0)
+    rule = StepRule(by_bag, Anatomy(by_bag), rsa.Beam(normalise=False))
+    assert search(rule.start(games), rule, KeepBest(2), Limits()).score.is_meta

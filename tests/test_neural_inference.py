@@ -87,7 +87,7 @@ def test_each_score_and_belief_of_a_narrow_beam_equals_a_rescoring(seed, update,
 
     toy, games = Toy(seed=seed), rsa.Games.each_against_the_rest(WORLDS)
     agent = speaker(toy)
-    rule = StepRule(agent, Anatomy(agent), update)
+    rule = StepRule(agent, Anatomy(agent), rsa.Beam(belief=update))
     beams = search(rule.start(games), rule, KeepBest(width), Limits())
     for game, worlds in enumerate(games.worlds.tolist()):
         for place in range(width):
@@ -162,6 +162,83 @@ def test_reranking_picks_from_the_beam():
     assert found(agent.describe(0, [1, 2], method=rsa.Beam(15, rerank=agent))) == pytest.approx(
         whole_speaker(toy, WORLDS, 2)
     )
+
+
+@given(seeds, st.sampled_from([0, 1]))
+def test_a_full_beam_that_is_not_normalised_is_the_whole_utterance_speaker(seed, depth):
+    toy = Toy(seed=seed)
+    said = speaker(toy, depth=depth).describe(0, [1, 2], method=rsa.Beam(15, normalise=False))
+    assert found(said) == pytest.approx(whole_speaker(toy, WORLDS, 2, depth))
+
+
+@given(seeds, st.sampled_from([0.3, 1.0]), st.booleans())
+def test_a_listener_that_inverts_another_speaker_than_the_prior(seed, trust, normalise):
+    own, other = Toy(seed=seed), Toy(seed=seed + 1)
+
+    def by_loops(text):
+        weight, belief = 1.0, [1 / 3] * 3
+        for prefix, symbol in own.steps(text):
+            heard = [[other.next(world, prefix)[each] for world in WORLDS] for each in range(3)]
+            gains = [normalised(np.multiply(belief, each))[0] / belief[0] for each in heard]
+            weights = np.multiply(own.next(0, prefix), np.square(gains))
+            weight *= (normalised(weights) if normalise else weights)[symbol]
+            belief = normalised(np.multiply(belief, np.power(heard[symbol], trust)))
+        return weight
+
+    agent = rsa.Speaker(rsa.LiteralListener(rsa.LiteralSpeaker(other)), prior=rsa.LiteralSpeaker(own), alpha=2)
+    said = agent.describe(0, [1, 2], method=rsa.Beam(15, trust=trust, normalise=normalise))
+    assert list(found(said).values()) == pytest.approx(normalised([by_loops(text) for text in LANGUAGE]))
+    posterior = normalised([other.probability(world, said.utterance) for world in WORLDS])
+    assert math.exp(said.candidates["listener_score"][0]) == pytest.approx(posterior[0])
+    assert said.trace().filter(like="listener_").iloc[-1].tolist() == pytest.approx(posterior)
+    inverting = rsa.Speaker(rsa.LiteralListener(agent.prior), prior=agent.prior, alpha=2)
+    reranked = agent.describe(0, [1, 2], method=rsa.Beam(15, rerank=inverting))
+    assert found(reranked) == pytest.approx(whole_speaker(own, WORLDS, 2))
+
+
+def test_a_blend_of_literal_speakers_uses_both():
+    toys = Toy(seed=1), Toy(seed=2)
+    said = rsa.Blend({rsa.LiteralSpeaker(toy): 0.5 for toy in toys}).describe(0, [1], method=rsa.Beam(15))
+    expected = {
+        text: math.prod(
+            normalised(np.sqrt(np.multiply(*(toy.next(0, prefix) for toy in toys))))[symbol]
+            for prefix, symbol in toys[0].steps(text)
+        )
+        for text in LANGUAGE
+    }
+    assert found(said) == pytest.approx(expected)
+
+
+def test_a_bag_of_words_has_the_expected_counts_and_takes_no_evidence_from_a_repeat():
+    toy = Toy()
+    bag = rsa.LiteralSpeaker(toy).bag_of_words(20_000, temperature=1, smoothing=0.01)
+    counts = np.array([
+        [0.01 + sum(toy.probability(world, text) * text.count(letter) for text in LANGUAGE) for letter in "ab"]
+        for world in WORLDS
+    ])  # fmt: skip
+    expected = normalised(counts[:, 0] / counts.sum(1))
+    for text in ("a", "aa"):
+        assert rsa.LiteralListener(bag).listen(text, WORLDS).probs.numpy().ravel() == pytest.approx(expected, abs=0.005)
+    assert bag.score(LANGUAGE, WORLDS).exp().sum("utterance").numpy() == pytest.approx(1)
+
+
+def test_a_bag_of_words_counts_a_world_again_only_if_the_network_changes():
+    class Named(Toy):
+        steps_taken = 0
+
+        def start(self, worlds):
+            return super().start([int(each) for each in worlds])
+
+        def step(self, state, symbols):
+            self.steps_taken += 1
+            return super().step(state, symbols)
+
+    toy = Named()
+    listener = rsa.LiteralListener(rsa.LiteralSpeaker(toy).bag_of_words())
+    first, taken = listener.listen("a", ["0", "1"]).prob(world=0), toy.steps_taken
+    assert listener.listen("a", ["1", "0"]).prob(world=1) == pytest.approx(first) and toy.steps_taken == taken
+    toy.table[0] = toy.table[1]
+    assert listener.listen("a", ["0", "1"]).prob(world=0) == pytest.approx(0.5) != first
 
 
 def test_limits_keep_to_what_s0_finds_plausible():
@@ -288,6 +365,9 @@ def test_picking_inverts_the_distribution(seed, options):
         (lambda s1: rsa.Speaker(s1.listener, alpha=[1, 2]).describe(0, [1]), "depends on 'alpha'"),
         (lambda s1: rsa.Speaker(s1.listener, cost=len).describe(0, [1], method=rsa.Greedy()), "whole utterances"),
         (lambda s1: rsa.reasoning_speaker(s1.listener, s1.prior, math.nan), "lambda"),
+        (lambda s1: speaker(Toy(), math.inf).describe(0, [1], method=rsa.Beam(normalise=False)), "finite alpha"),
+        (lambda s1: s1.prior.bag_of_words(smoothing=0), "smoothing above 0"),
+        (lambda s1: rsa.LiteralSpeaker({"a": ["x"]}).bag_of_words(), "has a lexicon"),
     ],
 )
 def test_misuse_is_named(make, message):

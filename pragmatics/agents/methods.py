@@ -71,11 +71,16 @@ class Beam(Stepwise):
     """Beam search, ranked by ``log probability / length ** length_penalty``.
 
     ``rerank=True`` picks from the finished beam by the whole-utterance listener. Any speaker may pick instead.
+
+    With ``normalise=False``, a symbol scores its log prior plus alpha times what it adds to the utility, and is not
+    normalised against the other symbols. At depth 1 with the literal belief, those scores add up to the log weight
+    of the whole-utterance S1, so the beam searches for that speaker's best utterance.
     """
 
     width: int = 10
     length_penalty: float = 0.0
     rerank: bool | Agent = False
+    normalise: bool = True
 
 
 @dataclass(frozen=True)

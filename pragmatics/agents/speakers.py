@@ -25,6 +25,7 @@ from pragmatics.agents.arguments import (
 from pragmatics.agents.scope import Node, Result, Scope
 from pragmatics.agents.semantics import Features, Generator, Meaning
 from pragmatics.agents.step import rational, step
+from pragmatics.inference.bag_of_words import BagOfWords
 from pragmatics.inference.enumeration import Program
 from pragmatics.inference.kernel import Scaled
 from pragmatics.inference.sequences import Autoregressive
@@ -198,6 +199,26 @@ class LiteralSpeaker(Agent):
             )
         else:
             self.source = Meaning(meaning if isinstance(meaning, Lexicon) else Lexicon(meaning))
+
+    def bag_of_words(
+        self, samples: int = 32, *, temperature: float = 0.8, smoothing: float = 1e-3, seed: int = 0
+    ) -> LiteralSpeaker:
+        """This network without its word order: it says each symbol as often as the network does of that world.
+
+        It is for a listener to invert. A network's own probabilities also tell worlds apart by quirks of wording, and a
+        speaker that aims at those invents detail. This listener is moved only by what the network tends to mention.
+        The end, and a symbol that was said before, are equally likely in every world, so they are no evidence.
+
+        Args:
+            samples: how many utterances are drawn for each world, all with the same random numbers. Each position adds
+                its whole next-symbol distribution to the counts.
+            temperature: that of the draws.
+            smoothing: added to each symbol's expected count in an utterance.
+        """
+        if not isinstance(self.source, Generator):
+            raise ValueError("Only a speaker with a network has a bag of words. This one has a lexicon.")
+        bag = BagOfWords(self.source.network, samples, temperature, smoothing, seed)
+        return LiteralSpeaker(bag, features=self.source.features, view=self.source.view)
 
     def _inputs(self) -> Sequence[Node]:
         return [self.source, self.prior] if isinstance(self.prior, Node) else [self.source]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,11 +14,11 @@ from pragmatics.agents import sampling
 from pragmatics.agents.agent import Agent, require
 from pragmatics.agents.binding import Anatomy, Candidates, on_axes, unnormalised
 from pragmatics.agents.descriptions import Outcome
-from pragmatics.agents.listeners import LiteralListener
+from pragmatics.agents.listeners import Listener, LiteralListener
 from pragmatics.agents.methods import SMC, Ancestral, Beam, Greedy, Stepwise
 from pragmatics.agents.scope import Node, Scope
 from pragmatics.agents.semantics import Generator
-from pragmatics.agents.speakers import Speaker
+from pragmatics.agents.speakers import LiteralSpeaker, Speaker
 from pragmatics.games import Games
 from pragmatics.inference import logspace
 from pragmatics.inference.enumeration import Choice
@@ -29,10 +30,16 @@ from pragmatics.inference.values import Values
 
 
 class StepRule:
-    """A speaker as the rule of a search. In each step's tables, a game is a hypothesis and an utterance a symbol."""
+    """A speaker as the rule of a search. In each step's tables, a game is a hypothesis and an utterance a symbol.
 
-    def __init__(self, speaker: Agent, anatomy: Anatomy, belief: str, trust: float = 1.0) -> None:
-        self.speaker, self.anatomy, self.belief, self.trust = speaker, anatomy, belief, trust
+    Attributes:
+        generators: the networks. The first proposes the candidates.
+        inverted: the place among them of the one that the literal listener inverts.
+    """
+
+    def __init__(self, speaker: Agent, anatomy: Anatomy, method: Stepwise) -> None:
+        self.speaker, self.anatomy, self.belief, self.trust = speaker, anatomy, method.belief, method.trust
+        self.normalise = getattr(method, "normalise", True)
         self.generators = [node for node in anatomy.semantics if isinstance(node, Generator)]
         if len(self.generators) < len(anatomy.semantics):
             raise ValueError(
@@ -46,11 +53,18 @@ class StepRule:
         vocabularies = [getattr(getattr(node.network, "vocabulary", None), "symbols", None) for node in self.generators]
         if any(each != vocabularies[0] for each in vocabularies):
             raise ValueError("The networks of a step-by-step speaker must share one vocabulary.")
+        alpha = getattr(speaker, "alpha", 1.0)
+        argmax = isinstance(alpha, float) and alpha == math.inf
+        if not self.normalise and (argmax or not isinstance(speaker, Speaker | LiteralSpeaker)):
+            raise ValueError("Beam(normalise=False) is for a LiteralSpeaker, or a Speaker with a finite alpha.")
+        listeners = [node.source for node in anatomy.nodes if isinstance(node, Listener)]
+        heard = [each.source if isinstance(each, LiteralSpeaker) else each for each in listeners]
+        self.inverted = next((place for place, node in enumerate(self.generators) if node in heard), 0)
 
     def start(self, games: Games, every_world: bool = False) -> list[Started]:
         """The networks, after reading the worlds that matter to them."""
-        alone = not self.anatomy.speakers and not every_world
-        return [node.start(games, target_only=alone) for node in self.generators]
+        everywhere = self.belief == "speaker" if self.anatomy.speakers else every_world
+        return [node.start(games, node in self.anatomy.for_target and not everywhere) for node in self.generators]
 
     def scope(self, scores: Sequence[Tensor], belief: Tensor | None) -> tuple[Scope, Axes]:
         """An evaluation on ``scores (row, world, candidate)``, and the axes ``(game, utterance, world)``."""
@@ -62,7 +76,7 @@ class StepRule:
         }
         bound: dict[Node, Values] = {
             node: Values(each[:, 0], {name: axes[name] for name in (GAME, "utterance")})
-            if node.ignores_worlds
+            if each.shape[1] < len(axes["world"])
             else Values(each, axes)
             for node, each in zip(self.generators, scores, strict=True)
         }
@@ -70,17 +84,29 @@ class StepRule:
         return Scope(bound, carried), {name: axes[name] for name in (GAME, "utterance", "world")}
 
     def __call__(self, scores: Sequence[Tensor], belief: Tensor) -> tuple[Tensor, Tensor]:
-        if self.anatomy.speakers:
-            scope, axes = self.scope(scores, belief)
-            spoken = on_axes(self.speaker._table(scope).marginal("utterance").log, axes).transpose(1, 2)
-            scope.warn_if_imprecise(self.speaker, spoken.dtype)
-        else:
-            spoken = logspace.normalise(scores[0], (-1,))
+        evidence = scores[self.inverted]
+        if self.normalise or self.belief == "speaker":
+            spoken = self._spoken(scores, belief)
+            evidence = spoken if self.belief == "speaker" else evidence
+        said = spoken[:, 0] if self.normalise else self._gain(scores, belief)
         if self.belief == "flat":
-            return spoken[:, 0], torch.zeros_like(scores[0])
-        return spoken[:, 0], (spoken if self.belief == "speaker" else scores[0]) * (
-            self.trust * (2 if self.belief == "printed" else 1)
-        )
+            return said, torch.zeros_like(evidence)
+        return said, evidence * (self.trust * (2 if self.belief == "printed" else 1))
+
+    def _spoken(self, scores: Sequence[Tensor], belief: Tensor) -> Tensor:
+        """The speaker's log-probabilities ``(row, world, candidate)``."""
+        if isinstance(self.speaker, LiteralSpeaker):
+            return logspace.normalise(scores[0], (-1,))
+        scope, axes = self.scope(scores, belief)
+        spoken = on_axes(self.speaker._table(scope).marginal("utterance").log, axes).transpose(1, 2)
+        scope.warn_if_imprecise(self.speaker, spoken.dtype)
+        return spoken
+
+    def _gain(self, scores: Sequence[Tensor], belief: Tensor) -> Tensor:
+        """The speaker's log weights ``(row, candidate)``, less that of a sure symbol which tells nothing."""
+        silence = [torch.zeros_like(each[..., :1]) for each in scores]
+        after, before = (unnormalised(self.speaker, *self.scope(each, belief)) for each in (scores, silence))
+        return after - logspace.finite_or_zero(before)
 
     def potential(self, hypotheses: Hypotheses) -> Tensor:
         """The whole-utterance speaker's log weight of each prefix."""
@@ -95,7 +121,7 @@ def width(method: Stepwise) -> int:
 
 def describe(speaker: Agent, anatomy: Anatomy, games: Games, method: Stepwise, generator: torch.Generator) -> Outcome:
     """Search, merge the hypotheses that are the same utterance, and rerank them if the method asks for it."""
-    rule, penalty = StepRule(speaker, anatomy, method.belief, method.trust), getattr(method, "length_penalty", 0.0)
+    rule, penalty = StepRule(speaker, anatomy, method), getattr(method, "length_penalty", 0.0)
     strategy: Strategy = KeepBest(width(method), penalty)
     if isinstance(method, SMC):
         sampling.require_one_level(anatomy, "SMC")
@@ -120,10 +146,14 @@ def describe(speaker: Agent, anatomy: Anatomy, games: Games, method: Stepwise, g
         "count": support.counts,
     }
     if anatomy.speakers:
-        columns["listener_score"] = logspace.normalise(literal[0], (-1,))[..., 0]
+        columns["listener_score"] = logspace.normalise(literal[rule.inverted], (-1,))[..., 0]
     if rerank := getattr(method, "rerank", False):
         judge = _by_the_listener(speaker) if rerank is True else require(rerank, "speaker")
-        known: dict[Node, Tensor] = dict(zip(rule.generators, literal, strict=True)) if anatomy.speakers else {}
+        known: dict[Node, Tensor] = {
+            node: each
+            for node, each in zip(rule.generators, literal, strict=True)
+            if each.shape[-1] == games.worlds.shape[1]
+        }
         outcome = sampling.weigh(judge, Anatomy(judge), candidates, known, {})
         return Outcome(candidates, outcome.log_weights, columns | outcome.columns)
     ess = logspace.effective_sample_size(weights) if isinstance(method, SMC) else None
@@ -140,7 +170,7 @@ def _by_the_listener(speaker: Agent) -> Speaker:
 def stepwise_model(speaker: Agent, target: Any, distractors: Sequence[Any], belief: str) -> Callable[[], str]:
     """See :meth:`Agent.stepwise_model`."""
     anatomy, games = Anatomy(speaker), Games.of(target, distractors)
-    rule = StepRule(speaker, anatomy, Greedy(belief=belief).belief)
+    rule = StepRule(speaker, anatomy, Greedy(belief=belief))
 
     def site(hypotheses: Hypotheses, log_probs: Tensor, symbols: Tensor) -> tuple[Tensor, Tensor]:
         symbol = pyro.sample(f"symbol_{hypotheses.tokens.shape[-1]}", Choice(log_probs[0, 0], "symbol")).view(1, 1)

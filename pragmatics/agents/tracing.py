@@ -84,11 +84,10 @@ def trace(speaker: Agent, games: Games, method: Method, symbols: list[int]) -> p
         raise ValueError(
             "Only a step-by-step speaker has a trace. Describe with Greedy(), Beam(), Ancestral() or SMC()."
         )
-    rule = StepRule(speaker, Anatomy(speaker), method.belief, method.trust)
+    rule = StepRule(speaker, Anatomy(speaker), method)
     model, rows, heard = rule.generators[0].network, [], torch.zeros(())
     for position, step in enumerate(_replay(rule, games, symbols, Limits(method.candidates, method.plausibility))):
-        literal, before = step.scores[0][0, :, step.said], symbols[:position]
-        heard = heard + literal
+        heard, before = heard + step.scores[rule.inverted][0, :, step.said], symbols[:position]
         ranked = step.log_probs.topk(min(RUNNERS_UP + 1, len(step.symbols))).indices.tolist()
         others = [each for each in ranked if each != step.said and step.log_probs[each] > logspace.IMPOSSIBLE][
             :RUNNERS_UP
@@ -112,7 +111,7 @@ def follow(listener: Agent, utterance: str, worlds: Sequence[Any], belief: str) 
     """See :meth:`Agent.follow`."""
     if not isinstance(listener, Listener) or not isinstance(listener.source, Agent):
         raise ValueError("Only a listener that inverts an autoregressive speaker can follow symbol by symbol.")
-    rule = StepRule(listener.source, Anatomy(listener), Greedy(belief=belief).belief)
+    rule = StepRule(listener.source, Anatomy(listener), Greedy(belief=belief))
     model, rows = rule.generators[0].network, []
     symbols = [*model.encode(utterance), model.end]
     for position, step in enumerate(_replay(rule, Games.of(worlds[0], worlds[1:]), symbols, Limits())):

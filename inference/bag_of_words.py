@@ -1,0 +1,93 @@
+"""A speaker's habits without its word order: which symbols it tends to say of each world."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from pragmatics.inference import sequences
+from pragmatics.inference.sequences import Autoregressive, Started
+
+_WORLDS_KEPT = 256
+
+
+@dataclass(frozen=True)
+class _State:
+    """``counts (world, symbol)``, the world of each row, and the symbols ``(row, position)`` that tell nothing."""
+
+    counts: Tensor
+    worlds: Tensor
+    spent: Tensor
+
+
+class BagOfWords(nn.Module):
+    """An autoregressive model that says each symbol in proportion to how often ``network`` says it of the world.
+
+    See :meth:`LiteralSpeaker.bag_of_words` for its use and its arguments.
+    """
+
+    def __init__(self, network: Autoregressive, samples: int, temperature: float, smoothing: float, seed: int) -> None:
+        super().__init__()
+        if not isinstance(samples, int) or samples < 1 or not temperature > 0 or not smoothing > 0:
+            raise ValueError("samples must be a whole number of at least 1, and temperature and smoothing above 0.")
+        self.network, self.samples, self.temperature, self.smoothing = network, samples, temperature, smoothing
+        self.seed, self._known = seed, dict[Hashable, Tensor]()
+        self.end, self.max_length = network.end, network.max_length
+        for name in ("vocabulary", "batch_rows", "sees"):
+            if hasattr(network, name):
+                setattr(self, name, getattr(network, name))
+
+    def start(self, worlds: Any) -> tuple[Tensor, _State]:
+        """Log-probabilities ``(world, symbol)`` of the first symbol, and the state."""
+        counts = torch.stack([self._counts(worlds[place : place + 1]) for place in range(len(worlds))])
+        rows = torch.arange(len(counts), device=counts.device)
+        return self._next(_State(counts + self.smoothing, rows, torch.full_like(rows, self.end).unsqueeze(1)))
+
+    def step(self, state: _State, symbols: Tensor) -> tuple[Tensor, _State]:
+        """Log-probabilities ``(row, symbol)`` of what follows ``symbols``, and the new state."""
+        return self._next(_State(state.counts, state.worlds, torch.cat([state.spent, symbols.unsqueeze(1)], 1)))
+
+    def select(self, state: _State, rows: Tensor) -> _State:
+        """The state of the given rows."""
+        return _State(state.counts, state.worlds[rows], state.spent[rows])
+
+    def encode(self, text: str) -> Sequence[int]:
+        """The network's symbols for ``text``."""
+        return self.network.encode(text)
+
+    def decode(self, symbols: Sequence[int]) -> str:
+        """The text that ``symbols`` spell."""
+        return self.network.decode(symbols)
+
+    def _next(self, state: _State) -> tuple[Tensor, _State]:
+        """A spent symbol gets an even share of the probability. The others divide the rest by their counts."""
+        weights, share = state.counts[state.worlds].scatter_(1, state.spent, 0.0), 1 / state.counts.shape[1]
+        spent = 1 + (state.spent.sort(1).values.diff(dim=1) != 0).sum(1, keepdim=True).to(weights.dtype)
+        weights *= (1 - spent * share) / weights.sum(1, keepdim=True)
+        return weights.scatter_(1, state.spent, share).log_(), state
+
+    @torch.no_grad()
+    def _counts(self, world: Any) -> Tensor:
+        """For a list of one world. A text or a file is counted once, for as long as the network reads it the same."""
+        if isinstance(self.network, nn.Module) and self.network.training:
+            self.network.eval()
+        first, state = self.network.start(world)
+        key = None
+        if isinstance(world[0], str | Path) and not first.is_meta:
+            key = (str(world[0]), first.device, hashlib.sha256(first.double().cpu().numpy().tobytes()).digest())
+        if (counts := self._known.pop(key, None)) is None:
+            rows = torch.zeros(self.samples, dtype=torch.long, device=first.device)
+            generator = torch.Generator().manual_seed(self.seed)
+            started = Started(self.network, first, state, rows)
+            counts = sequences.expected_counts(started, rows, self.temperature, generator)
+        if key is not None:
+            self._known[key] = counts
+            if len(self._known) > _WORLDS_KEPT:
+                del self._known[next(iter(self._known))]
+        return counts
