@@ -140,6 +140,22 @@ def test_describes_options_change_the_distribution(command, scene_run, options):
     assert changed["probability"].tolist() != plain["probability"].tolist()
 
 
+def test_a_captioners_beam_is_reranked_by_both_listeners_and_for_the_group(command, pictures, tmp_path):
+    run = rsa.train(pictures, tmp_path / "run", unit="word", encoder="pixels", epochs=2, device="cpu")
+    files = [pictures / f"scene_{number}.png" for number in range(3)]
+    for alike in ([], ["--like"]):
+        printed = command("describe", files[0], *alike, *files[1:], "--model", "run", "--candidates", "--format", "csv")
+        said = table(printed).query("speaker == 'pragmatic'")
+        ranked, inverted = (
+            each.listen_all(rsa.Games(files, [[0, 1, 2]] * len(said)), said["utterance"].tolist()).probs.numpy()
+            for each in (run.listener, rsa.LiteralListener(run.speaker))
+        )
+        blend = ranked**0.75 * inverted**0.25
+        target, like, _ = (blend / blend.sum(1, keepdims=True)).T
+        weights = (target + like) ** 0.5 * (target * like) ** 0.25 if alike else target
+        assert said["probability"].tolist() == pytest.approx((weights / weights.sum()).tolist(), rel=1e-4)
+
+
 def test_describe_a_folder(command, picture_run, pictures, tmp_path):
     (tmp_path / "photos").mkdir()
     for file in sorted(pictures.glob("*.png"))[:12]:

@@ -159,9 +159,10 @@ def test_reranking_picks_from_the_beam():
     best = max(LANGUAGE, key=lambda text: normalised([toy.probability(world, text) for world in WORLDS])[0])
     for each in (agent, speaker(toy, depth=0)):
         assert each.describe(0, [1, 2], method=rsa.Beam(15, rerank=True)).utterance == best
-    assert found(agent.describe(0, [1, 2], method=rsa.Beam(15, rerank=agent))) == pytest.approx(
-        whole_speaker(toy, WORLDS, 2)
-    )
+    exact = whole_speaker(toy, WORLDS, 2)
+    assert found(agent.describe(0, [1, 2], method=rsa.Beam(15, rerank=agent))) == pytest.approx(exact)
+    kept = agent.describe(0, [1, 2], method=rsa.SMC(8, rerank=agent)).candidates
+    assert kept["probability"].tolist() == pytest.approx(normalised([exact[text] for text in kept["utterance"]]))
 
 
 @given(seeds, st.sampled_from([0, 1]))

@@ -6,6 +6,7 @@ First: pragmatics train FLICKR8K --unit char --out RUN
 import argparse
 
 import matplotlib.pyplot as plt
+from matplotlib.ticker import LogLocator, NullFormatter
 
 import pragmatics as rsa
 
@@ -20,5 +21,7 @@ for name in ["speakers", "variants", "novelty", "compute"]:
     print(f"\n{name.capitalize()}. Data: {run.data}. Judge: {table['judge'].iloc[0]}.")
     print(table.drop(columns=["judge", "data"]).round(3).to_string(index=False))
 
-rsa.plot_curves(table, "seconds", "accuracy", by=["search"]).set(xscale="log", xlabel="seconds a caption")
+ax = rsa.plot_curves(table, "seconds", "accuracy", by=["search"])
+ax.set(xscale="log", xlabel="seconds a caption")
+ax.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter=NullFormatter())
 plt.show()

@@ -98,9 +98,14 @@ class Ancestral(Stepwise):
 
 @dataclass(frozen=True)
 class SMC(Stepwise):
-    """Sequential Monte Carlo towards the whole-utterance S1, with the step-by-step speaker as the proposal."""
+    """Sequential Monte Carlo towards the whole-utterance S1, with the step-by-step speaker as the proposal.
+
+    The particles estimate a distribution. Where they all differ, the heaviest is no more than a draw from it, so
+    for the best utterance pass the speaker itself as ``rerank``, which is as for :class:`Beam`.
+    """
 
     particles: int = 32
+    rerank: bool | Agent = False
 
 
 Method = Sampled | Stepwise

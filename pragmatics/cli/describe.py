@@ -129,11 +129,8 @@ def _adjusted(
     search = search or ("beam" if was_sampled and (traced or belief) else None)
     kind = type(default.method) if search is None else getattr(rsa, _SEARCHES[search])
     fields = [each.name for each in dataclasses.fields(kind)]
-    settings = {
-        name: value
-        for name, value in vars(default.method).items()
-        if name in fields and not (name == "samples" and search == "ancestral")
-    }
+    not_inherited = {"ancestral": "samples", "smc": "rerank"}.get(search or "")
+    settings = {name: value for name, value in vars(default.method).items() if name in fields and name != not_inherited}
     sized = next((name for name in ("samples", "width", "particles") if name in fields), "size")
     for name, flag, value in ((sized, "--samples", size), ("belief", "--belief", belief)):
         if value is not None and name not in fields:
@@ -158,4 +155,6 @@ def _adjusted(
             utility=utility,
         )
         listener = rsa.Listener(speaker)
+    if isinstance(settings.get("rerank"), rsa.Speaker):
+        settings["rerank"] = rsa.Speaker(settings["rerank"].listener, utility=speaker.utility)
     return speaker.using(kind(**settings))

@@ -248,7 +248,11 @@ def _compute(referee: Referee, _: Any, seed: int) -> Found:
     """The same S1 by three searches, at three sizes each, with the seconds that each game took."""
     run, frames = referee.run, []
     speaker = Speaker(LiteralListener(run.speaker), prior=run.speaker, alpha=PAPER_SETTINGS["char"]["alpha"])
-    searches: dict[str, Callable[[int], Any]] = {"rerank": Sampled, "beam": Beam, "smc": SMC}
+    searches: dict[str, Callable[[int], Any]] = {
+        "rerank": Sampled,
+        "beam": Beam,
+        "smc": lambda size: SMC(size, rerank=speaker),
+    }
     for search, method in searches.items():
         for size in (2, 8, 32):
             start = time.perf_counter()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ from pragmatics.runs.trainer import Recipe, Trainer, max_length
 
 TUNING_CLUSTERS = 20
 SMALL_CORPUS = 5000
+CONTRAST = 3.0
 
 
 def train_captioning(trainer: Trainer) -> None:
@@ -37,7 +39,11 @@ def train_captioning(trainer: Trainer) -> None:
     speaker = trainer.fit("speaker", literal, own)
     trainer.fit("judge", _captioner(trainer, judged), judged)
     blind = literal.settings | {"features": 0, "referent": 1, "hidden": min(256, literal.settings["hidden"])}
-    trainer.fit("language_model", replace(literal, settings=blind, schedule=replace(literal.schedule, epochs=4)), own)
+    trainer.fit(
+        "language_model",
+        replace(literal, settings=blind, loss=speaker_loss, schedule=replace(literal.schedule, epochs=4)),
+        own,
+    )
     ranker = listener_recipe(trainer, own, recurrent=True)
     ranker = replace(
         ranker, settings={"hidden": 128, **{name: literal.settings[name] for name in ("even_out", "feature_dropout")}}
@@ -82,7 +88,7 @@ def _captioner(trainer: Trainer, rows: pd.DataFrame) -> Recipe:
         "LSTM speaker",
         settings,
         vocabulary,
-        speaker_loss,
+        partial(speaker_loss, contrast=0.0 if small else CONTRAST),
         Schedule(12 if by_character else 8, 64, 4e-3, 0.1, bfloat16=True),
     )
 

@@ -94,7 +94,7 @@ class Run:
         paper = PAPER_SETTINGS[self._record["options"]["unit"]]
         settings = {"paper-literal": {"depth": 0, "width": paper["width"]}, "paper-pragmatic": paper}
         return {
-            name: stepwise_speaker(self.speaker, each)
+            name: stepwise_speaker(self.speaker, each, listener=self._agents.get("listener"))
             for name, each in (self._record.get("tuned", {}) | settings).items()
         } | found
 

@@ -1,7 +1,7 @@
 """Choosing the search settings of a captioner on dev.
 
-The measure comes from a discriminative listener that is trained on the speaker's half of the data. Neither speaker
-consults it, and it is neither of the judges that report results.
+The measure comes from a discriminative listener that is trained on the speaker's half of the data. It is neither of the
+judges that report results. No speaker consults it during the tuning: it joins the pragmatic one's rerank afterwards.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from pragmatics.agents.agent import Agent
+from pragmatics.agents.agent import Agent, Blend
 from pragmatics.agents.listeners import Listener, LiteralListener
 from pragmatics.agents.methods import Beam
 from pragmatics.agents.speakers import Speaker
@@ -23,20 +23,26 @@ WORD_CANDIDATES = 50
 # The values that are tried for each setting in turn. The first is where the search starts.
 _LITERAL: dict[str, list[Any]] = {"length_penalty": [0.0, 0.5, 1.0, 1.5], "width": [10, 1, 3, 30]}
 _PRAGMATIC: dict[str, list[Any]] = {
-    "trust": [0.3, 1.0, 0.1],
-    "alpha": [5.0, 3.0, 8.0],
-    "length_penalty": [1.0, 2.0],
-    "plausibility": [0.02, 0.1],
+    "trust": [0.2, 0.5, 0.1],
+    "alpha": [3.0, 2.0, 5.0],
+    "plausibility": [0.05, 0.2],
 }
+_FIXED = {"depth": 1, "width": 10, "normalise": False, "rerank": True, "candidates": WORD_CANDIDATES}
+_AFTERWARDS = {"width": 20, "listener_weight": 0.75}
 
 
-def stepwise_speaker(literal: Agent, settings: Mapping[str, Any], prior: Agent | None = None) -> Agent:
+def stepwise_speaker(
+    literal: Agent, settings: Mapping[str, Any], prior: Agent | None = None, listener: Agent | None = None
+) -> Agent:
     """The step-by-step speaker over ``literal``.
 
-    ``settings`` has ``depth``, ``alpha``, and the arguments of ``Beam``.
+    ``settings`` has ``depth``, ``alpha``, and the arguments of ``Beam``. With a ``listener_weight``, the finished beam
+    is reranked by a blend of ``listener``, which has that weight, and the listener that inverts ``literal``.
     """
     settings, speaker = dict(settings), literal
     alpha = settings.pop("alpha", 1.0)
+    if (weight := settings.pop("listener_weight", 0.0)) and listener is not None:
+        settings["rerank"] = Speaker(Blend({listener: weight, LiteralListener(literal): 1 - weight}))
     for depth in range(settings.pop("depth")):
         speaker = Speaker(Listener(speaker) if depth else LiteralListener(speaker), prior=prior or literal, alpha=alpha)
     return speaker.using(Beam(**settings))
@@ -61,5 +67,5 @@ def tune(speaker: Agent, listener: Agent, games: Games, known_words: Collection[
 
     return {
         "literal": search({"depth": 0}, _LITERAL),
-        "pragmatic": search({"depth": 1, "width": 10, "rerank": True, "candidates": WORD_CANDIDATES}, _PRAGMATIC),
+        "pragmatic": search(_FIXED, _PRAGMATIC) | _AFTERWARDS,
     }
