@@ -95,7 +95,12 @@ class RecurrentSpeaker(Describer):
     def advance(self, state: State, symbols: Tensor) -> tuple[Tensor, State]:
         referent, gate, hidden, cell = state
         inputs = torch.cat([self.embedding(symbols), referent], -1)
-        hidden, cell = torch.lstm_cell(inputs, (hidden, cell), *self.lstm.all_weights[0])
+        # torch.lstm_cell gives the same, but on a CPU it fills and adds two arrays of gates where one will do.
+        from_input, from_hidden, *biases = self.lstm.all_weights[0]
+        gates = torch.addmm(biases[0] + biases[1], inputs, from_input.T).addmm_(hidden, from_hidden.T)
+        admit, keep, content, show = gates.chunk(4, 1)
+        cell = (keep.sigmoid() * cell).addcmul_(admit.sigmoid(), content.tanh())
+        hidden = show.sigmoid() * cell.tanh()
         return self.output(self.dropout(hidden * gate)), (referent, gate, hidden, cell)
 
     def forward(self, previous: Tensor, worlds: Tensor) -> Tensor:
