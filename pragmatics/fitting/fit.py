@@ -92,7 +92,8 @@ def fit(
             {"diverging": (("chain", "draw"), found.diverging.numpy())}, groups["distinct"][["chain", "draw"]].coords
         )
     if idle:
-        complaints.append(f"{listing(idle)} has no effect on these trials, so its posterior is its prior.")
+        verb, whose = ("has", "its") if len(idle) == 1 else ("have", "their")
+        complaints.append(f"{listing(idle)} {verb} no effect on these trials, so {whose} posterior is {whose} prior.")
     if tangled:
         complaints.append(
             f"The data cannot tell {listing(tangled)} apart: other combinations predict exactly the same. "
