@@ -84,9 +84,7 @@ def weigh(
 
 def require_one_level(anatomy: Anatomy, what: str) -> None:
     """Refuse a recursion in which the weight of an utterance depends on the other utterances."""
-    if len(anatomy.speakers) > 1 or any(
-        isinstance(each.alpha, float) and each.alpha == math.inf for each in anatomy.speakers
-    ):
+    if len(anatomy.speakers) > 1 or any(each._is_argmax() for each in anatomy.speakers):
         raise ValueError(
             f"{what} is for a speaker at depth 1 with a finite alpha. "
             "A deeper speaker needs normalisers over the whole "

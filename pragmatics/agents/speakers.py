@@ -6,6 +6,7 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 from torch import Tensor
@@ -102,19 +103,20 @@ class Speaker(Agent):
     def _evaluate(self, scope: Scope) -> Result:
         below = scope.result(self.listener)
         plain = all(each is None for each in (self.question, self.utility, self.belief, self.channel))
-        if isinstance(below, Scaled) and plain and not self.action and not self.chooses:
+        if isinstance(below, Scaled) and plain and not self.action and not self.chooses and not self._is_argmax():
             like = with_axes_of(below.truth, [below.rows])
             alpha, weights = parameter(self.alpha, "alpha", like, infinite=True), None
-            if isinstance(alpha, Values) or alpha != math.inf:
-                if self.prior is not None or self.cost is not None:
-                    weights = self._utterance_prior(like, scope)
-                    if self.cost is not None and self.cost_inside:
-                        weights = weights - log_cost(self.cost, like) * alpha
-                if not {"world", "utterance"} & set(getattr(alpha, "axes", ())) and "world" not in getattr(
-                    weights, "axes", ()
-                ):
-                    return below.speak(alpha, weights)
+            if self.prior is not None or self.cost is not None:
+                weights = self._utterance_prior(like, scope)
+                if self.cost is not None and self.cost_inside:
+                    weights = weights - log_cost(self.cost, like) * alpha
+            varying = {*getattr(alpha, "axes", ()), *getattr(weights, "axes", ())}
+            if "world" not in varying and "utterance" not in getattr(alpha, "axes", ()):
+                return below.speak(alpha, weights)
         return super()._evaluate(scope)
+
+    def _is_argmax(self) -> bool:
+        return isinstance(self.alpha, Real) and self.alpha == math.inf
 
     def _utterance_prior(self, like: Values, scope: Scope) -> Values:
         prior = log_prior(self.prior, "utterance", like, scope) * parameter(self.prior_weight, "prior_weight", like)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -53,12 +52,11 @@ class StepRule:
         vocabularies = [getattr(getattr(node.network, "vocabulary", None), "symbols", None) for node in self.generators]
         if any(each != vocabularies[0] for each in vocabularies):
             raise ValueError("The networks of a step-by-step speaker must share one vocabulary.")
-        alpha = getattr(speaker, "alpha", 1.0)
-        argmax = isinstance(alpha, float) and alpha == math.inf
-        if not self.normalise and (argmax or not isinstance(speaker, Speaker | LiteralSpeaker)):
+        weighs = isinstance(speaker, LiteralSpeaker) or (isinstance(speaker, Speaker) and not speaker._is_argmax())
+        if not self.normalise and not weighs:
             raise ValueError("Beam(normalise=False) is for a LiteralSpeaker, or a Speaker with a finite alpha.")
-        listeners = [node.source for node in anatomy.nodes if isinstance(node, Listener)]
-        heard = [each.source if isinstance(each, LiteralSpeaker) else each for each in listeners]
+        sources = [node.source for node in anatomy.nodes if isinstance(node, Listener)]
+        heard = [each.source for each in sources if isinstance(each, LiteralSpeaker)]
         self.inverted = next((place for place, node in enumerate(self.generators) if node in heard), 0)
 
     def start(self, games: Games, every_world: bool = False) -> list[Started]:

@@ -23,6 +23,11 @@ def assemble(groups: Mapping[str, xr.Dataset]) -> Any:
     return az.InferenceData(**groups) if _OLD else xr.DataTree.from_dict(dict(groups))
 
 
+def dithered(log_likelihood: np.ndarray) -> np.ndarray:
+    """1.x refuses a ``(chain, draw, unit)`` array in which a unit's draws are all equal, as where no parameter acts."""
+    return log_likelihood + 1e-10 * np.random.default_rng(0).random((*log_likelihood.shape[:2], 1))
+
+
 def group(fit: Any, name: str) -> xr.Dataset:
     """One group of an ArviZ object that :func:`fit` made."""
     names = fit.groups() if hasattr(fit, "add_groups") else getattr(fit, "children", ())

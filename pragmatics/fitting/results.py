@@ -15,6 +15,7 @@ import torch
 import xarray as xr
 from torch import Tensor
 
+from pragmatics.fitting.arviz_versions import dithered
 from pragmatics.fitting.per_trial import LogLikelihood, Predictions, Predictive
 from pragmatics.fitting.problem import Evaluation, Problem
 from pragmatics.fitting.responses import Bets
@@ -31,9 +32,7 @@ def groups(problem: Problem, vectors: Tensor, chains: int, seed: int) -> dict[st
     """The groups for ``vectors (chain x draw, dimension)``."""
     parts = [_per_draw(problem, each) for each in problem.evaluations(vectors)]
     found = {key: torch.cat([part[key] for part in parts]).unflatten(0, (chains, -1)).numpy() for key in parts[0]}
-    # ArviZ 1.x refuses a log-likelihood whose draws are all equal, as they are for a trial that no parameter affects.
-    dither = 1e-10 * np.random.default_rng(0).random((*found["cells", ""].shape[:2], 1))
-    found |= {(name, ""): found[name, ""] + dither for name in ("cells", "people")}
+    found |= {(name, ""): dithered(found[name, ""]) for name in ("cells", "people")}
     trials, rows = problem.trials, problem.trials.expanded()
     coords: dict[str, Any] = {"chain": np.arange(chains), "draw": np.arange(len(vectors) // chains)}
     people = {} if trials.participants is None else {PARTICIPANT: [str(name) for name in trials.participants]}
