@@ -83,9 +83,8 @@ def memo_with_a_latent():
 def check(case, ours, theirs, *arguments):
     """Both sides start from a table in memory, and end with probabilities."""
     np.testing.assert_allclose(ours().probs.numpy(), theirs(*arguments), atol=1e-8)
-    report(
-        case, seconds(lambda: ours().probs, 101), seconds(lambda: theirs(*arguments).block_until_ready(), 11), "memo"
-    )
+    sides = (lambda: ours().probs, lambda: theirs(*arguments).block_until_ready())
+    report(case, *(seconds(side, 101) for side in sides), "memo")
 
 
 U = W = jnp.arange(1000)
