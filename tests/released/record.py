@@ -1,0 +1,111 @@
+"""Records what a release promises: its public interface, and what the speakers of its stored runs say.
+
+Run it once at a release, with that release's code: python tests/released/record.py tests/released/VERSION.json
+"""
+
+import inspect
+import json
+import sys
+from pathlib import Path
+
+import pandas as pd
+import torch
+import typer
+
+import pragmatics as rsa
+from pragmatics import models
+from pragmatics.cli import app
+
+STORED = Path(__file__).parent.parent / "stored" / "format_1"
+RUNS = ["colours", "vectors", "attributes", "characters", "words"]
+SCORES = ["probability", "speaker_score", "listener_score", "stepwise_score"]
+
+
+def parameters(function):
+    """Each argument's name, kind and default."""
+    try:
+        found = inspect.signature(function).parameters.values()
+    except ValueError:  # Errors and warnings have no signature of their own.
+        return []
+    return [[each.name, each.kind.name, None if each.default is each.empty else repr(each.default)] for each in found]
+
+
+def members(kind):
+    """The methods, with their arguments, and the other members that a class has from this package."""
+    ours = [base for base in kind.__mro__ if base.__module__.startswith("pragmatics")]
+    names = {name for base in ours for name in vars(base) if not name.startswith("_") or name == "__call__"}
+    found = {name: getattr(kind, name) for name in sorted(names)}
+    return {name: parameters(member) if callable(member) else None for name, member in found.items()}
+
+
+def interface():
+    """The arguments and members of each public name."""
+    public = {name: getattr(rsa, name) for name in rsa.__all__}
+    public |= {f"models.{name}": getattr(models, name) for name in models.__all__}
+    return {
+        name: {"arguments": parameters(each), "members": members(each) if inspect.isclass(each) else {}}
+        for name, each in public.items()
+    }
+
+
+def attributes():
+    """The attributes that objects get when they are made."""
+    lexicon, run = rsa.Lexicon({"some": [1, 2], "all": [2]}), rsa.load(STORED / "colours", device="cpu")
+    l0, games = rsa.LiteralListener(lexicon), run.games[:1]
+    said = run.speaker.describe_all(games)
+    examples = [
+        *(lexicon, l0, rsa.Speaker(l0), rsa.Listener(rsa.Speaker(l0)), rsa.LiteralSpeaker(lexicon), rsa.Blend({l0: 1})),
+        *(l0.table(kernel=False), l0.table().log, run, games, said, said[0], rsa.Alternatives(games, heard=["blue"])),
+        *(rsa.Choices(l0), rsa.Sliders(l0, 1), rsa.Bets(l0, 1), rsa.Mixture({0: l0}), rsa.Pooled()),
+        rsa.Corpus("one", "colours", ["#000000"], pd.DataFrame({"text": ["black"], "worlds": [(0,)]})),
+        run.networks["speaker"].vocabulary,
+    ]
+    return {type(each).__name__: each for each in examples}
+
+
+def flags(command=None, path="pragmatics"):
+    """The arguments and options of each command, with their defaults."""
+    command = command or typer.main.get_command(app)
+    own = {
+        " ".join(each.opts + each.secondary_opts): [each.required, each.nargs, each.multiple, str(each.default)]
+        for each in command.params
+    }
+    found = {path: own}
+    for name, below in getattr(command, "commands", {}).items():
+        found |= flags(below, f"{path} {name}")
+    return found
+
+
+def answers(described):
+    """What is said in each game, and the scores of its three best candidates."""
+    best = described.candidates.groupby("game").head(3)
+    return {"utterances": described.utterances, "scores": best.filter(SCORES).to_numpy().round(7).tolist()}
+
+
+@torch.no_grad()
+def speech(name):
+    """For each speaker of a stored run, all that it does which no random draw decides."""
+    run, found = rsa.load(STORED / name, device="cpu"), {}
+    games, texts = run.games[:3], list(dict.fromkeys(run.games.utterances))[:4]
+    speakers = run.speakers | ({"language model": run.language_model} if run.kind == "pictures" else {})
+    for key, speaker in speakers.items():
+        bound = rsa.Alternatives(games, utterances=texts).bind(speaker)
+        found[key] = {"scores": bound.table().to_xarray().sortby("game").to_numpy().ravel().tolist()}
+        if isinstance(speaker.method, rsa.Sampled):
+            found[key]["method"] = [type(speaker.method).__name__, speaker.method.samples]
+        if isinstance(speaker.method, rsa.Beam):
+            found[key]["beam"] = answers(speaker.describe_all(games))
+        elif isinstance(speaker, rsa.LiteralSpeaker):
+            found[key]["beam"] = answers(speaker.describe_all(games, method=rsa.Beam(3)))
+    return found
+
+
+if __name__ == "__main__":
+    record = {
+        "interface": interface(),
+        "attributes": {name: [key for key in vars(each) if key[0] != "_"] for name, each in attributes().items()},
+        "flags": flags(),
+        "speech": {name: speech(name) for name in RUNS},
+    }
+    parts = [f"{json.dumps(key)}: {json.dumps(each)}" for key, each in record.items()]
+    Path(sys.argv[1]).write_text("{\n" + ",\n".join(parts) + "\n}\n")
