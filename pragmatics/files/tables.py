@@ -104,6 +104,11 @@ def read_trials(path: str | Path, columns: Mapping[str, str] | None = None) -> p
     return frame
 
 
+def as_trials(trials: pd.DataFrame | str | Path) -> pd.DataFrame:
+    """Trials from a table or a file."""
+    return trials if isinstance(trials, pd.DataFrame) else read_trials(trials)
+
+
 def _without_titles(sheet: Sheet, labels: Collection[str] = ()) -> list[Row]:
     """The rows from the header on. A title has few cells, and starts in the first column."""
     rows = sheet.rows

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from pragmatics.agents.agent import CHOOSES
 from pragmatics.agents.recursion import recurse
-from pragmatics.files.tables import read_trials
+from pragmatics.files.tables import as_trials
 from pragmatics.fitting import arviz_versions, diagnostics, results, routes
 from pragmatics.fitting.problem import FitWarning, Problem
 from pragmatics.inference.errors import PrecisionWarning
@@ -70,9 +70,7 @@ def fit(
     if warmup and method in ("grid", "importance", "map"):
         raise ValueError(f"warmup is for NUTS and SVI, and has no effect with method='{method}'.")
     with seeded(seed):
-        problem = Problem(
-            model, trials if isinstance(trials, pd.DataFrame) else read_trials(trials), priors or {}, lapse
-        )
+        problem = Problem(model, as_trials(trials), priors or {}, lapse)
         with warnings.catch_warnings():
             warnings.simplefilter(
                 "ignore", PrecisionWarning
@@ -128,7 +126,7 @@ def fit_depths(
 
     Speakers and listeners share both. Trials without a ``role`` are listeners'. ``options`` are those of :func:`fit`.
     """
-    frame = trials if isinstance(trials, pd.DataFrame) else read_trials(trials)
+    frame = as_trials(trials)
     present = {str(role).lower() for role in frame["role"].unique()} if "role" in frame else {"listener"}
     roles = list(present) if len(present) == 1 and present <= set(CHOOSES) else list(CHOOSES)
 
