@@ -21,6 +21,10 @@ UNKNOWN = 1
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
 _FALSE_GAP = re.compile(rf"(?<=[{_UNSPACED}]) (?=[{_UNSPACED}])")
+# The zero-width joiner and non-joiner are part of how a word is spelt, in Sinhala or Persian for example.
+_JOINERS = "\u200c\u200d"
+_JOINER = re.compile(f"[{_JOINERS}]")
+_STRAY_JOINER = re.compile(rf"(?:^|(?<=[\s{_UNSPACED}]))[{_JOINERS}]+")
 
 
 class _KeepLetters(dict[int, str]):
@@ -30,6 +34,8 @@ class _KeepLetters(dict[int, str]):
         character = chr(code)
         if character in "'\u2019":
             self[code] = "'"
+        elif character in _JOINERS:
+            self[code] = character
         else:
             self[code] = character if unicodedata.category(character)[0] in "LMN" else " "
         return self[code]
@@ -40,7 +46,8 @@ _KEEP_LETTERS = _KeepLetters()
 
 def normalise_text(text: str) -> str:
     """Lower-case ``text``, and turn each run of punctuation and space into one space."""
-    return " ".join(unicodedata.normalize("NFC", text).lower().translate(_KEEP_LETTERS).split())
+    letters = unicodedata.normalize("NFC", text).lower().translate(_KEEP_LETTERS)
+    return " ".join((letters if letters.isascii() else _STRAY_JOINER.sub(" ", letters)).split())
 
 
 def words(text: str) -> list[str]:
@@ -69,6 +76,7 @@ class Vocabulary:
         self.suffixes = tuple(suffixes)
         self.bigrams = sorted(bigrams)
         self._ids = {symbol: index for index, symbol in enumerate(self.symbols)}
+        self._knows_joiners = any(_JOINER.search(symbol) for symbol in self.symbols)
 
     @classmethod
     def build(
@@ -112,6 +120,8 @@ class Vocabulary:
 
     def ids(self, text: str) -> list[int]:
         """The ids of the symbols of ``text``, without the end symbol."""
+        if not self._knows_joiners:  # It can still know the parts of a word that has one.
+            text = _JOINER.sub(" ", text)
         return [self._ids.get(symbol, UNKNOWN) for symbol in self.split(text)]
 
     def encode(self, texts: Iterable[str], max_length: int | None = None, dtype: type = np.int64) -> Tensor:

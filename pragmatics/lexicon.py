@@ -9,9 +9,10 @@ from collections import namedtuple
 from collections.abc import Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import torch
 
+from pragmatics.inference.cells import Cells
+from pragmatics.inference.frames import meanings
 from pragmatics.inference.kernel import Scaled
 from pragmatics.inference.labels import GAME, Axes, Labels, listing, unknown
 from pragmatics.inference.tabulate import from_source
@@ -39,7 +40,7 @@ class Lexicon:
             a dict from each utterance to the worlds that it is true of, or to a dict from worlds to degrees;
             a function of ``(utterance, world, *latents)``;
             a DataFrame, with utterances in rows and worlds in columns, or with the columns ``utterance``, ``world``,
-            ``value`` and optionally ``game``;
+            ``value`` and optionally ``game`` and a column for each latent;
             an array or tensor ``(utterance, world, *latents)``; or :class:`Values`.
         utterances: their labels in order. Dicts and DataFrames supply their own.
         worlds: likewise. Give them if no utterance is true of some world.
@@ -150,10 +151,9 @@ def _read(meaning: Any, axes: Axes, scale: str) -> Values:
         meaning._dims(list(axes))
         return meaning._labelled_like(axes)
     if hasattr(meaning, "columns"):
-        if {"utterance", "world", "value"} <= set(meaning.columns):
-            return _read(_long(meaning, scale), axes, scale)
-        own = {"utterance": Labels.of("utterance", meaning.index), "world": Labels.of("world", meaning.columns)}
-        return _read(from_source(meaning.to_numpy(), own), axes, scale)
+        cells = Cells("The lexicon", [column for _, column in meaning.items()])
+        latents = [name for name in axes if name not in ("utterance", "world", GAME)]
+        return _read(meanings(meaning, cells, scale, latents), axes, scale)
     if isinstance(meaning, Mapping):
         return _from_dict(meaning, axes, scale)
     if "utterance" not in axes or "world" not in axes:
@@ -176,27 +176,3 @@ def _from_dict(meaning: Mapping[Hashable, Any], axes: Axes, scale: str) -> Value
     utterances = axes.get("utterance") or Labels.of("utterance", rows)
     worlds = axes.get("world") or Labels.of("world", dict.fromkeys(world for row in rows.values() for world in row))
     return from_source(rows, {"utterance": utterances, "world": worlds}, default=false)
-
-
-def _long(frame: pd.DataFrame, scale: str) -> Values:
-    """Pairs that have no row are false. Any further column is a latent."""
-    keys = [column for column in frame.columns if column != "value"]
-    if frame.duplicated(keys).any():
-        raise ValueError(f"The lexicon has two values for {frame.loc[frame.duplicated(keys), keys].iloc[0].to_dict()}.")
-    axes: Axes = {}
-    places: dict[str, np.ndarray] = {}
-    for key in sorted(keys, key=lambda key: key != GAME):
-        places[key], names = frame[key].factorize(use_na_sentinel=False)
-        axes[key] = Labels.of(key, names.tolist())
-        if GAME in axes and key in ("utterance", "world"):
-            pairs = frame[[GAME, key]].assign(**{GAME: places[GAME], key: places[key]})
-            firsts = pairs.drop_duplicates()
-            if len(firsts) < len(axes[GAME]) * len(names):
-                firsts = firsts.assign(slot=firsts.groupby(GAME).cumcount())
-                slots = np.full((len(axes[GAME]), firsts["slot"].max() + 1), -1)
-                slots[firsts[GAME], firsts["slot"]] = firsts[key]
-                axes[key] = Labels(axes[key].names, torch.from_numpy(slots), axes[GAME])
-                places[key] = pairs.merge(firsts, how="left")["slot"].to_numpy()
-    table = np.full([len(labels) for labels in axes.values()], -math.inf if scale == "log" else 0.0)
-    table[tuple(places.values())] = frame["value"].to_numpy(dtype=float)
-    return Values(torch.from_numpy(table), axes)

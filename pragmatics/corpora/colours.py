@@ -7,7 +7,7 @@ import warnings
 
 import pandas as pd
 
-from pragmatics.corpora.corpus import Corpus, split_name
+from pragmatics.corpora.corpus import SPLITS, Corpus, split_name, who_spoke
 from pragmatics.files.sheet import Sheet
 from pragmatics.files.text import DataWarning
 
@@ -25,7 +25,8 @@ _FIRST_GAMES = {"2641-2": "dev", "5913-4": "test"}
 
 def read_rounds(sheet: Sheet) -> Corpus:
     """The layout with ``H_0`` to ``L_2``, ``target`` and ``utterance``."""
-    frame = sheet.table(ROUNDS, ["split", "gameid", "condition"])
+    frame = sheet.table(ROUNDS, ["split", "gameid", "condition"], others=True)
+    sheet.report_counts(frame)
     if "split" in frame:
         for line, name in frame["split"].drop_duplicates().items():
             try:
@@ -33,7 +34,7 @@ def read_rounds(sheet: Sheet) -> Corpus:
             except ValueError as error:
                 raise sheet.error(line, str(error)) from None
     colours = [_hex(sheet, frame, [f"{part}_{place}" for part in "HSL"]) for place in range(3)]
-    return _corpus(frame, colours, sheet.numbers(frame["target"], 0, 2, whole=True).tolist())
+    return _corpus(sheet, frame, colours, sheet.numbers(frame["target"], 0, 2, whole=True).tolist())
 
 
 def read_published(sheet: Sheet) -> Corpus:
@@ -55,7 +56,7 @@ def read_published(sheet: Sheet) -> Corpus:
     if set(_FIRST_GAMES) <= set(frame["gameid"]) and frame["gameid"].iloc[0] not in _FIRST_GAMES:
         frame["split"] = frame["gameid"].map(_FIRST_GAMES).ffill().fillna("train")
     colours = [_hex(sheet, frame, [f"{place}Col{part}" for part in "HSL"]) for place in _PLACES]
-    return _corpus(frame, colours, is_target.to_numpy().argmax(1).tolist())
+    return _corpus(sheet, frame, colours, is_target.to_numpy().argmax(1).tolist())
 
 
 def _hex(sheet: Sheet, frame: pd.DataFrame, columns: list[str]) -> list[str]:
@@ -66,11 +67,13 @@ def _hex(sheet: Sheet, frame: pd.DataFrame, columns: list[str]) -> list[str]:
     return ["#" + bytes(round(255 * part) for part in colour).hex() for colour in colours]
 
 
-def _corpus(frame: pd.DataFrame, colours: list[list[str]], targets: list[int]) -> Corpus:
+def _corpus(sheet: Sheet, frame: pd.DataFrame, colours: list[list[str]], targets: list[int]) -> Corpus:
     numbers: dict[str, int] = {}
     rounds = [[numbers.setdefault(code, len(numbers)) for code in codes] for codes in zip(*colours, strict=True)]
     worlds = [(each[target], *each[:target], *each[target + 1 :]) for each, target in zip(rounds, targets, strict=True)]
-    frame = frame.rename(columns={"utterance": "text", "gameid": "group"}).assign(worlds=worlds)
-    if "group" in frame and frame["group"].nunique() < 6 and "split" not in frame:
-        frame = frame.drop(columns="group")  # Too few pairs of players to split by them.
-    return Corpus(NAME, "colours", list(numbers), frame, by_people=True)
+    descriptions = frame.filter(["split", "condition"]).assign(text=frame["utterance"], worlds=worlds)
+    is_split = "split" in frame and set(frame["split"]) == set(SPLITS)
+    groups = frame.get("gameid") if is_split else who_spoke(frame, sheet.source)
+    if groups is not None:
+        descriptions["group"] = groups
+    return Corpus(NAME, "colours", list(numbers), descriptions, by_people=True)

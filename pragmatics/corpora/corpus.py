@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from pragmatics.files.text import DataWarning
+from pragmatics.inference.cells import column_key
 from pragmatics.inference.labels import unknown
 from pragmatics.models.pictures import Region
 from pragmatics.models.vocabulary import normalise_text
@@ -27,6 +28,8 @@ _SPLIT_NAMES = {
     "validation": "dev",
     "testing": "test",
 }
+_GROUP_COLUMNS = ("group", "dyad", "gameid", "participant", "subject", "subj", "sub", "worker", "speaker")
+"""From the widest unit to the narrowest. Each may also end in "id"."""
 
 
 @dataclass
@@ -96,6 +99,26 @@ def split_name(name: Any) -> str:
     if _SPLIT_NAMES.get(key, key) not in SPLITS:
         raise unknown("split", name, SPLITS)
     return _SPLIT_NAMES.get(key, key)
+
+
+def group_columns(names: Iterable[str]) -> list[str]:
+    """The columns that say who spoke, with the widest unit first."""
+    names = list(names)
+    return [name for unit in _GROUP_COLUMNS for name in names if column_key(name) in (unit, f"{unit}id")]
+
+
+def who_spoke(table: pd.DataFrame, source: str) -> pd.Series | None:
+    """The group of each row, from the first column that says who spoke and has enough groups for three splits."""
+    named = [name for name in group_columns(table.columns) if (table[name] != "").any()]
+    for name in named:
+        if (empty := table.index[table[name] == ""]).size:
+            raise ValueError(f"{source}, row {empty[0]}: the {name} is empty. The splits go by it, so fill it in.")
+        if table[name].nunique() >= len(SPLITS):
+            return table[name]
+    if named:
+        cause = f"the column '{named[0]}' has fewer than {len(SPLITS)} values, so the splits cannot go by it."
+        warnings.warn(f"{source}: {cause}", DataWarning, stacklevel=4)
+    return None
 
 
 def deal(groups: pd.Series, shares: Mapping[Hashable, float]) -> pd.Series:

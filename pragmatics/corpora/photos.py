@@ -1,17 +1,18 @@
-"""Captioned photographs: Flickr8k, COCO, Visual Genome regions, Karpathy splits, and a folder with a captions table."""
+"""Captioned photographs: Flickr, COCO, Visual Genome regions, Karpathy splits, and a folder with a captions table."""
 
 from __future__ import annotations
 
 import os
+import re
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from pragmatics.corpora.corpus import Corpus, split_name
+from pragmatics.corpora.corpus import SPLITS, Corpus, group_columns, split_name
 from pragmatics.files.sheet import Sheet
 from pragmatics.files.text import DataWarning, numbered_lines, read_json, read_text
 from pragmatics.models.pictures import SUFFIXES, Region
@@ -20,7 +21,11 @@ from pragmatics.models.vocabulary import words
 FLICKR_TOKENS = "Flickr8k.token.txt"
 REGIONS = "region_descriptions.json"
 PICTURE_COLUMNS = ("image", "picture", "file", "filename", "photo", "image_name", "path")
-CAPTION_COLUMNS = ("caption", "description", "text")
+CAPTION_COLUMNS = ("caption", "description", "text", "comment")
+_FLICKR_NAMES = {
+    "flickr8k": "Flickr8k (Hodosh, Young and Hockenmaier 2013)",
+    "results_20130124": "Flickr30k (Young, Lai, Hodosh and Hockenmaier 2014)",
+}
 
 
 class Caption(NamedTuple):
@@ -31,6 +36,8 @@ class Caption(NamedTuple):
     split: str = ""
     objects: Sequence[str] = ()
     box: tuple[int, int, int, int] | None = None
+    group: str = ""
+    coco_id: int | str | None = None
 
 
 def picture_files(folder: Path) -> list[Path]:
@@ -46,8 +53,15 @@ def picture_files(folder: Path) -> list[Path]:
     return sorted(found)
 
 
+def is_token_file(path: Path) -> bool:
+    """Whether a file has Flickr's layout of ``picture#number`` and a caption."""
+    if path.name.lower().endswith((".token", ".token.txt")):
+        return True
+    return path.suffix.lower() == ".txt" and bool(re.match(r"\s*[^\s,;]+\.\w+#\d+\s", read_text(path)))
+
+
 def read_flickr(tokens: Path, pictures: Path) -> Corpus:
-    """``Flickr8k.token.txt``, with the official split lists if they are beside it."""
+    """A file such as ``Flickr8k.token.txt``, with the official split lists if they are beside it."""
     lists = {split: tokens.with_name(f"Flickr_8k.{split}Images.txt") for split in ("train", "dev", "test")}
     splits = {
         name: split for split, path in lists.items() if path.exists() for _, name in numbered_lines(read_text(path))
@@ -63,12 +77,13 @@ def read_flickr(tokens: Path, pictures: Path) -> Corpus:
             name = key.rpartition("#")[0]
             yield Caption(name, caption, splits.get(name, ""))
 
-    return _corpus("Flickr8k (Hodosh, Young and Hockenmaier 2013)", captions(), pictures)
+    known = next((name for start, name in _FLICKR_NAMES.items() if tokens.name.lower().startswith(start)), None)
+    return _corpus(known or tokens.name, captions(), _Pictures(pictures), by_people=known is not None)
 
 
 def read_json_captions(paths: Sequence[Path], pictures: Path) -> Corpus:
     """COCO's ``captions_*.json`` files, a Karpathy ``dataset_*.json``, or Visual Genome's region descriptions."""
-    captions: list[Caption] = []
+    by_year: dict[str, list[Caption]] = defaultdict(list)
     for path in paths:
         content = read_json(path)
         try:
@@ -81,12 +96,33 @@ def read_json_captions(paths: Sequence[Path], pictures: Path) -> Corpus:
                     f"{content.get('dataset', path.stem)} in the splits of Karpathy and Fei-Fei (2015)",
                     _karpathy(content),
                 )
-            captions += found
+            by_year["".join(re.findall(r"20\d\d", path.stem))] += found
         except (KeyError, TypeError, AttributeError) as error:
             raise ValueError(
                 f"{path} is not in the layout of COCO captions, Karpathy splits or Visual Genome ({error!r})."
             ) from None
-    return _corpus(name, captions, pictures)
+    files = _Pictures(pictures)
+    return _corpus(name, _from_latest_year(by_year, files), files)
+
+
+def _from_latest_year(by_year: Mapping[str, list[Caption]], files: _Pictures) -> list[Caption]:
+    """COCO 2014 and 2017 hold the same photographs under other names and in other splits. Only their ids agree."""
+    if len(by_year) == 1:
+        return next(iter(by_year.values()))
+    years: dict[int | str | None, set[str]] = defaultdict(set)
+    for year, captions in by_year.items():
+        for caption in captions:
+            if caption.coco_id is not None and files.find(caption.file) is not None:
+                years[caption.coco_id].add(year)
+    if repeated := sum(len(each) > 1 for each in years.values()):
+        cause = f"{repeated:,} photographs are in the captions of several years. Each is taken from the latest only."
+        warnings.warn(cause, DataWarning, stacklevel=4)
+    return [
+        caption
+        for year, captions in by_year.items()
+        for caption in captions
+        if year == max(years[caption.coco_id], default=year)
+    ]
 
 
 def caption_columns(sheet: Sheet) -> dict[str, str] | None:
@@ -97,7 +133,15 @@ def caption_columns(sheet: Sheet) -> dict[str, str] | None:
 
 def read_table(sheet: Sheet, pictures: Path) -> Corpus:
     """A table with ``image`` and ``caption``, and optionally ``split`` and ``objects`` (joined by ``|``)."""
-    frame = sheet.table(["image", "caption"], ["split", "objects"], caption_columns(sheet))
+    frame = sheet.table(["image", "caption"], ["split", "objects"], caption_columns(sheet), others=True)
+    sheet.report_counts(frame)
+    # A picture is never divided between splits, so they can go by who spoke only if each picture has one speaker.
+    whole = [
+        name
+        for name in group_columns(frame.columns)
+        if (frame[name] != "").all() and frame.groupby("image")[name].nunique().max() == 1
+    ]
+    group = next((name for name in whole if frame[name].nunique() >= len(SPLITS) and "split" not in frame), None)
     sheet.require_filled(frame, [name for name in ("image", "split") if name in frame])
     captions = []
     for line, row in zip(frame.index, frame.to_dict("records"), strict=True):
@@ -111,9 +155,12 @@ def read_table(sheet: Sheet, pictures: Path) -> Corpus:
                 row["caption"],
                 split,
                 [each.strip() for each in row.get("objects", "").split("|") if each],
+                group=row[group] if group else "",
             )
         )
-    return _corpus(f"{sheet.path.resolve().parent.name}/{sheet.path.name}", captions, pictures, by_people=False)
+    return _corpus(
+        f"{sheet.path.resolve().parent.name}/{sheet.path.name}", captions, _Pictures(pictures), by_people=False
+    )
 
 
 def _coco(path: Path, content: Any) -> Iterator[Caption]:
@@ -125,14 +172,12 @@ def _coco(path: Path, content: Any) -> Iterator[Caption]:
         names = {category["id"]: category["name"] for category in records["categories"]}
         for record in records["annotations"]:
             labels[record["image_id"]].add(names[record["category_id"]])
+    named = re.findall("[a-z]+", path.stem.lower())
+    is_dev = "val" in path.stem.lower() and "trainval" not in named
+    split = "test" if "test" in named else "dev" if is_dev else "train"
     for record in content["annotations"]:
         image = record["image_id"]
-        yield Caption(
-            files.get(image, str(image)),
-            record["caption"],
-            "dev" if "val" in path.stem else "train",
-            sorted(labels[image]),
-        )
+        yield Caption(files.get(image, str(image)), record["caption"], split, sorted(labels[image]), coco_id=image)
 
 
 def _karpathy(content: Any) -> Iterator[Caption]:
@@ -156,20 +201,17 @@ def _regions(path: Path, content: Any) -> Iterator[Caption]:
             yield Caption(f"{each['image_id']}.jpg", each["phrase"], "", named, box)
 
 
-def _corpus(name: str, captions: Iterable[Caption], folder: Path, by_people: bool = True) -> Corpus:
-    by_name = defaultdict(list)
-    for path in picture_files(folder):
-        by_name[path.name.casefold()].append(path)
+def _corpus(name: str, captions: Iterable[Caption], files: _Pictures, by_people: bool = True) -> Corpus:
     numbers: dict[Path | Region, int] = {}
-    rows, missing, objects, files = [], [], {}, dict[str, Path | None]()
+    rows, missing, objects, folder = [], [], {}, files.folder
     for caption in captions:
-        if caption.file not in files:
-            files[caption.file] = _find(caption.file, by_name, folder)
-        if (file := files[caption.file]) is None:
+        if not isinstance(caption.text, str) or not isinstance(caption.file, str):
+            raise ValueError(f"The caption {caption.text!r} and its file name {caption.file!r} must both be text.")
+        if (file := files.find(caption.file)) is None:
             missing.append(caption.file)
             continue
         number = numbers.setdefault(file if caption.box is None else Region(file, caption.box), len(numbers))
-        rows.append((caption.text, (number,), caption.split, str(file)))
+        rows.append((caption.text, (number,), caption.split, caption.group or str(file)))
         if caption.objects:
             objects[number] = caption.objects
     if missing and not rows:
@@ -200,6 +242,22 @@ def _corpus(name: str, captions: Iterable[Caption], folder: Path, by_people: boo
         min_count=5 if len(rows) > 5000 else 1,
         by_people=by_people,
     )
+
+
+class _Pictures:
+    """The pictures in and below a folder, by the names that captions give them."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._found: dict[str, Path | None] = {}
+        self._by_name: dict[str, list[Path]] = defaultdict(list)
+        for path in picture_files(folder):
+            self._by_name[path.name.casefold()].append(path)
+
+    def find(self, name: str) -> Path | None:
+        if name not in self._found:
+            self._found[name] = _find(str(name), self._by_name, self.folder)
+        return self._found[name]
 
 
 def _find(name: str, by_name: dict[str, list[Path]], folder: Path) -> Path | None:

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from pragmatics.corpora.corpus import Corpus, split_name
+from pragmatics.corpora.corpus import SPLITS, Corpus, group_columns, split_name, who_spoke
 from pragmatics.corpora.spaces import HEX, SEPARATOR, attributes
-from pragmatics.files.sheet import Sheet, column_key
+from pragmatics.files.sheet import Sheet
 from pragmatics.files.text import numbered_lines, parse_json, read_text
+from pragmatics.inference.cells import column_key
 
 COLUMNS = ("description", "target")
 Record = tuple[int, dict[str, Any], list[Any]]
@@ -24,7 +25,8 @@ def read_table(sheet: Sheet) -> Corpus:
     """A referent's cell holds a hex code, or numbers or attributes joined by ``|``."""
     frame = sheet.table(COLUMNS, ["split", "condition"], others=True)
     sheet.require_filled(frame, ["target"])
-    columns = ["target", *(name for name in frame if re.fullmatch(r"distractors?\d*", column_key(name)))]
+    sheet.report_counts(frame)
+    columns = ["target", *_distractor_columns(frame.columns)]
     cells = {cell: [part.strip() for part in cell.split(SEPARATOR)] for name in columns for cell in frame[name] if cell}
     vectors = {
         cell: [sheet.parse(part) if part[-1:].isdigit() else None for part in parts] for cell, parts in cells.items()
@@ -42,9 +44,14 @@ def read_table(sheet: Sheet) -> Corpus:
         return cell if cell.startswith("#") else cells[cell]
 
     records = zip(frame.index, frame.to_dict("records"), strict=True)
-    return _corpus(
-        sheet.path, ((line, row, [referent(row[name], line) for name in columns if row[name]]) for line, row in records)
-    )
+    rows = ((line, row, [referent(row[name], line) for name in columns if row[name]]) for line, row in records)
+    return _corpus(sheet.source, sheet.path.name, rows)
+
+
+def _distractor_columns(names: Iterable[str]) -> list[str]:
+    """In the order of their numbers or letters, wherever they stand."""
+    keys = {name: column_key(name) for name in names if re.fullmatch(r"distractors?(\d*|[a-z])", column_key(name))}
+    return sorted(keys, key=lambda name: (len(keys[name]), keys[name]))
 
 
 def read_lines(path: Path) -> Corpus:
@@ -64,9 +71,10 @@ def read_lines(path: Path) -> Corpus:
                     f"{path}, row {line}: it needs a text 'description' and a 'target', "
                     "and any 'distractors' as a list."
                 )
-            yield line, fields, [fields["target"], *distractors]
+            single = [fields[name] for name in _distractor_columns(fields) if name != "distractors" and fields[name]]
+            yield line, fields, [fields["target"], *distractors, *single]
 
-    return _corpus(path, records())
+    return _corpus(str(path), path.name, records())
 
 
 def _kind(referent: Any) -> tuple[str, Any]:
@@ -83,10 +91,11 @@ def _kind(referent: Any) -> tuple[str, Any]:
     raise ValueError(f"{referent!r} is not a hex code, a list of finite numbers or a list of attributes.")
 
 
-def _corpus(path: Path, records: Iterator[Record]) -> Corpus:
+def _corpus(source: str, name: str, records: Iterator[Record]) -> Corpus:
     numbers: dict[Any, int] = {}
     rows: list[dict[str, Any]] = []
-    first_kind = ""
+    speakers: dict[int, dict[str, str]] = {}
+    first_kind, speaker_columns = "", None
     for line, fields, referents in records:
         try:
             kinds, values = zip(*map(_kind, referents), strict=True)
@@ -97,7 +106,9 @@ def _corpus(path: Path, records: Iterator[Record]) -> Corpus:
             if rows and bool(split) != bool(rows[0]["split"]):
                 raise ValueError("either every row has a split, or none has.")
         except ValueError as error:
-            raise ValueError(f"{path}, row {line}: {error}") from None
+            raise ValueError(f"{source}, row {line}: {error}") from None
+        speaker_columns = group_columns(fields) if speaker_columns is None else speaker_columns
+        speakers[line] = {each: "" if fields.get(each) is None else str(fields[each]) for each in speaker_columns}
         worlds = tuple(numbers.setdefault(value, len(numbers)) for value in values)
         rows.append(
             {
@@ -108,6 +119,10 @@ def _corpus(path: Path, records: Iterator[Record]) -> Corpus:
             }
         )
     frame = pd.DataFrame(rows)
-    if rows and len({each["worlds"][0] for each in rows}) < 200:
+    must_split = bool(rows) and set(frame["split"]) != set(SPLITS)
+    groups = who_spoke(pd.DataFrame(list(speakers.values()), list(speakers)), source) if must_split else None
+    if groups is not None:
+        frame["group"] = groups.to_numpy()
+    elif rows and len({each["worlds"][0] for each in rows}) < 200:
         frame["group"] = range(len(rows))  # So few referents are a closed set, which every split should see.
-    return Corpus(path.name, first_kind.partition(" ")[0], list(numbers), frame, min_count=2 if len(rows) > 2000 else 1)
+    return Corpus(name, first_kind.partition(" ")[0], list(numbers), frame, min_count=2 if len(rows) > 2000 else 1)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
+import pandas as pd
+
 from pragmatics.corpora import colours, photos, plain, scenes
 from pragmatics.corpora.corpus import Corpus
 from pragmatics.corpora.generated import generated_corpus
@@ -14,12 +16,15 @@ _TABLES = (".csv", ".tsv", ".xlsx", ".jsonl")
 _PREFERRED = ("captions", "corpus", "rounds", "filteredcorpus")
 
 
-def read_corpus(path: str | Path, pictures: str | Path | None = None) -> Corpus:
-    """The corpus in a file or folder, in any format of docs/data.md. ``"generated"`` is the generated world.
+def read_corpus(path: str | Path | pd.DataFrame, pictures: str | Path | None = None) -> Corpus:
+    """The corpus in a file, folder or DataFrame, in any format of docs/data.md.
 
-    ``pictures`` is the folder of the pictures, if they are not in or below that of the captions.
+    ``"generated"`` is the generated world. ``pictures`` is the folder of the pictures, if they are not in or below
+    that of the captions.
     """
-    if str(path) == "generated" and not Path(path).exists():
+    if isinstance(path, pd.DataFrame):
+        corpus = _read_sheet(Sheet(path), Path(pictures or "."))
+    elif str(path) == "generated" and not Path(path).exists():
         corpus = generated_corpus()
     elif not Path(path).exists():
         raise FileNotFoundError(f"There is no file or folder {path}.")
@@ -29,7 +34,7 @@ def read_corpus(path: str | Path, pictures: str | Path | None = None) -> Corpus:
         parent = Path(path).absolute().parent
         corpus = _read_file(Path(path), Path(pictures or (parent.parent if parent.name == "annotations" else parent)))
     if pictures is not None and corpus.kind != "pictures":
-        raise ValueError(f"A folder of pictures was given, but {path} is a corpus of {corpus.kind}.")
+        raise ValueError(f"A folder of pictures was given, but {corpus.name} is a corpus of {corpus.kind}.")
     return corpus
 
 
@@ -52,6 +57,8 @@ def _read_folder(folder: Path, pictures: Path) -> Corpus:
         or sorted(folder.glob("dataset_*.json"))
         or [each for each in tables if each.stem.lower() in _PREFERRED]
         or [each for each in tables if each.suffix.lower() in _TABLES]
+        or _near(folder, "*.token")
+        or [each for each in tables if photos.is_token_file(each)]
     )
     if len(found) != 1:
         cause = (
@@ -67,7 +74,7 @@ def _read_file(path: Path, pictures: Path) -> Corpus:
     suffix = path.suffix.lower()
     if path.name == scenes.SCENE_FILE:
         return scenes.read_folder(path.parent)
-    if path.name.endswith(".token.txt"):
+    if photos.is_token_file(path):
         return photos.read_flickr(path, pictures)
     if suffix == ".zip":
         return scenes.read_zip(path)
@@ -75,11 +82,19 @@ def _read_file(path: Path, pictures: Path) -> Corpus:
         return photos.read_json_captions([path], pictures)
     if suffix in (".jsonl", ".ndjson"):
         return plain.read_lines(path)
-    sheet = Sheet(path)
+    return _read_sheet(Sheet(path), pictures)
+
+
+def _read_sheet(sheet: Sheet, pictures: Path) -> Corpus:
     if sheet.header(colours.ROUNDS[:3]) is not None:
         return colours.read_rounds(sheet)
     if sheet.header(colours.PUBLISHED[:2]) is not None:
         return colours.read_published(sheet)
     if photos.caption_columns(sheet) and sheet.header(plain.COLUMNS) is None:
         return photos.read_table(sheet, pictures)
+    if not any(sheet.has([name]) for name in plain.COLUMNS):
+        raise ValueError(
+            f"{sheet.source} needs the columns 'description' and 'target', or for pictures 'image' and 'caption'. "
+            f"Its columns are: {listing(sheet.columns(), 40)}."
+        )
     return plain.read_table(sheet)

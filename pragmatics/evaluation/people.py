@@ -13,6 +13,7 @@ import pandas as pd
 from pragmatics.evaluation.statistics import accuracy, paired_test
 from pragmatics.files.sheet import Sheet, from_text
 from pragmatics.files.text import DataWarning
+from pragmatics.files.unused import codes_of, is_condition, joint, varies_within
 from pragmatics.games import Games
 from pragmatics.inference.labels import listing, unknown
 
@@ -35,20 +36,26 @@ _OPTIONAL = [
 ]
 
 
-def read_responses(paths: Sequence[str | Path], keep_inattentive: bool = False) -> pd.DataFrame:
+def read_responses(paths: Sequence[str | Path | pd.DataFrame], keep_inattentive: bool = False) -> pd.DataFrame:
     """The judgments in files from :func:`make_study`, or in files with the columns of Andreas and Klein's.
 
     A blank choice counts as wrong. Whoever failed an attention check is left out, unless ``keep_inattentive``.
     """
     frames = []
-    for path in paths:
-        sheet = Sheet(path)
-        frame = sheet.table(_KEYS, _OPTIONAL).map(from_text)
+    for table in paths:
+        sheet = Sheet(table)
+        path, frame = sheet.source, _our_columns(sheet)
         if "chose_target" not in frame and "fluency" not in frame:
             raise ValueError(f"{path} has neither the column 'chose_target' nor 'fluency'.")
         frame = _without_cut_row(sheet, frame)
         sheet.require_labels(frame, _KEYS)
         chooses = frame["task"] != "fluency" if "task" in frame else pd.Series("chose_target" in frame, frame.index)
+        if chooses.any() and "chose_target" not in frame:
+            raise sheet.error(
+                frame.index[chooses][0], "its task is not 'fluency', so it needs a column 'chose_target'."
+            )
+        if "trials" in frame:
+            frame["trials"] = sheet.numbers(frame["trials"], least=0)
         if chooses.any():
             answers = frame["chose_target"][chooses].replace("NA", "")
             if (blank := answers == "").any():
@@ -69,6 +76,8 @@ def read_responses(paths: Sequence[str | Path], keep_inattentive: bool = False) 
                 )
             frame["fluency"] = sheet.numbers(frame["fluency"][rated], 1, 5)
         frames.append(frame)
+    if not frames:
+        raise ValueError("There are no files of responses to score.")
     responses = pd.concat(frames, ignore_index=True)
     for name in ("chose_target", "fluency"):
         responses[name] = pd.to_numeric(responses[name], errors="coerce") if name in responses else np.nan
@@ -79,12 +88,28 @@ def read_responses(paths: Sequence[str | Path], keep_inattentive: bool = False) 
     )
 
 
+def _our_columns(sheet: Sheet) -> pd.DataFrame:
+    """The columns that are scored. Any other that looks as if it should matter is pointed out."""
+    table = sheet.table(_KEYS, _OPTIONAL, others=True)
+    frame = table.filter([*_KEYS, *_OPTIONAL]).map(from_text)
+    others = table.drop(columns=frame.columns)
+    sheet.report_counts(others)
+    scored = joint(*(codes_of(frame[name]) for name in _KEYS))
+    if names := [name for name in others if is_condition(name) and varies_within(scored, codes_of(others[name]))]:
+        cause = (
+            f"rows that differ in the column {listing(names)} are pooled. To keep them apart, add it to 'experiment'."
+        )
+        warnings.warn(f"{sheet.source}: {cause}", DataWarning, stacklevel=4)
+    return frame.assign(task=frame["task"].str.lower()) if "task" in frame else frame
+
+
 def _without_cut_row(sheet: Sheet, frame: pd.DataFrame) -> pd.DataFrame:
     """A file whose writing was interrupted ends within a row."""
     (line, last), start = sheet.rows[-1], sheet.header(_KEYS)
     assert start is not None
     width = len(sheet.rows[start][1])
-    if len(last) < width and all(len(cells) >= width for _, cells in sheet.rows[start:-1]) and line in frame.index:
+    is_cut = len(last) < width and all(len(cells) >= width for _, cells in sheet.rows[start:-1])
+    if sheet.delimiter and is_cut and line in frame.index:  # A workbook does not store a row's empty last cells.
         warnings.warn(
             f"{sheet.path}, row {line}: the file ends within this row, which is left out.", DataWarning, stacklevel=3
         )
@@ -93,7 +118,7 @@ def _without_cut_row(sheet: Sheet, frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _attentive(responses: pd.DataFrame, keep_inattentive: bool) -> pd.DataFrame:
-    ours = responses["participant"].notna()
+    ours = responses[["participant", "trial"]].fillna("").ne("").all(axis="columns")
     if (repeated := ours & responses.duplicated(["participant", "trial"])).any():
         warnings.warn(
             f"{repeated.sum()} responses repeat an earlier one of the same participant and trial, and are left out.",
@@ -124,7 +149,7 @@ def _attentive(responses: pd.DataFrame, keep_inattentive: bool) -> pd.DataFrame:
 
 
 def score_study(
-    paths: Sequence[str | Path] | str | Path,
+    paths: Sequence[str | Path | pd.DataFrame] | str | Path | pd.DataFrame,
     *,
     by_differences: bool = False,
     run: Run | None = None,
@@ -138,12 +163,14 @@ def score_study(
         by_differences: also by ``n_differences``, as in Table 3 of Andreas and Klein (2016).
         run: add its judge's accuracy on the same items, the share on which it agrees with people, and Cohen's kappa.
     """
-    responses = read_responses([paths] if isinstance(paths, str | Path) else paths, keep_inattentive)
+    responses = read_responses([paths] if isinstance(paths, str | Path | pd.DataFrame) else paths, keep_inattentive)
     if responses.empty:
         raise ValueError("No responses are left to score.")
     keys = [*_KEYS, "n_differences"] if by_differences else _KEYS
     if by_differences and "n_differences" not in responses:
         raise unknown("column", "n_differences", responses.columns)
+    if by_differences and (unsorted := responses["n_differences"].isna().sum()):
+        raise ValueError(f"{unsorted:,} responses come from a file without the column 'n_differences'. Score it apart.")
     if run is not None:
         responses = responses.assign(judged=_judge(run, responses))
     rows = []
@@ -162,7 +189,7 @@ def score_study(
 def _paired(first: pd.DataFrame, second: pd.DataFrame) -> float:
     if "pair_id" not in first or first["pair_id"].duplicated().any() or second["pair_id"].duplicated().any():
         return np.nan
-    both = first.merge(second, on="pair_id")
+    both = first[first["pair_id"].fillna("") != ""].merge(second, on="pair_id")
     return paired_test(both["chose_target_x"], both["chose_target_y"]) if len(both) else np.nan
 
 

@@ -2,38 +2,41 @@
 
 from __future__ import annotations
 
+import os
 import re
+import warnings
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from pragmatics.files.sheet import Row, Sheet, column_key
-from pragmatics.inference.labels import listing, unknown
+from pragmatics.files import trials as trial_tables
+from pragmatics.files.rows import Row
+from pragmatics.files.sheet import Sheet
+from pragmatics.files.text import DataWarning
+from pragmatics.inference.cells import column_key
+from pragmatics.inference.frames import LABEL_COLUMNS, LONG, long_form, wide_form
+from pragmatics.inference.labels import unknown
 from pragmatics.lexicon import Lexicon
 
 MAX_LEXICON_CELLS = 25_000_000
-_LABEL_COLUMNS = ("utterance", "word", "world", "label")
 _VALUE_COLUMNS = ("value", "prior", "cost", "probability", "weight")
-_LONG = ("utterance", "world", "value")
-_TRIALS = ("game", "role", "given", "choice", "count", "participant", "response", "trial")
+_FAILED_VALUE = re.compile(r"nan|n/?a|inf|infinity|null|none|missing|err:\d+")
+"""What programs write where they have no number."""
 
 
 def read_lexicon(path: str | Path, columns: Mapping[str, str] | None = None) -> Lexicon:
     """A lexicon with utterances in rows and worlds in columns, or the long form ``[game,] utterance, world, value``.
 
-    Values run from 0 to 1. In the long form, a pair without a row is false. ``columns`` maps those names to the file's.
+    Values run from 0 to 1. In the long form, a pair without a row is false, and a further column that sorts the rows
+    into groups is a latent. ``columns`` maps our names to the file's.
     """
-    sheet = Sheet(path)
-    if columns or sheet.header(_LONG[:2]) is not None:
-        frame = sheet.table(_LONG, ["game"], columns)
-        keys = [name for name in ("game", "utterance", "world") if name in frame]
-        sheet.require_labels(frame, keys)
-        if (repeated := frame[frame.duplicated(keys)]).size:
-            raise sheet.error(repeated.index[0], f"{listing(repeated[keys].iloc[0])} already has a value.")
-        return Lexicon(frame[keys].assign(value=sheet.numbers(frame["value"], 0, 1)))
+    sheet = Sheet(Path(path))
+    if columns or sheet.has(LONG[:2]):
+        frame = sheet.table(LONG, ["game"], columns, others=True)
+        sheet.require_labels(frame, [name for name in ("game", "utterance", "world") if name in frame])
+        return Lexicon(long_form(frame, sheet))
     (line, header), *body = _labels_first(sheet, _without_row_numbers(sheet, _without_titles(sheet)))
     worlds = header[1:]
     if not body or not worlds:
@@ -45,32 +48,25 @@ def read_lexicon(path: str | Path, columns: Mapping[str, str] | None = None) -> 
     if repeated_worlds := [world for world, count in Counter(worlds).items() if count > 1]:
         raise sheet.error(line, f"the world {repeated_worlds[0]!r} appears twice.")
     _check_labels(sheet, body, "utterance")
-    values, known = np.empty((len(body), len(worlds))), dict[str, float]()
-    for place, (line, cells) in enumerate(body):
+    for line, cells in body:
         if any(cells[len(header) :]):
             raise sheet.error(line, f"it has more values than there are worlds ({len(worlds)}).")
-        row = (cells[1:] + [""] * len(worlds))[: len(worlds)]
-        for world, cell in zip(worlds, row, strict=True):
-            if cell not in known:
-                known[cell] = sheet.number(cell, line, f"value of {cells[0]!r} for {world!r}", 0, 1)
-        values[place] = [known[cell] for cell in row]
-    return Lexicon(values, [cells[0] for _, cells in body], worlds)
+    values = [(cells[1:] + [""] * len(worlds))[: len(worlds)] for _, cells in body]
+    frame = pd.DataFrame(values, [line for line, _ in body], worlds, dtype=object)
+    return Lexicon(wide_form(frame, [cells[0] for _, cells in body], sheet))
 
 
 def read_values(path: str | Path, labels: Collection[str] | None = None) -> dict[str, float]:
     """A prior or costs: two columns, label and value, with or without a header. ``labels`` are the valid ones."""
-    sheet = Sheet(path)
+    sheet = Sheet(Path(path))
     rows = _labels_first(sheet, _without_row_numbers(sheet, _without_titles(sheet, labels or ())))
+    header = [column_key(name) for name in rows[0][1]]
+    if len(header) == 2 and header[0] in _VALUE_COLUMNS and header[1] not in _VALUE_COLUMNS and header[1].isalpha():
+        rows = [(line, cells[::-1]) for line, cells in rows]
     named = [place for place, name in enumerate(rows[0][1]) if place and column_key(name) in _VALUE_COLUMNS]
     if len(named) == 1:  # With a header that says which is the value, other columns do no harm.
         rows = [(line, [cells[0], *cells[named[0] : named[0] + 1]]) for line, cells in rows]
-    label, value = [*rows[0][1], ""][:2]
-    word = (
-        value.lower() not in ("", "nan", "na", "inf")
-        and not re.match(r"[-+.,]?\d", value)
-        and sheet.parse(value) is None
-    )
-    if word and label not in (labels or ()):
+    if _is_header(sheet, rows[0], labels):
         rows = rows[1:]
     if not rows:
         raise ValueError(f"{path} has no rows of a label and a value.")
@@ -83,30 +79,41 @@ def read_values(path: str | Path, labels: Collection[str] | None = None) -> dict
     return {cells[0]: sheet.number("".join(cells[1:2]), line, f"value of {cells[0]!r}") for line, cells in rows}
 
 
+def _is_header(sheet: Sheet, row: Row, labels: Collection[str] | None) -> bool:
+    """Whether the first row of a prior or of costs names the columns."""
+    line, (label, value) = row[0], [*row[1], ""][:2]
+    if label in (labels or ()):
+        return False
+    names_labels = not label or column_key(label) in LABEL_COLUMNS
+    if value == "0":  # pandas calls a Series without a name so.
+        return names_labels
+    is_word = value.lstrip("([%# ")[:1].isalpha() and not re.match("#[A-Z]", value)  # Spreadsheets write #DIV/0!.
+    if not is_word or _FAILED_VALUE.fullmatch(value.lower()):
+        return False
+    if sheet.parse(value) is not None:  # Such as "n", which can also mean no.
+        return names_labels and column_key(label) != "word"
+    is_sure = labels is not None or names_labels or label.startswith("#") or column_key(value) in _VALUE_COLUMNS
+    if not is_sure:
+        cause = f"{label!r} and {value!r} are taken for a header. To say that they are, write 'label' and 'value'."
+        warnings.warn(str(sheet.error(line, cause)), DataWarning, stacklevel=3)
+    return True
+
+
 def read_trials(path: str | Path, columns: Mapping[str, str] | None = None) -> pd.DataFrame:
     """A trial file, for :func:`fit`, indexed by its row numbers. ``columns`` maps our column names to the file's.
 
     Labels stay text, and further columns are kept.
     """
-    for name in columns or {}:
-        if name not in _TRIALS:
-            raise unknown("column of a trial file", name, _TRIALS)
-    sheet = Sheet(path)
-    frame = sheet.table(["choice"], [name for name in _TRIALS if name != "choice"], columns, others=True)
-    if "count" in frame:
-        frame["count"] = sheet.numbers(frame["count"], least=0)
-    if "response" in frame:
-        # Only some response models use it, so a cell that is not a number is left for them to report.
-        frame["response"] = frame["response"].map(
-            lambda cell: cell if (number := sheet.parse(cell)) is None else number
-        )
-    frame.attrs["source"] = str(path)
-    return frame
+    return trial_tables.from_file(path, columns)
 
 
-def as_trials(trials: pd.DataFrame | str | Path) -> pd.DataFrame:
-    """Trials from a table or a file."""
-    return trials if isinstance(trials, pd.DataFrame) else read_trials(trials)
+def as_trials(trials: pd.DataFrame | str | Path, observed: bool = True) -> pd.DataFrame:
+    """Trials from a table or a file, with our names for the columns. Without ``observed`` they are only a design."""
+    if isinstance(trials, pd.DataFrame):
+        return trial_tables.from_frame(trials)
+    if not isinstance(trials, str | os.PathLike):
+        raise TypeError(f"The trials must be a DataFrame or the path of a file, not a {type(trials).__name__}.")
+    return trial_tables.from_file(trials, observed=observed)
 
 
 def _without_titles(sheet: Sheet, labels: Collection[str] = ()) -> list[Row]:
@@ -120,16 +127,27 @@ def _without_titles(sheet: Sheet, labels: Collection[str] = ()) -> list[Row]:
         numeric = (
             bool(following[0])
             and column_key(following[0]) != "utterance"
-            and all(sheet.parse(cell) is not None for cell in following[1:])
+            and all(sheet.parse(cell, most=1) is not None for cell in following[1:])
         )
         if width > 2 and filled == len(cells) == width - 1 and numeric:
-            return [(line, ["", *cells]), *rows[place + 1 :]]  # R's write.table gives its row names no header.
-        title = filled <= max(1, (width - 1) // 2) or len(cells) < width or cells[0].startswith("#")
+            # R's write.table gives its row names no header.
+            return [(line, ["", cells[0].removeprefix("# "), *cells[1:]]), *rows[place + 1 :]]
+        # A row that starts with # is no comment if values follow it: it is NumPy's header, or its label is a colour.
+        header_follows = (
+            not following[0] or column_key(following[0]) in LABEL_COLUMNS or not _has_number(sheet, following)
+        )
+        is_comment = cells[0].startswith("#") and header_follows and place + 1 < len(rows)
+        title = filled <= max(1, (width - 1) // 2) or len(cells) < width or is_comment
         # With two columns, a lone cell directly above the values may be a label that has lost its value.
         unsure = width == len(cells) == 2 and numeric and rows[place + 1][0] == line + 1 and " " not in cells[0]
         if not cells[0] or cells[0] in labels or unsure or not title:
             return rows[place:]
     raise ValueError(f"{sheet.path} has no table: no row has two or more columns.")
+
+
+def _has_number(sheet: Sheet, cells: Sequence[str]) -> bool:
+    """Whether a row has a number after its label."""
+    return any(sheet.parse(cell, most=1) is not None for cell in cells[1:])
 
 
 def _without_row_numbers(sheet: Sheet, rows: Sequence[Row]) -> Sequence[Row]:
@@ -141,17 +159,20 @@ def _without_row_numbers(sheet: Sheet, rows: Sequence[Row]) -> Sequence[Row]:
         or not all(cells[0].isdigit() for _, cells in body)
     ):
         return rows
-    named = column_key(header[1]) in _LABEL_COLUMNS
+    named = column_key(header[1]) in LABEL_COLUMNS
     if named or any(len(cells) > 1 and cells[1] and sheet.parse(cells[1]) is None for _, cells in body):
         return [(line, cells[1:]) for line, cells in rows]
     return rows
 
 
 def _labels_first(sheet: Sheet, rows: Sequence[Row]) -> Sequence[Row]:
-    """With the column of labels moved to the front, if the header names it and it holds text."""
+    """With the column of labels moved to the front, if the header names it."""
     header = [column_key(name) for name in rows[0][1]]
-    place = next((place for place, name in enumerate(header) if name in _LABEL_COLUMNS), 0)
-    if not place or all(sheet.parse("".join(cells[place : place + 1])) is not None for _, cells in rows[1:]):
+    place = next((place for place, name in enumerate(header) if name in LABEL_COLUMNS), 0)
+    has_text = any(sheet.parse("".join(cells[place : place + 1])) is None for _, cells in rows[1:])
+    # A world of a lexicon may be called "word", and then its column holds numbers.
+    is_sure = header[place] == "utterance" or any(name in _VALUE_COLUMNS for name in header)
+    if not place or not (has_text or is_sure):
         return rows
     return [(line, [*cells[place : place + 1], *cells[:place], *cells[place + 1 :]]) for line, cells in rows]
 

@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 import re
 from pathlib import Path
 from typing import Any
 
+import chardet
+
 MAX_BYTES = 2**31
 
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-]
-_UTF8_LETTER = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|\xe2\x80[\x80-\xbf]")
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be", "cp1252")
 
 
 class DataWarning(UserWarning):
@@ -39,26 +33,19 @@ def read_bytes(path: str | Path, limit: int = MAX_BYTES) -> bytes:
 
 
 def decode(content: bytes, name: str | Path) -> str:
-    """UTF-8, UTF-16 or Windows-1252 text, with every line ending as a line feed."""
-    encoding = next((encoding for mark, encoding in _MARKS if content.startswith(mark)), None)
-    head = content[:2000]
-    if encoding is None and head.count(0) > len(head) // 4:
-        encoding = "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
+    """Unicode or Windows-1252 text, with every line ending as a line feed."""
+    encoding = chardet.detect(content, max_bytes=MAX_BYTES, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise ValueError(f"{name} is not a text file, or has control characters. Save it as UTF-8 text.")
     try:
-        text = content.decode(encoding or "utf-8")
+        text = content.decode(encoding)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        problem = ValueError(f"{name}, line {line}: this is not text in one known encoding. Save the file as UTF-8.")
-        if encoding or _UTF8_LETTER.search(content):
-            raise problem from None
-        try:
-            text = content.decode("cp1252")
-        except UnicodeDecodeError:
-            raise problem from None
-    text = text.rstrip("\x00\x1a")
-    if "\x00" in text:
-        raise ValueError(f"{name} is not a text file.")
-    return re.sub(r"\r+\n|\r", "\n", text).lstrip("\ufeff") if "\r" in text else text.lstrip("\ufeff")
+        raise ValueError(
+            f"{name}, line {line}: this is not text in one known encoding. Save the file as UTF-8."
+        ) from None
+    text = text.lstrip("\ufeff").rstrip("\x00\x1a")  # Windows ends the files that it joins with Ctrl-Z.
+    return re.sub(r"\r+\n|\r", "\n", text)
 
 
 def read_text(path: str | Path) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,14 +12,17 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from pragmatics.files.sheet import column_key
+from pragmatics.files.exports import unquoted
 from pragmatics.files.text import DataWarning
+from pragmatics.files.unused import codes_of, joint
+from pragmatics.fitting import columns
 from pragmatics.fitting.responses import Bets, Response
+from pragmatics.inference.cells import Cells, clean
 from pragmatics.inference.labels import GAME, Axes, Labels, listing, unknown
 
 MAX_TRIALS = 20_000_000
 PARTICIPANT = "participant"
-_MISSING = ("", "NA", "N/A", "NaN", "nan", "#N/A", "NULL", "null")
+_MISSING = ("", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "#N/A", "NULL", "null")
 _GIVEN = {"world": "utterance", "utterance": "world"}
 
 
@@ -45,7 +48,7 @@ class Block:
 
 
 class Trials:
-    """A table of trials, checked against a model.
+    """A table of trials from :func:`as_trials`, checked against a model.
 
     Attributes:
         rows: the usable rows (one for each bet), with their ``role``, ``count``, ``cell`` and ``person``.
@@ -58,12 +61,17 @@ class Trials:
         self, frame: pd.DataFrame, layouts: Mapping[str, Layout], by_participant: bool, observed: bool = True
     ) -> None:
         self.source, self.observed = frame.attrs.get("source", "The trials"), observed
-        frame = frame.assign(row=frame.index, role=self._roles(frame, list(layouts))).reset_index(drop=True)
+        # The user's columns are read from here, since some may be called as those are that we add to the rows.
+        self._table = frame.reset_index(drop=True)
+        self._cells = Cells(self.source)
+        lines = frame.index.to_flat_index()
+        frame = self._table.loc[:, ~frame.columns.duplicated()].assign(row=lines)
+        frame["role"] = self._roles(frame, list(layouts))
         self.participants = participants(frame) if by_participant or PARTICIPANT in frame else None
         if by_participant and (nameless := frame[_blank(frame[PARTICIPANT])]).size:
             raise self.error(nameless, "the participant is missing.")
         frame["person"] = -1 if self.participants is None else _numbers(frame[PARTICIPANT], self.participants)
-        frame["count"] = pd.to_numeric(frame["count"], errors="coerce").astype(float) if "count" in frame else 1.0
+        frame["count"] = frame["count"].astype(float) if "count" in frame else 1.0
         if (bad := frame[~((frame["count"] >= 0) & (frame["count"] <= MAX_TRIALS))]).size:
             raise self.error(bad, f"the count must be a number from 0 to {MAX_TRIALS:,}.")
         if frame["count"].sum() > MAX_TRIALS:
@@ -92,17 +100,27 @@ class Trials:
             if len(roles) > 1:
                 raise ValueError(f"The model has the roles {listing(roles)}, so the trials need a column 'role'.")
             return roles[0]
-        known = {role.lower(): role for role in roles}
-        found = frame["role"].map({each: known.get(str(each).lower()) for each in frame["role"].unique()})
-        if (bad := frame[found.isna()]).size:
-            raise self.error(bad.assign(row=bad.index), str(unknown("role", bad["role"].iloc[0], roles)))
-        return found
+        known = {role.lower(): role for role in roles} | {role: role for role in roles}
+        codes, names = frame["role"].factorize(use_na_sentinel=False)
+        found = np.array([known.get(str(name), known.get(str(name).lower(), "")) for name in names], dtype=object)
+        if (bad := frame[~np.isin(found, roles)[codes]]).size:
+            raise self.error(bad, str(unknown("role", bad["role"].iloc[0], roles)))
+        return found[codes]
+
+    def _column(self, rows: pd.DataFrame, name: str) -> pd.Series:
+        """The user's column of this name, for these rows."""
+        column = _column(self._table, name, self.source).iloc[rows.index]
+        self._cells.codes(column.set_axis(pd.Index(rows["row"])))
+        return column
+
+    def _has(self, name: str) -> bool:
+        return self._cells.place(list(self._table.columns), name) is not None
 
     def _answered(self, rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
         column = "response" if layout.kind.rated else "choice"
         if not self.observed or not len(rows):
             return rows
-        blank = _blank(_column(rows, column), layout.options)
+        blank = _blank(self._column(rows, column), None if layout.kind.rated else layout.options)
         if blank.any():
             message = (
                 f"{self.source}: {rows['count'][blank].sum():,g} of {rows['count'].sum():,g} trials have no "
@@ -114,33 +132,35 @@ class Trials:
     def _positions(
         self, rows: pd.DataFrame, column: str, axis: str, labels: Labels, games: np.ndarray | None
     ) -> np.ndarray:
-        numbers = _numbers(_column(rows, column), labels)
+        numbers = _numbers(self._column(rows, column), labels)
         if (bad := rows[numbers < 0]).size:
-            raise self.error(bad, str(unknown(axis, _column(bad, column).iloc[0], labels.names)))
+            raise self.error(bad, str(unknown(axis, self._column(bad, column).iloc[0], labels.names)))
         found = labels.positions(torch.tensor(numbers), None if games is None else torch.tensor(games)).numpy()
         if (bad := rows[found < 0]).size:
-            raise self.error(bad, f"the game {bad[GAME].iloc[0]!r} has no {axis} {_column(bad, column).iloc[0]!r}.")
+            raise self.error(
+                bad, f"the game {bad[GAME].iloc[0]!r} has no {axis} {self._column(bad, column).iloc[0]!r}."
+            )
         return found
 
     def _block(self, rows: pd.DataFrame, layout: Layout, by_participant: bool) -> tuple[pd.DataFrame, Block]:
-        if GAME in rows and GAME not in layout.given and rows[GAME].nunique() > 1:
-            raise ValueError(
-                f"The trials have the games {listing(rows[GAME].unique())}, but the model has no axis 'game'."
-            )
+        if GAME in rows and GAME not in layout.given:
+            games = self._column(rows, GAME)
+            if len(names := games[~_blank(games)].unique().tolist()) > 1:
+                raise ValueError(
+                    f"The trials have the games {listing(names)}, but the model has no axis 'game'. Give it a lexicon "
+                    "for each game, or drop that column to pool them."
+                )
         keys: dict[str, np.ndarray] = {}
+        read = []
         for axis in sorted(layout.given, key=lambda axis: axis != GAME):
             labels = layout.given[axis]
-            column = (
-                "given"
-                if axis == _GIVEN.get(layout.axis, "utterance") and ("given" in rows or axis not in rows)
-                else axis
-            )
-            unneeded = len(labels) == 1 and column not in rows
-            keys[axis] = (
-                np.zeros(len(rows), dtype=int)
-                if unneeded
-                else self._positions(rows, column, axis, labels, keys.get(GAME))
-            )
+            is_given = axis == _GIVEN.get(layout.axis, "utterance") and ("given" in rows or not self._has(axis))
+            column = "given" if is_given else axis
+            if len(labels) == 1 and not self._has(column):
+                keys[axis] = np.zeros(len(rows), dtype=int)
+            else:
+                keys[axis] = self._positions(rows, column, axis, labels, keys.get(GAME))
+                read.append(column)
         chosen = self.observed or layout.kind.rated
         choice = (
             self._positions(rows, "choice", layout.axis, layout.options, keys.get(GAME))
@@ -150,12 +170,13 @@ class Trials:
         observed = np.zeros((len(rows), 0))
         if layout.kind.rated:
             observed = (
-                pd.to_numeric(_column(rows, "response"), errors="coerce").to_numpy(float)[:, None]
+                _responses(self._column(rows, "response"))[:, None]
                 if self.observed or layout.kind is Bets
                 else np.zeros((len(rows), 1))
             )
             if (bad := rows[~layout.kind._valid(observed[:, 0])]).size:
                 raise self.error(bad, f"the response must be {layout.kind.allowed}.")
+        self._report_unused(rows, layout, read, joint(np.zeros(len(rows)), *keys.values()), choice, observed)
         given = np.column_stack([*keys.values(), rows["person"] if by_participant else np.zeros(len(rows))])
         rows = rows.assign(option=choice)
         if layout.kind is Bets:
@@ -178,11 +199,47 @@ class Trials:
         )
         return rows[used].assign(cell=cell), Block(layout, positions, options, present, seen)
 
+    def _report_unused(
+        self,
+        rows: pd.DataFrame,
+        layout: Layout,
+        read: list[str],
+        conditions: np.ndarray,
+        choice: np.ndarray,
+        observed: np.ndarray,
+    ) -> None:
+        """Warn of the columns that look as if the user meant them to matter. ``read`` are those of the model's axes."""
+        table = self._table.loc[:, ~self._table.columns.duplicated()].iloc[rows.index]
+        used = {_column(table, name, self.source).name for name in read}
+        used |= {GAME, "role", "choice", "count", PARTICIPANT, "response", "trial"} & set(table.columns)
+        others = table[[name for name in table if name not in used]]
+        if layout.kind.rated:
+            conditions = joint(conditions, choice)
+        outcomes = joint(choice, *observed.T)
+        people = rows["person"].to_numpy()
+        is_tally = "count" in table and (rows["count"] > 1).any()
+        complaints = columns.spelling_complaint(others.columns, used)
+        complaints += columns.pooling_complaint(
+            others, conditions, joint(conditions, people, outcomes) if is_tally else None
+        )
+        if "count" not in table:
+            are_few = self.observed and layout.kind is not Bets and np.isin(observed, (0, 1)).all()
+            # Rows with trial numbers of their own are single trials, however few repeat.
+            numbered = codes_of(table["trial"]) if "trial" in table else people
+            complaints += columns.count_complaint(
+                others, joint(conditions, people, numbered) if are_few else conditions, outcomes if are_few else None
+            )
+        if "response" in table and self.observed and not layout.kind.rated:
+            complaints += columns.response_complaint(table["response"], joint(conditions, choice))
+        for complaint in complaints:
+            warnings.warn(f"{self.source}: {complaint}", DataWarning, stacklevel=2)
+
     def _bets(
         self, rows: pd.DataFrame, given: np.ndarray, choice: np.ndarray, chips: np.ndarray, options: int
     ) -> tuple[pd.DataFrame, np.ndarray, np.ndarray, np.ndarray]:
         """One row for each bet, with its chips on every option."""
-        bet = rows.groupby([rows["person"], _column(rows, "trial")], sort=False, dropna=False).ngroup().to_numpy()
+        numbers = self._column(rows, "trial")
+        bet = joint(rows["person"].to_numpy(), codes_of(numbers.mask(_blank(numbers))))
         first = np.unique(bet, return_index=True)[1]
         if (
             bad := rows[
@@ -193,18 +250,29 @@ class Trials:
             raise self.error(
                 bad, "the rows of one bet must share their game and what was given, and name each option once."
             )
+        counts = rows["count"].to_numpy()
+        if (bad := rows[counts != counts[first][bet]]).size:
+            raise self.error(bad, "the rows of one bet must share their count. Its chips belong in 'response'.")
         spread = np.zeros((len(first), options))
         spread[bet, choice] = chips[:, 0]
         if (bad := rows.iloc[first][spread.sum(1) == 0]).size:
             raise self.error(bad, "this bet has no chips.")
         return rows.iloc[first], given[first], choice[first], spread
 
+    def as_given(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """These rows of :meth:`expanded`, with the user's own columns only."""
+        return self._table.iloc[self.rows.index[self._repeated()][rows.index]].set_axis(rows.index)
+
+    def _repeated(self) -> np.ndarray:
+        """The place in ``rows`` of each trial."""
+        return np.repeat(np.arange(len(self.rows)), np.ceil(self.rows["count"].to_numpy()).astype(int))
+
     def expanded(self) -> pd.DataFrame:
         """A row for each trial, with a ``weight`` of 1. The fraction of a count is one more trial, with that weight."""
         repeats = np.ceil(self.rows["count"].to_numpy()).astype(int)
         weight = np.ones(repeats.sum())
         weight[repeats.cumsum() - 1] = self.rows["count"].to_numpy() - repeats + 1
-        return self.rows.iloc[np.repeat(np.arange(len(repeats)), repeats)].assign(weight=weight).reset_index(drop=True)
+        return self.rows.iloc[self._repeated()].assign(weight=weight).reset_index(drop=True)
 
 
 def participants(frame: pd.DataFrame) -> Labels:
@@ -213,19 +281,46 @@ def participants(frame: pd.DataFrame) -> Labels:
     return Labels(tuple(column[~_blank(column)].unique().tolist()))
 
 
-def _column(rows: pd.DataFrame, name: str) -> pd.Series:
-    found = name if name in rows else next((each for each in rows if column_key(str(each)) == column_key(name)), None)
-    if found is None:
-        raise ValueError(f"The model needs a column '{name}' in the trials.")
-    return rows[found]
+def _column(rows: pd.DataFrame, name: str, source: str = "The trials") -> pd.Series:
+    place = Cells(source).place(list(rows.columns), name)
+    if place is None:
+        raise ValueError(
+            f"The model needs a column '{name}' in the trials. Their columns are: {listing(rows.columns, 40)}."
+        )
+    return rows.iloc[:, place]
 
 
 def _blank(column: pd.Series, labels: Labels | None = None) -> pd.Series:
     """Where a value is missing. A word such as NA is a label, if the model has it."""
-    marks = [mark for mark in _MISSING if labels is None or labels.find(mark) < 0]
-    return column.isna() | column.isin(marks)
+    codes, names = column.factorize()
+    marks = [
+        code
+        for code, name in enumerate(names.tolist())
+        if isinstance(name, str) and _plain(name) in _MISSING and (labels is None or _find(name, labels) < 0)
+    ]
+    return pd.Series(np.isin(codes, [-1, *marks]), column.index)
+
+
+def _responses(column: pd.Series) -> np.ndarray:
+    """As numbers, with NaN for what is not one."""
+    codes, names = column.factorize(use_na_sentinel=False)
+    cells = Cells("")
+    return np.array([None if isinstance(name, str) else cells.parse(name) for name in names], dtype=float)[codes]
 
 
 def _numbers(column: pd.Series, labels: Labels) -> np.ndarray:
     codes, names = column.factorize(use_na_sentinel=False)
-    return np.array([labels.find(name) for name in names.tolist()], dtype=int)[codes]
+    return np.array([_find(name, labels) for name in names.tolist()], dtype=int)[codes]
+
+
+def _find(name: Hashable, labels: Labels) -> int:
+    """The number of a label, or else of the only one that it matches but for stray spaces and quotation marks."""
+    number = labels.find(name)
+    if number >= 0 or not isinstance(name, str):
+        return number
+    alike = [number for number, label in enumerate(labels) if _plain(str(label)) == _plain(name)]
+    return alike[0] if len(alike) == 1 else labels.find(_plain(name))
+
+
+def _plain(label: str) -> str:
+    return unquoted(clean(label))

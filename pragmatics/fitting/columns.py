@@ -1,0 +1,79 @@
+"""What to tell the user about the columns of their trials that a model does not use."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable
+
+import numpy as np
+import pandas as pd
+
+from pragmatics.files import unused
+from pragmatics.files.trials import COLUMNS
+from pragmatics.inference.cells import column_key
+from pragmatics.inference.labels import listing
+
+
+def count_complaint(others: pd.DataFrame, conditions: np.ndarray, outcomes: np.ndarray | None) -> list[str]:
+    """For a table without a ``count``. See :func:`possible_counts` for the arguments."""
+    names = unused.possible_counts(others, conditions, outcomes)
+    if not names:
+        return []
+    return [
+        f"each row counts as one trial, and the column {listing(names)} is not used. If it says how many trials a row "
+        f"stands for, call it 'count' (with a file, columns={{'count': {names[0]!r}}} or --column count={names[0]})."
+    ]
+
+
+def pooling_complaint(others: pd.DataFrame, conditions: np.ndarray, tallied: np.ndarray | None) -> list[str]:
+    """Columns that separate rows which the model takes for the same condition.
+
+    Args:
+        conditions: a number for each condition that the model tells apart.
+        tallied: in a table of counts, a number for each participant's outcome in each condition. Whoever gave two
+            rows to one of those meant something by it.
+    """
+    names = []
+    for name, column in others.items():
+        if unused.is_condition(name) or name == "given":
+            separates = unused.varies_within(conditions, unused.codes_of(column))
+        elif tallied is not None and not unused.is_bookkeeping(name):
+            numbers = unused.amounts(column)
+            is_measure = numbers is not None and (numbers % 1).any()
+            separates = not is_measure and unused.varies_within(tallied, unused.codes_of(column))
+        else:
+            separates = False
+        if separates:
+            names.append(name)
+    if not names:
+        return []
+    return [
+        f"rows that differ in the column {listing(names)} are pooled, since the model does not use it. Give the model "
+        "an axis of that name, or call the column 'game' or 'participant' if it is that. To pool them, drop it."
+    ]
+
+
+def response_complaint(responses: pd.Series, choices: np.ndarray) -> list[str]:
+    """For a model in which people only choose."""
+    numbers = unused.amounts(responses.astype(float) if responses.dtype == bool else responses)
+    if numbers is None:
+        return []
+    if np.isin(numbers, (0, 1)).all():
+        meant = "says yes or no to the choice, wrap the agent in Endorsements"
+    elif unused.varies_within(choices, unused.codes_of(responses)) or (numbers % 1).any():
+        meant = "rates the choice or bets on it, wrap the agent in Sliders or Bets"
+    else:
+        return []  # It only numbers the options, as a button does.
+    return [
+        f"the column 'response' is not used, so every row counts as choosing its 'choice'. If it {meant}. "
+        "Otherwise drop the column."
+    ]
+
+
+def spelling_complaint(others: Collection[Hashable], used: Collection[Hashable]) -> list[str]:
+    """Columns that differ from one of ours only in their spelling."""
+    ours = {name for name in used if name in COLUMNS}
+    return [
+        f"the column {name!r} is not used, since there is also '{column_key(name)}'. Remove or rename one."
+        for name in others
+        if column_key(name) in ours
+    ]
