@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterator, Mapping
+import functools
+import itertools
+import math
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import pyro
 import torch
@@ -20,7 +24,7 @@ from torch.distributions import constraints
 
 from pragmatics.inference import logspace
 from pragmatics.inference.errors import ImpossibleError
-from pragmatics.inference.labels import Axes, unknown
+from pragmatics.inference.labels import Axes, Labels, unknown
 from pragmatics.inference.memory import check_fits
 from pragmatics.inference.table import Table
 from pragmatics.inference.values import WHOLE_AXIS, Values
@@ -134,25 +138,57 @@ def enumerate_program(program: Program) -> Table:
         ranks[name], size = joint.sites[name].dim(), len(joint.sites[name])
         if size != len(labels):
             raise ValueError(f"The site '{name}' has {size} values, but there are {len(labels)} labels for it.")
-    shape = torch.broadcast_shapes(*(term.shape for term, _ in joint.terms))
-    names = {rank: name for name, rank in ranks.items()} | {value.dim(): name for name, value in joint.sites.items()}
+    if program.foreign:
+        return _eliminate(program, joint, {-ranks[name]: name for name in program.given})
+    shape = torch.broadcast_shapes(*(term.log.shape for term in joint.terms))
+    names = {rank: name for name, rank in ranks.items()}
     check_fits(
         {names.get(-dim, f"parameter dimension {dim}"): shape[dim] for dim in range(-len(shape), 0)}, program.device
     )
     # Small terms first, so that only the last sums are of full size.
-    total = joint.terms[0][0].new_zeros(())
-    for term, scale in sorted(joint.terms, key=lambda each: each[0].numel()):
-        total = torch.add(total, term, alpha=scale)
+    total = joint.terms[0].log.new_zeros(())
+    for term in sorted(joint.terms, key=lambda term: term.log.numel()):
+        total = torch.add(total, term.log, alpha=term.scale)
     total = total[(None,) * (max(ranks.values()) - total.dim())]
-    hidden = tuple(-value.dim() for name, value in joint.sites.items() if name not in ranks)
-    total = logspace.normalise(
-        logspace.logsumexp(total, hidden), tuple(-ranks[name] for name in program.over), overwrite=True
-    )
-    named, batch = [-ranks[name] for name in axes], list(range(-program.batch_dims, 0))
-    total = total.permute((*hidden, *batch, *named))[(0,) * len(hidden)]
-    while program.foreign and total.dim() > len(axes) and total.shape[0] == 1:
-        total = total[0]
+    total = logspace.normalise(total, tuple(-ranks[name] for name in program.over), overwrite=True)
+    total = total.permute((*range(-program.batch_dims, 0), *(-ranks[name] for name in axes)))
     return Table(Values(total.expand(*total.shape[: -len(axes)], *map(len, axes.values())), axes), list(program.over))
+
+
+def _eliminate(program: Program, joint: _Joint, given: Mapping[int, str]) -> Table:
+    """Sum a user's other sites out one at a time, so that a chain under ``pyro.markov`` never needs its whole joint."""
+    axes = program.given | program.over
+    hidden = {f"site {name}": Labels(range(len(value))) for name, value in joint.sites.items() if name not in axes}
+    sites = {number: name if name in axes else f"site {name}" for number, name in joint.names.items()}
+    terms = []
+    for term in joint.terms:
+        by_dim = dict(given) | {dim: sites[number] for dim, number in term.dims.items()}
+        terms.append(_named(term.log * term.scale, by_dim, axes | hidden, program.batch_dims))
+    while hidden:
+        site = min(hidden, key=lambda site: _joint_size([term for term in terms if site in term.axes]))
+        del hidden[site]
+        if touching := [term for term in terms if site in term.axes]:
+            terms = [term for term in terms if site not in term.axes]
+            terms.append(functools.reduce(operator.add, touching).logsumexp(site))
+    total = functools.reduce(operator.add, terms)._aligned(axes)
+    total = total.expand(*total.shape[: -len(axes)], *map(len, axes.values()))
+    return Table.from_scores(Values(total, axes), list(program.over))
+
+
+def _named(log: Tensor, by_dim: Mapping[int, str], axes: Axes, batch_dims: int) -> Values:
+    """A term with its enumerated dimensions as named axes, to the right of its batch dimensions."""
+    log = log[(None,) * max(0, batch_dims - log.dim())]
+    used = [dim for dim in range(-log.dim(), -batch_dims) if log.shape[dim] > 1]
+    if any(dim not in by_dim for dim in used):
+        raise ValueError("A site depends on another that pyro.markov has forgotten. Give markov a longer history.")
+    batch = list(itertools.dropwhile(lambda size: size == 1, log.shape[-batch_dims:]))
+    moved = log.movedim(tuple(range(-batch_dims, 0)), tuple(range(batch_dims)))
+    tensor = moved.reshape((*batch, *(log.shape[dim] for dim in used)))
+    return Values(tensor, {by_dim[dim]: axes[by_dim[dim]] for dim in used})
+
+
+def _joint_size(terms: Sequence[Values]) -> int:
+    return math.prod({name: len(labels) for term in terms for name, labels in term.axes.items()}.values())
 
 
 @contextmanager
@@ -183,26 +219,39 @@ class _EnumerateAll(Messenger):
         message["infer"] |= {"enumerate": "parallel", "expand": False}
 
 
+class _Term(NamedTuple):
+    """A site's log-probability, its weight, and Pyro's number for the site that each enumerated dimension holds."""
+
+    log: Tensor
+    scale: float
+    dims: Mapping[int, int]
+
+
 class _Joint(Messenger):
-    """Collects the log-probability of each site, and the values of the enumerated ones."""
+    """Collects the log-probability of each site, and the values and names of the enumerated ones."""
 
     def __init__(self) -> None:
-        self.terms: list[tuple[Tensor, float]] = []
+        self.terms: list[_Term] = []
         self.sites: dict[str, Tensor] = {}
+        self.names: dict[int, str] = {}
 
     def _pyro_post_sample(self, message: Any) -> None:
         name, value = message["name"], message["value"]
+        dims = message["infer"].setdefault("_dim_to_id", {})  # Pyro's enumeration fills this in after us.
         if not message["is_observed"]:
             if name in self.sites:
                 raise ValueError(f"Two sites of one agent are named '{name}'. Give one another name.")
             self.sites[name] = value
+            self.names[dims[message["infer"]["_enumerate_dim"]]] = name
             if not value.is_floating_point():
                 setattr(value, WHOLE_AXIS, len(value))
         if isinstance(message["fn"], _Factor):
-            self.terms.append((message["fn"].log_factor, message["fn"].weight))
+            self.terms.append(_Term(message["fn"].log_factor, message["fn"].weight, dims))
             return
-        term = message["fn"].log_prob(value)
+        log = message["fn"].log_prob(value)
         if message["mask"] is not None:
-            term = torch.where(torch.as_tensor(message["mask"], device=term.device), term, 0.0)
+            log = torch.where(torch.as_tensor(message["mask"], device=log.device), log, 0.0)
         scale = message["scale"]
-        self.terms.append((logspace.power(term, scale), 1.0) if isinstance(scale, Tensor) else (term, scale))
+        if isinstance(scale, Tensor):
+            log, scale = logspace.power(log, scale), 1.0
+        self.terms.append(_Term(log, scale, dims))

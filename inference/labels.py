@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -13,6 +14,7 @@ import torch
 from torch import Tensor
 
 GAME = "game"
+_ROUNDING = 3e-7  # That of a scale which was made in float32.
 
 
 def listing(items: Iterable[Any], most: int = 12) -> str:
@@ -25,9 +27,29 @@ def listing(items: Iterable[Any], most: int = 12) -> str:
 def unknown(kind: str, name: Any, valid: Iterable[Any]) -> ValueError:
     """The error for a name that is not among the ``valid`` ones."""
     valid = list(valid)
-    close = difflib.get_close_matches(str(name), [str(each) for each in valid[:10_000]], n=1)
-    hint = f" Did you mean {close[0]!r}?" if close else ""
+    nearest = _nearest(name, valid[:10_000])
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return ValueError(f"Unknown {kind} {name!r}.{hint} The valid ones are: {listing(valid) or 'none'}.")
+
+
+def _nearest(name: Any, valid: list[Any]) -> list[Any]:
+    """The valid name that is most like ``name``, if any is: numbers by their size, and others by their spelling."""
+    number = as_number(name)
+    numeric = [each for each in valid if math.isfinite(as_number(each))]
+    if math.isfinite(number) and numeric:
+        return [min(numeric, key=lambda each: abs(as_number(each) - number))]
+    return difflib.get_close_matches(str(name), [str(each) for each in valid], n=1)
+
+
+def as_number(label: Any) -> float:
+    """The number that a label is, or that it spells as Python would. Anything else, such as ``"01"``, is NaN."""
+    text = str(label)
+    try:
+        number = float(text)
+    except ValueError:
+        return math.nan
+    is_exact = abs(number) < 2**53
+    return number if is_exact and text in (repr(number), str(int(number))) else math.nan
 
 
 class Labels:
@@ -95,7 +117,19 @@ class Labels:
 
     def find(self, name: Hashable) -> int:
         """The number of ``name`` in ``names``, or -1."""
-        return self._numbers.get(name, self._numbers.get(str(name), -1))
+        number = self._numbers.get(name, self._numbers.get(str(name)))
+        return self._find_by_size(as_number(name)) if number is None else number
+
+    @cached_property
+    def _sizes(self) -> np.ndarray:
+        return np.array([as_number(name) for name in self.names])
+
+    def _find_by_size(self, size: float) -> int:
+        """The one label that is this number: 1 for "1.0", or for 0.3 the 0.30000000000000004 of ``arange``."""
+        rounded = np.isclose(self._sizes, size, rtol=_ROUNDING, atol=1e-12)
+        both_whole = (self._sizes % 1 == 0) & (size % 1 == 0)
+        (matches,) = np.nonzero(np.where(both_whole, self._sizes == size, rounded))
+        return int(matches[0]) if len(matches) == 1 else -1
 
     def number(self, name: Hashable, axis: str) -> int:
         """The number of ``name`` in ``names``, which must have it."""
@@ -114,8 +148,13 @@ class Labels:
 
     def in_game(self, game: int) -> Labels:
         """The plain labels of the game at this position."""
-        assert self.slots is not None
+        if self.slots is None:
+            return self
         return Labels(tuple(self.names[number] for number in self.slots[game].tolist() if number >= 0))
+
+    def of_all_games(self) -> Labels:
+        """The plain labels of all the games together."""
+        return self if self.slots is None else Labels(self.names)
 
 
 Axes = dict[str, Labels]

@@ -7,11 +7,14 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import torch
+from torch import Tensor
+from torch.distributions import Distribution
 
 from pragmatics.inference import logspace
-from pragmatics.inference.labels import Labels, unknown
+from pragmatics.inference.density import density
+from pragmatics.inference.labels import GAME, Labels, listing, unknown
 from pragmatics.inference.tabulate import over_axis, tabulate
-from pragmatics.inference.values import Operand, Values, align, presence
+from pragmatics.inference.values import Operand, Values, align, require_same_labels
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,6 +35,9 @@ class Table:
         over: the axes that sum to one. They come last.
     """
 
+    _worlds: Values | None = None
+    """For a speaker who is not given the world, values over the worlds that each game has."""
+
     def __init__(self, log: Values, over: Sequence[str]) -> None:
         self.log, self.over = log._ordered(over), tuple(over)
 
@@ -39,9 +45,17 @@ class Table:
     def from_scores(cls, scores: Values, over: str | Sequence[str]) -> Table:
         """The table that is proportional to ``exp(scores)``."""
         over = [over] if isinstance(over, str) else over
-        if (present := presence(scores.axes, scores)) is not None:
-            scores = scores + present
+        if GAME in over:
+            require_same_labels(scores.axes, "be uncertain of the game")
+        scores = scores._padded(logspace.IMPOSSIBLE)
         return cls(scores._with(logspace.normalise(scores.tensor, scores._dims(over))), over)
+
+    def _in_games_of(self, like: Values) -> Table:
+        """A table over the labels of all the games, conditioned on those that each game of ``like`` has."""
+        ragged = {name: labels for name, labels in like.axes.items() if labels.slots is not None}
+        if not any(name in ragged and self.axes[name].slots is None for name in self.over):
+            return self
+        return Table.from_scores(self.log._labelled_like(like.axes), self.over)
 
     @property
     def axes(self) -> dict[str, Labels]:
@@ -109,17 +123,34 @@ class Table:
             if isinstance(value, Values)
             else over_axis(value, axis or self.over[-1], self.log, "value to average")
         )
-        axes, (log, values) = align(self.log, averaged)
+        axes, (log, values) = align(self._in_games_of(averaged).log, averaged._padded(0.0))
         joint = Values(log, axes)
         return joint._reduce(lambda tensor, dims: logspace.expectation(tensor, values, dims), self.over)
 
+    def entropy(self) -> Values:
+        """The entropy in nats, for each label of the axes that are given. An option of probability 0 adds nothing."""
+        return -self.expect(self.log)
+
+    def divergence(self, other: Table) -> Values:
+        """The Kullback-Leibler divergence KL(this || other), in nats.
+
+        It is infinite where ``other`` rules out an option that this table allows.
+        """
+        if not isinstance(other, Table) or set(other.over) != set(self.over):
+            raise ValueError(f"A divergence is from another table over {listing(self.over)}. Take its marginal first.")
+        mine, theirs = self._in_games_of(other.log), other._in_games_of(self.log)
+        return mine.expect(mine.log) - mine.expect(theirs.log)
+
     def posterior(self, prior: Table) -> Table:
         """Bayes' rule, with this table as the likelihood: the distribution of the axes of ``prior``."""
-        return Table.from_scores(self.log + prior.log, prior.over)
+        return Table.from_scores(self._in_games_of(prior.log).log + prior.log, prior.over)
 
     def __mul__(self, other: Table) -> Table:
         """The normalised product: a joint distribution, or a product of experts."""
-        return Table.from_scores(self.log + other.log, list(dict.fromkeys(self.over + other.over)))
+        if not isinstance(other, Table):
+            raise TypeError("A table multiplies another table. For plain numbers, use its .probs or its .log.")
+        joint = self._in_games_of(other.log).log + other._in_games_of(self.log).log
+        return Table.from_scores(joint, list(dict.fromkeys(self.over + other.over)))
 
     def __pow__(self, exponent: Operand) -> Table:
         """Raised to a power and normalised. The impossible stays impossible for every exponent."""
@@ -155,16 +186,21 @@ class Table:
 
 
 def distribution(weights: Any, over: str, /, **axes: Iterable[Hashable]) -> Table:
-    """A table over the axis ``over``, proportional to ``weights``: a dict, a function of the ``axes``, or an array.
+    """A table over the axis ``over``, proportional to ``weights``.
+
+    The weights are a dict, a function of the ``axes``, an array, or a Pyro distribution, whose density is taken at
+    each label.
 
     >>> round(distribution({"usual": 9, "wonky": 1}, "wonkiness").prob(wonkiness="usual"), 3)
     0.9
     """
-    if not isinstance(weights, Values):
-        if not axes and not isinstance(weights, Mapping):
-            raise ValueError(f"Give the labels too, as in distribution(weights, {over!r}, {over}=[...]).")
-        weights = tabulate(weights, **(axes or {over: list(weights)}))
-    return Table.from_scores(log_weights(weights, f"weights of '{over}'"), over)
+    if not axes and isinstance(weights, Mapping):
+        axes = {over: list(weights)}
+    if over not in axes and not isinstance(weights, Values):
+        raise ValueError(f"Give the labels too, as in distribution(weights, {over!r}, {over}=[...]).")
+    if isinstance(weights, Distribution):
+        return Table.from_scores(density(weights, over, Labels.of(over, axes[over])), over)
+    return Table.from_scores(log_weights(tabulate(weights, **axes), f"weights of '{over}'"), over)
 
 
 def log_weights(weights: Values, what: str) -> Values:
@@ -179,7 +215,7 @@ def log_weights(weights: Values, what: str) -> Values:
 def _cells(question: Question, axis: str, like: Values) -> Values:
     """The number of each label's cell."""
     if isinstance(question, Values):
-        return question
+        return _numbered(question._padded(0.0)._labelled_like(like.axes), axis)
     if not callable(question):
         parts = [question] if isinstance(question, str) else list(question)
         for part in parts:
@@ -188,7 +224,21 @@ def _cells(question: Question, axis: str, like: Values) -> Values:
         question = attrgetter(*parts)
     numbers: dict[Hashable, int] = {}
     ask = question
-    return over_axis(lambda label: numbers.setdefault(ask(label), len(numbers)), axis, like, "question")
+
+    def cell(label: Hashable) -> int:
+        answer = ask(label)
+        if isinstance(answer, Values):
+            raise ValueError("An answer must be one label. For several questions, give a dict of them.")
+        return numbers.setdefault(answer.item() if isinstance(answer, Tensor) else answer, len(numbers))
+
+    return over_axis(cell, axis, like, "question")
+
+
+def _numbered(answers: Values, axis: str) -> Values:
+    """Each label's cell, as the position of the first label that has the same answer."""
+    answers = answers._ordered([axis])
+    same = answers.tensor.unsqueeze(-1) == answers.tensor.unsqueeze(-2)
+    return answers._with(same.int().argmax(-1))
 
 
 def _split(log: Values, axis: str, parts: list[str]) -> Values:

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import inspect
 import itertools
-import math
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.distributions import Distribution
 
 from pragmatics.inference.labels import GAME, Axes, Labels, listing, unknown
 from pragmatics.inference.memory import check_fits
-from pragmatics.inference.values import Values, align, lift
+from pragmatics.inference.values import Values, align, fitted_to, lift
+
+_PADDING = object()
 
 
 def tabulate(source: Any, /, **axes: Iterable[Hashable]) -> Values:
@@ -31,49 +34,85 @@ def grid(**axis: Iterable[float]) -> Values:
     if len(axis) != 1:
         raise ValueError("A grid has one axis, as in grid(alpha=[1, 2, 4]). Make one grid for each parameter.")
     ((name, numbers),) = axis.items()
+    if isinstance(numbers, Mapping):
+        raise ValueError(f"The grid of '{name}' must be a list of numbers. For a dict of them, use tabulate.")
     labels = Labels.of(name, numbers)
+    if others := [label for label in labels if not isinstance(label, Real | np.bool_ | Tensor)]:
+        raise ValueError(f"The grid of '{name}' must be a list of numbers, but it has {listing(others)}.")
     return Values(torch.tensor(labels.names, dtype=torch.float64), {name: labels})
 
 
 def from_source(source: Any, axes: Axes, default: float | None = None) -> Values:
     """As :func:`tabulate`. Dicts may omit labels if there is a ``default``."""
-    sizes = {name: len(labels) for name, labels in axes.items()}
-    check_fits(sizes, torch.device("cpu"))
+    check_fits({name: len(labels) for name, labels in axes.items()}, torch.device("cpu"))
+    if isinstance(source, Values):
+        source._dims(list(axes))
+        return source._labelled_like(axes)
+    if isinstance(source, Distribution):
+        raise ValueError("This is a distribution, and numbers are needed. Draw them with pyro.sample, or fit them.")
     if callable(source):
         return _stack(list(itertools.starmap(_by_name(source, list(axes)), itertools.product(*axes.values()))), axes)
-    if isinstance(source, Mapping) or hasattr(source, "to_dict"):
+    if isinstance(source, Mapping) or hasattr(source, "to_dict") or _lists_parameters(source, len(axes)):
         return _stack(_cells(source, list(axes.items()), default), axes)
     tensor = source if isinstance(source, Tensor) else torch.from_numpy(np.array(source, dtype=np.float64))
-    if tuple(tensor.shape[-len(axes) :]) != tuple(sizes.values()):
-        expected = " x ".join(f"{size} {name}s" for name, size in sizes.items())
-        raise ValueError(f"Expected values for {expected}, but their shape is {tuple(tensor.shape)}.")
-    return Values(tensor if tensor.is_floating_point() else tensor.double(), axes)
+    return Values(fitted_to(tensor, axes), axes)
+
+
+def _lists_parameters(source: Any, depth: int) -> bool:
+    """Whether lists that are nested ``depth`` deep hold tensors or values, which NumPy would turn into constants."""
+    if depth == 0:
+        return isinstance(source, Tensor | Values)
+    return isinstance(source, list | tuple) and any(_lists_parameters(each, depth - 1) for each in source)
 
 
 def over_axis(source: Any, axis: str, like: Values, what: str, default: float | None = None) -> Values:
     """An agent's argument as values over ``axis`` of ``like``, on its device and with its dtype.
 
     A function takes a label of ``axis``, and may name other axes of ``like`` as further arguments. A dict maps labels
-    to values, or games to such dicts.
+    to values, or games to their own dicts or lists.
     """
     try:
         if axis not in like.axes:
             raise unknown("axis", axis, like.axes)
-        labels = like.axes[axis]
         if isinstance(source, Values):
-            values = source
+            values = source._padded(0.0)
         elif isinstance(source, int | float) or (isinstance(source, Tensor) and source.dim() == 0):
             values = lift(source, like)
-        elif isinstance(source, Mapping) and GAME in like.axes and any(isinstance(v, Mapping) for v in source.values()):
+        elif isinstance(source, Mapping) and GAME in like.axes and any(map(_is_row, source.values())):
             values = _by_game(source, axis, like.axes, default)
         elif callable(source):
             others = [name for name in _required(source)[1:] if name in like.axes and name != axis]
-            values = from_source(source, {name: Labels(like.axes[name].names) for name in (axis, *others)})
+            values = over_games(source, {name: like.axes[name] for name in (axis, *others)})
         else:
-            values = from_source(source, {axis: Labels(labels.names) if labels.slots is not None else labels}, default)
+            values = from_source(source, {axis: like.axes[axis].of_all_games()}, default)
         return values._labelled_like(like.axes).to(like.tensor.device, like.tensor.dtype)
     except ValueError as error:
         raise ValueError(f"In the {what}: {error}") from error
+
+
+def over_games(function: Callable[..., Any], axes: Axes) -> Values:
+    """A function of the labels of ``axes``, which is called only with labels that some game has together."""
+    games = next((labels.games for labels in axes.values() if labels.games is not None), None)
+    by_game = [name for name, labels in axes.items() if labels.games is not None or name == GAME]
+    if games is None or len(by_game) == 1:
+        return from_source(function, {name: labels.of_all_games() for name, labels in axes.items()})
+    ordered, cells = _by_name(function, list(axes)), []
+    for number, game in enumerate(games):
+        own = [[game] if name == GAME else _padded_labels(labels, number) for name, labels in axes.items()]
+        cells += [0.0 if _PADDING in labels else ordered(*labels) for labels in itertools.product(*own)]
+    return _stack(cells, {GAME: games} | {name: labels for name, labels in axes.items() if name != GAME})
+
+
+def _padded_labels(labels: Labels, game: int) -> list[Hashable]:
+    own = list(labels.in_game(game))
+    return own + [_PADDING] * (len(labels) - len(own))
+
+
+def _is_row(value: Any) -> bool:
+    """Whether a dict's value holds a number for each label. A tensor is one parameter, with batch dimensions."""
+    if isinstance(value, np.ndarray):
+        return value.ndim > 0
+    return isinstance(value, Mapping | list | tuple) or hasattr(value, "to_dict")
 
 
 def _required(function: Callable[..., Any]) -> list[str]:
@@ -102,9 +141,11 @@ def _by_name(function: Callable[..., Any], axes: list[str]) -> Callable[..., Any
     return function if order == sorted(order) else lambda *labels: function(*(labels[place] for place in order))
 
 
-def _cells(source: Any, axes: Sequence[tuple[str, Labels]], default: float | None) -> list[Any]:
+def _cells(source: Any, axes: Sequence[tuple[str, Labels]], default: Any) -> list[Any]:
     (name, labels), inner = axes[0], axes[1:]
     if not hasattr(source, "items"):
+        if not isinstance(source, Collection):
+            raise ValueError(f"Expected a value for each {name}, not {source!r}.")
         if len(source) != len(labels):
             raise ValueError(f"Expected values for {len(labels)} {name}s, but there are {len(source)}.")
         source = dict(zip(labels, source, strict=True))
@@ -126,11 +167,15 @@ def _cells(source: Any, axes: Sequence[tuple[str, Labels]], default: float | Non
 
 def _by_game(source: Mapping[Hashable, Any], axis: str, axes: Axes, default: float | None) -> Values:
     labels, cells = axes[axis], []
-    for game, row in enumerate(_cells(source, [(GAME, axes[GAME])], None if default is None else math.nan)):
-        own = labels if labels.slots is None else labels.in_game(game)
-        cells += _cells(row if isinstance(row, Mapping) else {}, [(axis, own)], default) + [0.0] * (
-            len(labels) - len(own)
-        )
+    if others := [game for game, row in source.items() if not _is_row(row)]:
+        raise ValueError(f"With a dict or list for some games, {listing(others)} must be a game with one too.")
+    rows = _cells(source, [(GAME, axes[GAME])], None if default is None else {})
+    for game, row in enumerate(rows):
+        own = labels.in_game(game)
+        try:
+            cells += _cells(row, [(axis, own)], default) + [0.0] * (len(labels) - len(own))
+        except ValueError as error:
+            raise ValueError(f"In the game {axes[GAME][game]!r}: {error}") from error
     return _stack(cells, {GAME: axes[GAME], axis: labels})
 
 
@@ -140,13 +185,25 @@ def _stack(cells: list[Any], axes: Axes) -> Values:
     if not any(issubclass(kind, Tensor | Values) for kind in set(map(type, cells))):
         for place, cell in enumerate(cells):
             if not isinstance(cell, int | float | np.number | np.bool_):
-                where = [
-                    labels.names[int(i)]
-                    for labels, i in zip(axes.values(), np.unravel_index(place, shape), strict=True)
-                ]
-                raise ValueError(f"The value at {listing(where)} is {cell!r}, which is not a number.")
+                raise ValueError(f"The value at {listing(_labels_at(place, axes))} is {cell!r}, which is not a number.")
         return Values(torch.from_numpy(np.array(cells, dtype=np.float64)).view(shape), axes)
+    cells = [_own_part(cell, place, axes) for place, cell in enumerate(cells)]
     double = Values(torch.zeros((), dtype=torch.float64))
     outer, tensors = align(*(lift(float(cell) if isinstance(cell, np.bool_) else cell, double) for cell in cells))
     stacked = torch.stack(torch.broadcast_tensors(*(tensor.double() for tensor in tensors)), -1)
     return Values(stacked.unflatten(-1, shape), outer | axes)
+
+
+def _own_part(cell: Any, place: int, axes: Axes) -> Any:
+    """A cell that depends on one of the table's own axes counts at its own label."""
+    if not isinstance(cell, Values) or not cell.axes.keys() & axes.keys():
+        return cell
+    labels = zip(axes, _labels_at(place, axes), strict=True)
+    return cell.sel(**{name: label for name, label in labels if name in cell.axes})
+
+
+def _labels_at(place: int, axes: Axes) -> list[Hashable]:
+    """The labels of the cell at this place in a flat list."""
+    shape = [len(labels) for labels in axes.values()]
+    positions = dict(zip(axes, map(int, np.unravel_index(place, shape)), strict=True))
+    return [labels.in_game(positions.get(GAME, 0))[positions[name]] for name, labels in axes.items()]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,19 +21,52 @@ if TYPE_CHECKING:
 WHOLE_AXIS = "_pragmatics_whole_axis"
 """An attribute of an index tensor that runs through a whole axis in order, along its first dimension."""
 
+_ELEMENTWISE = frozenset(
+    "abs add clamp clip cos div eq erf exp expm1 ge gt le log log10 log1p log2 log_sigmoid logaddexp logit lt "  # noqa: SIM905
+    "maximum minimum mul ne neg pow reciprocal relu sigmoid sign sin softplus special_expit special_ndtr sqrt square "
+    "sub tanh where".split()
+)
+"""The functions of torch that take values. They treat each number by itself, so the axes keep their meaning."""
+
 
 class Values:
     """Numbers over named axes: utilities, costs, log-probabilities, or a grid of parameters.
 
     Arithmetic aligns axes by name and labels by label. ``tensor`` has the shape ``(*batch, *axes)``. The unnamed
     batch dimensions are those of parameters that came as tensors, and broadcast as Pyro's plates do.
-    In a product, ``0 * -inf`` is ``-inf``.
+    In a product, ``0 * -inf`` is ``-inf``. Torch's elementwise functions, such as ``torch.sigmoid``, take values too.
+
+    Args:
+        tensor: the numbers.
+        axes: the labels of each of its last dimensions, as in ``{"game": [1, 2]}``.
     """
 
     __array_ufunc__ = None  # So that a NumPy scalar on the left defers to our operators.
 
-    def __init__(self, tensor: Tensor, axes: Axes | None = None) -> None:
-        self.tensor, self.axes = tensor, axes or {}
+    def __init__(self, tensor: Tensor, axes: Mapping[str, Iterable[Hashable]] | None = None) -> None:
+        self.tensor = tensor if isinstance(tensor, Tensor) else torch.tensor(np.array(tensor, dtype=np.float64))
+        self.axes: Axes = axes or {}  # type: ignore[assignment]
+        if not all(isinstance(labels, Labels) for labels in self.axes.values()):
+            self.axes = {name: Labels.of(name, labels) for name, labels in self.axes.items()}
+            self.tensor = fitted_to(self.tensor, self.axes)
+
+    @classmethod
+    def __torch_function__(
+        cls, function: Callable[..., Tensor], types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Values:
+        name = function.__name__
+        if name not in _ELEMENTWISE or any(isinstance(each, Values) for each in (kwargs or {}).values()):
+            raise TypeError(
+                f"torch.{name} would lose the names of the axes. Values have .sum(axis) and .logsumexp(axis), "
+                "Table.from_scores is their soft-max, and .tensor holds the bare numbers."
+            )
+        if name in _OPERATORS and not kwargs:
+            like = next(each for each in args if isinstance(each, Values))
+            return _OPERATORS[name](*(lift(each, like) for each in args))
+        arrays = {place: each for place, each in enumerate(args) if isinstance(each, Values | Tensor)}
+        axes, tensors = align(*(each if isinstance(each, Values) else Values(each) for each in arrays.values()))
+        aligned = dict(enumerate(args)) | dict(zip(arrays, tensors, strict=True))
+        return Values(function(*aligned.values(), **(kwargs or {})), axes)
 
     @property
     def batch_shape(self) -> torch.Size:
@@ -55,6 +88,8 @@ class Values:
             return self
         dims = self._dims(names)
         kept = {name: labels for name, labels in self.axes.items() if name not in names}
+        if GAME in names:
+            require_same_labels(kept, "be summed over games")
         return Values(function(self.tensor, dims).squeeze(dims), kept)
 
     def to(self, *args: Any, **kwargs: Any) -> Values:
@@ -64,7 +99,19 @@ class Values:
     def rename(self, **names: str) -> Values:
         """With axes renamed, as ``old="new"``."""
         self._dims(list(names))
-        return Values(self.tensor, {names.get(name, name): labels for name, labels in self.axes.items()})
+        if GAME in names:
+            require_same_labels(self.axes, "rename the axis of games")
+        renamed = {names.get(name, name): labels for name, labels in self.axes.items()}
+        if len(renamed) < len(self.axes):
+            raise ValueError(f"Two of the axes {listing(self.axes)} would have the same name.")
+        return Values(self.tensor, renamed)
+
+    def _padded(self, value: float) -> Values:
+        """With ``value`` in the slots that a game does not have."""
+        present = presence(self.axes, self)
+        if present is None:
+            return self
+        return self._combine(lambda mine, mask: torch.where(mask.isneginf(), value, mine), present)
 
     def _aligned(self, axes: Axes) -> Tensor:
         """The tensor with these axes, in their order and their labels' order. An axis that it lacks has size 1."""
@@ -143,13 +190,19 @@ class Values:
         return self._combine(logspace.multiply, other)
 
     def __truediv__(self, other: Operand) -> Values:
-        return self._combine(torch.div, other)
+        return self._combine(torch.div, lift(other, self)._padded(1.0))  # 0 / 0 would spoil the gradients.
 
     def __rtruediv__(self, other: Operand) -> Values:
         return lift(other, self) / self
 
     def __pow__(self, other: Operand) -> Values:
-        return self._combine(torch.pow, other)
+        return self._padded(1.0)._combine(torch.pow, other)
+
+    def __rpow__(self, other: Operand) -> Values:
+        return lift(other, self) ** self
+
+    def __abs__(self) -> Values:
+        return self._with(self.tensor.abs())
 
     def __neg__(self) -> Values:
         return self._with(-self.tensor)
@@ -158,6 +211,11 @@ class Values:
     __rmul__ = __mul__
 
     def __float__(self) -> float:
+        if self.batch_shape.numel() != 1:
+            raise ValueError(
+                f"This is not one number: a parameter came as a tensor of shape {tuple(self.batch_shape)}, whose "
+                "dimensions have no names to select by. Give it as a list or a grid, or index .tensor."
+            )
         if self.tensor.numel() != 1:
             raise ValueError(f"This is not one number: it still has the axes {listing(self.axes)}. Select from them.")
         return self.tensor.item()
@@ -172,15 +230,11 @@ class Values:
 
     def sum(self, *axes: str) -> Values:
         """The sum over the named axes."""
-        values = self
-        for name in axes:
-            if name in self.axes and (present := presence({name: self.axes[name]}, self)) is not None:
-                values = values._combine(lambda mine, mask: torch.where(mask.isneginf(), 0.0, mine), present)
-        return values._reduce(lambda tensor, dims: tensor.sum(dims, keepdim=True), axes)
+        return self._padded(0.0)._reduce(lambda tensor, dims: tensor.sum(dims, keepdim=True), axes)
 
     def logsumexp(self, *axes: str) -> Values:
         """The log of the sum of the exponentials, over the named axes."""
-        return self._reduce(logspace.logsumexp, axes)
+        return self._padded(logspace.IMPOSSIBLE)._reduce(logspace.logsumexp, axes) if axes else self
 
     def sel(self, **labels: Hashable) -> Values:
         """The values at one label of each named axis. Those axes are dropped."""
@@ -252,6 +306,32 @@ class Values:
 
 
 Operand = Values | Tensor | float
+
+_OPERATORS: dict[str, Callable[..., Values]] = {
+    "mul": Values.__mul__,
+    "div": Values.__truediv__,
+    "pow": Values.__pow__,
+    "log": Values.log,
+}
+"""The functions of torch for which values have rules of their own, about zeros and the impossible."""
+
+
+def fitted_to(tensor: Tensor, axes: Axes) -> Tensor:
+    """``tensor`` as floats, if its last dimensions are as long as these axes."""
+    sizes = tuple(len(labels) for labels in axes.values())
+    if tuple(tensor.shape[max(0, tensor.dim() - len(axes)) :]) != sizes:
+        expected = " x ".join(f"{len(labels)} {name}s" for name, labels in axes.items())
+        raise ValueError(f"Expected values for {expected}, but their shape is {tuple(tensor.shape)}.")
+    return tensor if tensor.is_floating_point() else tensor.double()
+
+
+def require_same_labels(axes: Axes, action: str) -> None:
+    """Refuse to treat games as alike where they differ in their labels."""
+    if ragged := [name for name, labels in axes.items() if labels.slots is not None]:
+        raise ValueError(
+            f"The games differ in their {ragged[0]}s, so this cannot {action}. Select one game, or give every game "
+            f"the same {ragged[0]}s in the same order."
+        )
 
 
 def lift(value: Operand, like: Values) -> Values:

@@ -15,14 +15,15 @@ import torch
 from torch import Tensor
 
 from pragmatics.agents.arguments import Parameter, log_prior, parameter
-from pragmatics.agents.scope import Node, Result, Scope
+from pragmatics.agents.scope import Node, Result, Scope, bottom_up
+from pragmatics.agents.semantics import Neural
 from pragmatics.agents.step import step
 from pragmatics.inference import logspace
 from pragmatics.inference.enumeration import Choice, Program, enumerate_program, for_outer_model
 from pragmatics.inference.kernel import Scaled, ScaledTable
 from pragmatics.inference.labels import GAME, Axes, Labels, listing, unknown
 from pragmatics.inference.table import Table
-from pragmatics.inference.values import Values
+from pragmatics.inference.values import Values, presence
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,7 +54,11 @@ class Agent(Node):
         raise NotImplementedError
 
     def _evaluate(self, scope: Scope) -> Result:
-        return enumerate_program(self._program(scope))
+        table = enumerate_program(self._program(scope))
+        if "world" not in table.axes:
+            below = (_worlds_by_game(each._table(scope)) for each in self._inputs() if isinstance(each, Agent))
+            table._worlds = next((worlds for worlds in below if worlds is not None), None)
+        return table
 
     def _table(self, scope: Scope) -> Table:
         result = scope.result(self)
@@ -103,6 +108,8 @@ class Agent(Node):
             return program.model(**self._positions(program.given, given, at, program.device))
 
     def _positions(self, axes: Axes, given: Any, at: dict[str, Any], device: torch.device) -> dict[str, Tensor]:
+        if given is not None and GIVEN[self.role] in at:
+            raise ValueError(f"The {GIVEN[self.role]} is given twice: as the first argument, and as a keyword.")
         at = at if given is None else {GIVEN[self.role]: given} | at
         for name in at:
             if name not in axes:
@@ -119,6 +126,10 @@ class Agent(Node):
 
     def using(self, method: Method) -> Self:
         """The same speaker, with ``method`` as its way to search: ``Sampled``, ``Beam``, ``SMC`` and so on."""
+        if not any(isinstance(node, Neural) for node in bottom_up([self])):
+            raise ValueError("This agent has a lexicon, so .table() is exact, and there is nothing to search.")
+        if self.role != "speaker":
+            raise ValueError("A search is for a speaker. A listener takes the number of alternatives in .listen().")
         twin = copy.copy(self)
         twin.method = method
         return twin
@@ -190,6 +201,13 @@ class Agent(Node):
         from pragmatics.agents.stepwise import stepwise_model
 
         return stepwise_model(require(self, "speaker"), target, distractors, belief)
+
+
+def _worlds_by_game(table: Table) -> Values | None:
+    """Values over the worlds of each game, if the games differ in them."""
+    if "world" not in table.axes:
+        return table._worlds
+    return presence({"world": table.axes["world"]}, table.log)
 
 
 def tables(agents: Sequence[Agent], scope: Scope) -> list[Table]:
@@ -265,6 +283,12 @@ class Blend(Agent):
         first = next(iter(weights))
         self.role = _role(first.over) if isinstance(first, Table) else first.role
         self.weights = {require(agent, self.role): weight for agent, weight in weights.items()}
+        lists = {tuple(weight) for weight in weights.values() if isinstance(weight, list | tuple | range)}
+        if len(lists) > 1:
+            raise ValueError(
+                "Lists of weights would share one axis, and be matched by their values. Name the axes instead, as in "
+                "w = grid(w=[0.3, 0.7]) and Blend({first: w, second: 1 - w})."
+            )
 
     def _inputs(self) -> Sequence[Node]:
         return list(self.weights)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,13 +12,15 @@ from torch import Tensor
 
 from pragmatics.agents.scope import Node, Scope
 from pragmatics.inference import logspace
-from pragmatics.inference.labels import Labels, unknown
-from pragmatics.inference.table import Table, distribution, log_weights
-from pragmatics.inference.tabulate import grid, over_axis
+from pragmatics.inference.density import density
+from pragmatics.inference.labels import GAME, Labels, listing, unknown
+from pragmatics.inference.table import Table, log_weights
+from pragmatics.inference.tabulate import from_source, grid, over_axis, over_games
 from pragmatics.inference.values import Values, merge_axes
 
-Parameter = float | Sequence[float] | Tensor | Values
-"""A number, a list of numbers (which adds an axis), a tensor (such as a Pyro sample), or values over named axes."""
+Parameter = float | Sequence[float] | Mapping[Hashable, float | Tensor] | Tensor | Values
+"""A number, a list of numbers (which adds an axis), a dict with a number for each game, a tensor (such as a Pyro
+sample), or values over named axes."""
 
 Latents = str | Sequence[str] | Mapping[str, Any] | None
 """The names of latents with flat priors, or a dict from each name to its prior (None for flat)."""
@@ -38,15 +40,31 @@ def parameter(
         return float(value)
     if isinstance(value, str) or not isinstance(value, Tensor | Values | Iterable):
         raise TypeError(f"{name} must be a number, a list of numbers or a tensor, not {value!r}.")
-    values = (
-        Values(value) if isinstance(value, Tensor) else value if isinstance(value, Values) else grid(**{name: value})
-    )
+    values = _as_values(value, name, like)
     tensor = values.tensor
     if not tensor.is_meta and not (good := tensor.isfinite() & (tensor >= least)).all():
         raise ValueError(
             f"{name} must be finite{_at_least(least, ' and')}, but one value is {tensor[~good][0].item()}."
         )
     return values if like is None else values.to(like.tensor.device, like.tensor.dtype)
+
+
+def _as_values(value: Tensor | Values | Iterable[Any], name: str, like: Values | None) -> Values:
+    if isinstance(value, Values):
+        return value._padded(1.0)
+    if isinstance(value, Tensor) or (isinstance(value, np.ndarray) and value.ndim == 0):
+        return Values(torch.as_tensor(value))
+    if not isinstance(value, Mapping):
+        return grid(**{name: value})
+    if like is not None and GAME not in like.axes:
+        raise ValueError(
+            f"{name} is a dict, which gives a value for each game, but this model has no games. "
+            f"For several values, give a list. For another axis, use tabulate({name}, axis=[...])."
+        )
+    try:
+        return from_source(value, {GAME: Labels.of(GAME, value) if like is None else like.axes[GAME]})
+    except ValueError as error:
+        raise ValueError(f"In {name}, which has a value for each game: {error}") from error
 
 
 def _at_least(least: float, joiner: str = " that is") -> str:
@@ -73,17 +91,40 @@ def log_prior(prior: Any, axis: str, like: Values, scope: Scope) -> Values:
             return Values(flat, {axis: labels})
         return Values(flat.expand(len(labels.games), -1), {"game": labels.games, axis: labels})
     if isinstance(prior, Node | Table):
-        log = over_axis(scope.log(prior) if isinstance(prior, Node) else prior.log, axis, like, what)
-        if axis not in log.axes:
-            raise ValueError(f"The {what} must have the axis '{axis}', but has only {list(log.axes)}.")
-        return log
-    weights = log_weights(over_axis(prior, axis, like, what), what)
+        return _given_prior(scope.log(prior) if isinstance(prior, Node) else prior.log, axis, like, what)
+    if isinstance(prior, torch.distributions.Distribution):
+        weights = over_axis(density(prior, axis, like.axes[axis].of_all_games()), axis, like, what)
+    else:
+        weights = log_weights(over_axis(prior, axis, like, what), what)
     if axis not in weights.axes:
         raise ValueError(f"The {what} must have a value for each {axis}.")
     log = Table.from_scores(weights, axis).log
-    if not log.tensor.is_meta and log.tensor.isneginf().all():
-        raise ValueError(f"The {what} is zero everywhere.")
+    _require_some_weight(log, what)
     return log
+
+
+def _given_prior(log: Values, axis: str, like: Values, what: str) -> Values:
+    """A table as a prior. One over the labels of all the games is conditioned on those of each game."""
+    if axis not in log.axes:
+        raise ValueError(f"The {what} must have the axis '{axis}', but has only {list(log.axes)}.")
+    try:
+        aligned = log._labelled_like(like.axes).to(like.tensor.device, like.tensor.dtype)
+    except ValueError as error:
+        raise ValueError(f"In the {what}: {error}") from error
+    is_of_all_games = log.axes[axis].slots is None and aligned.axes[axis].slots is not None
+    return Table.from_scores(aligned, axis).log if is_of_all_games else aligned
+
+
+def _require_some_weight(log: Values, what: str) -> None:
+    if log.tensor.is_meta:
+        return
+    nothing = log.tensor.isneginf()
+    if nothing.all():
+        raise ValueError(f"The {what} is zero everywhere.")
+    if GAME in log.axes:
+        by_game = nothing.movedim(log._dims([GAME])[0], 0).reshape(len(log.axes[GAME]), -1).all(1)
+        if by_game.any():
+            raise ValueError(f"The {what} is zero everywhere in the game {log.axes[GAME][by_game.int().argmax()]!r}.")
 
 
 def named_latents(latents: Latents) -> dict[str, Any]:
@@ -112,13 +153,35 @@ def log_cost(cost: Any, like: Values) -> Values:
     return values
 
 
-def noise(channel: Any, utterances: Labels) -> Table:
-    """P(heard | utterance), from a table, a dict of dicts, or a function of both."""
+def noise(channel: Any, like: Values) -> Table:
+    """P(heard | utterance), from a table, a dict of dicts, or a function of both, among each game's utterances."""
+    said = like.axes["utterance"]
+    try:
+        log = _channel_weights(channel, said)
+        hears_utterances = set(log.axes["heard"]) == set(said)
+        axes = like.axes | {"heard": said} if said.slots is not None and hears_utterances else like.axes
+        table = Table.from_scores(log._labelled_like(axes) if said.slots is not None else log, "heard")
+    except ValueError as error:
+        raise ValueError(f"In the channel: {error}") from error
+    _require_heard(table)
+    return Table(table.log.to(like.tensor.device, like.tensor.dtype), table.over)
+
+
+def _channel_weights(channel: Any, said: Labels) -> Values:
     if isinstance(channel, Table):
         if channel.over != ("heard",) or "utterance" not in channel.axes:
             raise ValueError("A channel must be a table over the axis 'heard', given 'utterance'.")
-        return channel
-    names = Labels(utterances.names)
-    if isinstance(channel, Mapping):
-        channel = {said: dict.fromkeys(names, 0.0) | dict(row) for said, row in channel.items()}
-    return distribution(channel, "heard", utterance=names, heard=names)
+        return channel.log
+    if callable(channel):
+        return log_weights(over_games(channel, {"utterance": said, "heard": said}), "weights")
+    names = said.of_all_games()
+    return log_weights(from_source(channel, {"utterance": names, "heard": names}, default=0.0), "weights")
+
+
+def _require_heard(channel: Table) -> None:
+    """An utterance that is heard as nothing would have a utility of 0, which is the best that there is."""
+    heard = channel.log.logsumexp("heard")._padded(0.0)
+    if not heard.tensor.is_meta and heard.tensor.isneginf().any():
+        rows = heard.to_pandas("log")
+        lost = rows.loc[rows["log"] == logspace.IMPOSSIBLE, "utterance"].unique()
+        raise ValueError(f"In the channel, {listing(lost)} is never heard as any utterance of its game. Give it a row.")

@@ -94,9 +94,10 @@ class Listener(Agent):
     def _program(self, scope: Scope) -> Program:
         likelihood = scope.log(self.source)
         if self.channel is not None:
-            heard = noise(self.channel, likelihood.axes["utterance"]).log.to(likelihood.tensor.dtype)
+            heard = noise(self.channel, likelihood).log
             likelihood = (likelihood + heard).logsumexp("utterance").rename(heard="utterance")
-        like = with_axes_of(likelihood, [self.prior, *self.infers.values()])
+        worlds = getattr(scope.result(self.source), "_worlds", None)
+        like = with_axes_of(likelihood, [worlds, self.prior, *self.infers.values()])
         chosen = [axis for axis in getattr(scope.result(self.source), "over", ()) if axis != "utterance"]
         if both := set(chosen) & set(self.infers):
             raise ValueError(

@@ -93,6 +93,8 @@ class Speaker(Agent):
         )
         self.question, self.action, self.utility = question, action, utility
         self.belief, self.channel, self.chooses = belief, channel, named_latents(chooses)
+        if "utterance" in self.chooses:
+            raise ValueError("chooses is for latents. A speaker always chooses the utterance, with the prior `prior`.")
 
     def _inputs(self) -> Sequence[Node]:
         return [self.listener, self.prior] if isinstance(self.prior, Node) else [self.listener]
@@ -134,16 +136,13 @@ class Speaker(Agent):
                 raise ValueError(
                     "A utility must return Values with the axis 'utterance', such as table.log or table.probs."
                 )
+            utility = utility._padded(0.0)
             if not utility.tensor.is_meta and not (utility.tensor < math.inf).all():
                 raise ValueError("The utility is NaN or +inf somewhere. Did it subtract a log-probability of -inf?")
         if self.belief is not None:
             utility = self.belief.expect(utility).to(utility.tensor)
         if self.channel is not None:
-            utility = (
-                noise(self.channel, utility.axes["utterance"])
-                .expect(utility.rename(utterance="heard"))
-                .to(utility.tensor)
-            )
+            utility = noise(self.channel, utility).expect(utility.rename(utterance="heard"))
         return utility
 
     def _parts(self, scope: Scope) -> tuple[dict[str, Values], Values, Values | float]:

@@ -15,8 +15,8 @@ from torch import Tensor
 
 from pragmatics.inference import logspace
 from pragmatics.inference.enumeration import Program, choose, weigh
-from pragmatics.inference.labels import listing
-from pragmatics.inference.values import Values, merge_axes, presence
+from pragmatics.inference.labels import GAME, listing
+from pragmatics.inference.values import Values, merge_axes, presence, require_same_labels
 
 
 def step(priors: Mapping[str, Values], factor: Values, name: str, alpha: Values | float = 1.0) -> Program:
@@ -27,6 +27,8 @@ def step(priors: Mapping[str, Values], factor: Values, name: str, alpha: Values 
         factor, alpha = rational(factor, alpha, priors), 1.0
     weight = alpha
     axes = merge_axes(factor, *priors.values())
+    if GAME in priors:
+        require_same_labels(axes, "be uncertain of the game")
     if (present := presence(axes, factor)) is not None:
         factor = factor + present
     factor = factor._labelled_like(axes)
