@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,16 @@ from scipy import optimize, sparse, special
 
 from pragmatics.fitting import arviz_versions, diagnostics, results
 from pragmatics.fitting.arviz_versions import group
+from pragmatics.fitting.observations import matched_trials, participants_in_order
 from pragmatics.fitting.problem import FitWarning
 from pragmatics.inference.labels import unknown
 
 
 def compare(fits: Mapping[Any, Any], *, leave_out: str = "trial") -> pd.DataFrame:
     """A row for each of several fits to the same trials, in the order given.
+
+    The trials may have come in any order, as rows or as counts. Fits that predict other observations, or another kind
+    of response, are refused.
 
     Args:
         fits: results of :func:`fit` by name, such as by depth.
@@ -34,58 +38,21 @@ def compare(fits: Mapping[Any, Any], *, leave_out: str = "trial") -> pd.DataFram
         raise unknown("unit to leave out", leave_out, ["trial", "participant"])
     if not fits:
         raise ValueError("There are no fits to compare.")
-    stored = [group(each, "distinct").attrs for each in fits.values()]
-    if (newest := max(each["format"] for each in stored)) > results.FORMAT:
+    if (newest := max(group(each, "distinct").attrs["format"] for each in fits.values())) > results.FORMAT:
         raise ValueError(f"A fit has the newer format version {newest}. Upgrade pragmatics.")
-    if len({each["trials"] for each in stored}) > 1:
-        raise ValueError("These fits are not to the same trials, in the same order, so they cannot be compared.")
-    pointwise, rows, medians = [], [], []
-    for name, each in fits.items():
-        posterior, agreed = group(each, "posterior"), agreement(each)
-        if (draws := posterior.sizes["chain"] * posterior.sizes["draw"]) < arviz_versions.LEAST_DRAWS:
-            raise ValueError(
-                f"LOO needs at least {arviz_versions.LEAST_DRAWS} draws, and the fit {name!r} has {draws}."
-            )
-        log_likelihood, units = _units(each, leave_out)
-        elpd, shapes = arviz_versions.pointwise_loo(posterior, log_likelihood)
-        for complaint in diagnostics.pareto_complaint(shapes, leave_out):
-            warnings.warn(f"Model {name!r}: {complaint}", FitWarning, stacklevel=2)
-        within = special.logsumexp(log_likelihood, (0, 1)) - np.log(log_likelihood[..., 0].size)
-        pointwise.append(np.stack([elpd[units], within[units]]))
-        flat = agreed["model"].std() < 1e-9 or agreed["people"].std() < 1e-9 or len(agreed) < 2
-        effective = [key for key in posterior.data_vars if key not in posterior.attrs["no_effect"].split(",")]
-        medians.append(
-            {
-                key: float(posterior[key].median()) if key in effective else np.nan
-                for key in posterior.data_vars
-                if posterior[key].ndim == 2 and key != "lp"
-            }
-        )
-        evidence = posterior.attrs.get("log_marginal_likelihood", np.nan)
-        rows.append(
-            {
-                "log_bayes_factor": evidence,
-                "r": np.nan if flat else agreed["model"].corr(agreed["people"]),
-                "pareto_k": shapes.max(),
-            }
-        )
-    weights = (
-        group(each, "constant_data")["weight"].to_numpy() if leave_out == "trial" else np.ones(pointwise[0].shape[1])
-    )
-    merged = (
-        pd.DataFrame(np.concatenate(pointwise).T)
-        .assign(weight=weights)
-        .groupby(list(range(2 * len(fits))))
-        .sum()
-        .reset_index()
-    )
-    elpds, withins, weights = (
-        merged.to_numpy()[:, 0:-1:2].T,
-        merged.to_numpy()[:, 1:-1:2].T,
-        merged["weight"].to_numpy(),
-    )
+    if leave_out == "trial":
+        units, weights = matched_trials(fits)
+    else:
+        units = [participants_in_order(each) for each in fits.values()]
+        weights = np.ones(len(units[0]))
+        matched_trials(fits, also=["participant"])
+    scores = [_left_out(name, each, leave_out, own) for (name, each), own in zip(fits.items(), units, strict=True)]
+    elpds, withins, shapes = (np.stack(part) for part in zip(*scores, strict=True))
     totals = elpds @ weights
     differences = elpds - elpds[totals.argmax()]
+    evidence = pd.Series(
+        [group(each, "posterior").attrs.get("log_marginal_likelihood", np.nan) for each in fits.values()]
+    )
     table = pd.DataFrame({
         "rank": np.argsort(np.argsort(-totals, kind="stable")),
         "elpd": totals,
@@ -94,14 +61,40 @@ def compare(fits: Mapping[Any, Any], *, leave_out: str = "trial") -> pd.DataFram
         "se_diff": _standard_error(differences, weights),
         "p_loo": (withins - elpds) @ weights,
         "weight": _stacking(elpds, weights),
-    }).join(pd.DataFrame(rows))  # fmt: skip
-    table["log_bayes_factor"] -= table["log_bayes_factor"].max()
-    table = (
-        pd.DataFrame(medians, index=table.index)
-        .rename(columns=lambda key: f"{key}_median" if key in table else key)
-        .join(table)
-    )
-    return table.set_axis(pd.Index(list(fits), name="model", tupleize_cols=False))
+        "log_bayes_factor": evidence - evidence.max(),
+        "r": [_correlation(each) for each in fits.values()],
+        "pareto_k": shapes.max(1),
+    })  # fmt: skip
+    medians = pd.DataFrame([_medians(each) for each in fits.values()], index=table.index)
+    medians = medians.rename(columns=lambda key: f"{key}_median" if key in table else key)
+    return medians.join(table).set_axis(pd.Index(list(fits), name="model", tupleize_cols=False))
+
+
+def _left_out(name: Any, fit: Any, leave_out: str, units: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each of ``units``: its log predictive density when it is left out, the same when it is not, and Pareto k."""
+    posterior = group(fit, "posterior")
+    if (draws := posterior.sizes["chain"] * posterior.sizes["draw"]) < arviz_versions.LEAST_DRAWS:
+        raise ValueError(f"LOO needs at least {arviz_versions.LEAST_DRAWS} draws, and the fit {name!r} has {draws}.")
+    distinct, places = np.unique(units, return_inverse=True)
+    log_likelihood = _log_likelihood(fit, leave_out)[..., distinct]
+    elpd, shapes = arviz_versions.pointwise_loo(posterior, log_likelihood)
+    for complaint in diagnostics.pareto_complaints(shapes, leave_out, draws):
+        warnings.warn(f"Model {name!r}: {complaint}", FitWarning, stacklevel=4)
+    within = special.logsumexp(log_likelihood, (0, 1)) - np.log(draws)
+    return elpd[places], within[places], shapes[places]
+
+
+def _medians(fit: Any) -> dict[Hashable, float]:
+    posterior = group(fit, "posterior")
+    idle = posterior.attrs["no_effect"].split(",")
+    numbers = {name: draws for name, draws in posterior.items() if draws.ndim == 2 and name != "lp"}
+    return {name: np.nan if name in idle else float(draws.median()) for name, draws in numbers.items()}
+
+
+def _correlation(fit: Any) -> float:
+    points = agreement(fit)
+    both_vary = points["model"].std() >= 1e-9 and points["people"].std() >= 1e-9
+    return points["model"].corr(points["people"]) if both_vary else np.nan
 
 
 def agreement(fit: Any) -> pd.DataFrame:
@@ -115,23 +108,16 @@ def agreement(fit: Any) -> pd.DataFrame:
     )
 
 
-def _units(fit: Any, leave_out: str) -> tuple[np.ndarray, np.ndarray]:
-    """The log-likelihood ``(chain, draw, distinct unit)``, and which of those each unit is."""
+def _log_likelihood(fit: Any, leave_out: str) -> np.ndarray:
+    """``(chain, draw, unit)``, where a unit is a cell of like trials, or a participant."""
     distinct, design = group(fit, "distinct"), group(fit, "constant_data")
-    by_cell, cells, people = (
-        distinct["log_likelihood"].to_numpy(),
-        design["cell"].to_numpy(),
-        design["person"].to_numpy(),
-    )
+    by_cell = distinct["log_likelihood"].to_numpy()
     if leave_out == "trial":
-        return by_cell, cells
-    if (people < 0).any():
-        raise ValueError("To leave participants out, every trial needs a participant.")
-    present = np.unique(people)
+        return by_cell
     if "participant_log_likelihood" in distinct:
-        return distinct["participant_log_likelihood"].to_numpy()[..., present], np.arange(len(present))
-    counts = sparse.csr_array((design["weight"].to_numpy(), (cells, people)))[:, present]
-    return (by_cell.reshape(-1, by_cell.shape[2]) @ counts).reshape(*by_cell.shape[:2], -1), np.arange(len(present))
+        return distinct["participant_log_likelihood"].to_numpy()
+    counts = sparse.csr_array((design["weight"].to_numpy(), (design["cell"].to_numpy(), design["person"].to_numpy())))
+    return (by_cell.reshape(-1, by_cell.shape[2]) @ counts).reshape(*by_cell.shape[:2], -1)
 
 
 def _standard_error(terms: np.ndarray, weights: np.ndarray) -> np.ndarray:

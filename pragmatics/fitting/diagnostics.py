@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 import torch
 import xarray as xr
+from scipy import special
 from torch import Tensor
 
 from pragmatics.fitting import arviz_versions
+from pragmatics.fitting.parameters import Site
 from pragmatics.fitting.problem import Problem
 from pragmatics.inference.labels import listing
 
-BAD_PARETO_K = 0.7
 HIGH_RHAT = 1.01
-_MOST_DIMENSIONS = 12
+_NEAR_BOUND = 3.9  # The logit of the last 2% of an interval.
+_MOST_FOR_TAILS = 12  # Among many numbers, some lie beyond every draw of the prior by chance.
+_GROSS_MISFIT = 0.4
 
 
 def chain_complaints(posterior: xr.Dataset, names: list[str], diverging: Tensor) -> Iterator[str]:
@@ -25,78 +30,88 @@ def chain_complaints(posterior: xr.Dataset, names: list[str], diverging: Tensor)
             f"{int(diverging.sum())} of {diverging.numel()} NUTS transitions diverged, "
             "so the draws may be biased. Tighten the priors, or raise warmup."
         )
-    if len(diverging) > 1 and (
-        high := {name: value for name, value in arviz_versions.rhat(posterior[names]).items() if not value <= HIGH_RHAT}
-    ):
+    rhats = arviz_versions.rhat(posterior[names]) if len(diverging) > 1 else {}
+    if high := {name: value for name, value in rhats.items() if not value <= HIGH_RHAT}:
+        yield f"The chains disagree: R-hat is up to {max(high.values()):.3f} for {listing(high)}. Raise draws and warmup."
+
+
+def pareto_complaints(shapes: np.ndarray, unit: str, draws: int) -> Iterator[str]:
+    """A Pareto k that is too high for PSIS. The limit is ArviZ's, and is lower with fewer draws."""
+    limit = min(1 - 1 / math.log10(draws), 0.7)
+    if bad := int((~(shapes <= limit)).sum()):
         yield (
-            f"The chains disagree: R-hat is up to {max(high.values()):.3f} for {listing(high)}. Raise draws and warmup."
+            f"The Pareto k is above {limit:.2g} for {bad} distinct {unit}s, "
+            f"which sway the fit too much for its ELPD to be reliable with {draws:,} draws."
         )
 
 
-def pareto_complaint(shapes: np.ndarray, unit: str) -> list[str]:
-    """Pareto k too high for PSIS."""
-    if not (bad := int((~(shapes <= BAD_PARETO_K)).sum())):
-        return []
-    return [
-        (
-            f"The Pareto k is above {BAD_PARETO_K} for {bad} distinct {unit}s, "
-            "which sway the fit too much for its ELPD to be reliable."
+def effect_complaints(idle: list[str], tangled: list[str]) -> Iterator[str]:
+    """Parameters of which the trials say nothing, or nothing apart from each other."""
+    if idle:
+        verb, whose = ("has", "its") if len(idle) == 1 else ("have", "their")
+        yield f"{listing(idle)} {verb} no effect on these trials, so {whose} posterior is {whose} prior."
+    if tangled:
+        yield (
+            f"The data cannot tell {listing(tangled)} apart: other combinations predict exactly the same. "
+            "Fix one, or add conditions."
         )
-    ]
 
 
-def edge_complaints(problem: Problem, vectors: Tensor, prior: Tensor) -> Iterator[str]:
+def edge_complaints(problem: Problem, vectors: Tensor) -> Iterator[str]:
     """A posterior that is pressed against a bound of its prior, or lies beyond it."""
     for name, site in problem.sites.items():
-        if site.shape:
-            continue
-        own, drawn = vectors[:, site.place], prior[:, site.place]
-        if hasattr(site.support, "upper_bound") and hasattr(site.support, "lower_bound"):
-            # 3.9 is the logit of the last 2% of the interval. A rate near 0 is no surprise.
-            rate = site.support.lower_bound == 0 and site.support.upper_bound <= 1
-            sides = [(own > 3.9, drawn > 3.9), *([] if rate else [(own < -3.9, drawn < -3.9)])]
-            pressed = any(after.double().mean() > 0.1 + 2 * before.double().mean() for after, before in sides)
-        else:
-            pressed = not drawn.min() <= own.median() <= drawn.max()
-        if pressed:
-            yield f"The posterior of '{name}' is at the edge of its prior, and so of its grid. Widen the prior."
+        below, above = _pressed(site, vectors[:, site.place], problem.prior_draws[:, site.place])
+        if name in problem.rates:  # A rate near 0 is no surprise.
+            below = False
+        for pressed, side, bound in ((below, "lower", site.lower_bound), (above, "upper", site.upper_bound)):
+            if pressed:
+                where = f"far in its {side} tail" if bound is None else f"against its {side} bound"
+                yield f"The posterior of '{name}' is at the edge of its prior, {where}. Widen the prior."
 
 
-def unidentified(problem: Problem, vectors: Tensor) -> tuple[list[str], list[str]]:
-    """The parameters that change no prediction, and those that can be traded against each other without changing one.
+def _pressed(site: Site, own: Tensor, prior: Tensor) -> tuple[bool, bool]:
+    """Whether any of a site's numbers is at the lower edge of its prior, and whether any is at the upper."""
+    if site.lower_bound is not None and site.upper_bound is not None:
 
-    Both come from the Jacobian of the predictions at a few draws.
+        def crowds(sign: int) -> bool:
+            after, before = ((sign * each > _NEAR_BOUND).double().mean(0) for each in (own, prior))
+            return bool((after > 0.1 + 2 * before).any())
+
+        return crowds(-1), crowds(1)
+    if site.shape and (site.shape.numel() > _MOST_FOR_TAILS or not site.is_elementwise):
+        return False, False
+    middle = own.median(0).values
+    return bool((middle < prior.amin(0)).any()), bool((middle > prior.amax(0)).any())
+
+
+def misfit_complaints(agreement: pd.DataFrame) -> Iterator[str]:
+    """Responses that the model expects less than a guess would give, and that people give far more often.
+
+    The lapse rate absorbs these, so that the fit looks sound. The usual cause is a miscoded item.
     """
-    owners = [(name, dim) for name, site in problem.sites.items() for dim in range(site.place.start, site.place.stop)]
-    owners = [(name, dim) for name, dim in owners if not any(name.startswith(f"{each}_") for each in problem.pooled)]
-    if not 0 < len(owners) <= _MOST_DIMENSIONS:
-        return [], []
-    steps = 1e-4 * torch.eye(problem.dimensions, dtype=torch.float64)[[dim for _, dim in owners]]
-
-    def outputs(points: Tensor) -> Tensor:
-        parts = []
-        for each in problem.evaluations(points):
-            means = [
-                problem.trials.blocks[role].layout.kind._mean(predicted).transpose(2, 3).flatten(0, 2)
-                for role, predicted in each.predicted.items()
-            ]
-            parts.append(torch.cat([*means, each.by_type.exp().flatten(0, 1), each.log_weights.exp()]).T)
-        return torch.cat(parts)
-
-    jacobians = [outputs(vector + steps) - outputs(vector - steps) for vector in vectors[:3]]
-    active = torch.stack([jacobian.abs().amax(1) > 1e-14 for jacobian in jacobians]).any(0)
-    idle = [
-        name
-        for name in dict(owners)
-        if not any(moves for (owner, _), moves in zip(owners, active, strict=True) if owner == name)
+    people, model = agreement["people"].clip(0, 1), agreement["model"].clip(0, 1)
+    guess = 1 / agreement.groupby(["role", "condition"])["option"].transform("size").clip(lower=2)
+    unexpected = (model < 0.9 * guess) & (people > model + _GROSS_MISFIT)
+    # Hoeffding's bound on the chance of such a mean, which holds for any responses from 0 to 1.
+    surprise = agreement["n"] * (special.rel_entr(people, model) + special.rel_entr(1 - people, 1 - model))
+    bad = agreement[unexpected & (surprise > math.log(1e4 * len(agreement)))]
+    if bad.empty:
+        return
+    cells = [
+        f"{row.option!r} given {row.condition!r} ({row.role}, {row.n:,.0f} trials: "
+        f"people {row.people:.0%}, the model {row.model:.0%})"
+        for row in bad.nlargest(5, "n").itertuples()
     ]
-    tangled = None
-    for jacobian in jacobians if active.sum() > 1 else []:
-        directions = torch.nn.functional.normalize(jacobian[active], eps=1e-300)
-        values, axes = torch.linalg.eigh(directions @ directions.T)
-        involved = (axes[:, values < 1e-8].abs() > 0.05).any(1)
-        tangled = involved if tangled is None else tangled & involved
-    names = [name for (name, _), moves in zip(owners, active, strict=True) if moves]
-    return idle, [] if tangled is None else list(
-        dict.fromkeys(name for name, caught in zip(names, tangled, strict=True) if caught)
+    more = f", and {len(bad) - len(cells)} more" if len(bad) > len(cells) else ""
+    yield (
+        f"People often gave a response that the model all but rules out: {'; '.join(cells)}{more}. "
+        "The lapse rate absorbs such trials, so check that these items are coded rightly."
     )
+
+
+def summary_of(problem: Problem, vector: Tensor) -> str:
+    """The parameters' values at one vector, for a message."""
+    with torch.no_grad():
+        values = problem.evaluate(vector).sites.values
+    texts = {name: np.array2string(values[name].numpy(), precision=3, separator=", ") for name in problem.sites}
+    return ", ".join(f"{name} = {text}" for name, text in texts.items())

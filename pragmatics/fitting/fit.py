@@ -11,22 +11,21 @@ import numpy as np
 import pandas as pd
 import pyro.distributions as dist
 import xarray as xr
-from torch import Tensor
 
 from pragmatics.agents.agent import CHOOSES
 from pragmatics.agents.recursion import recurse
 from pragmatics.files.tables import as_trials
-from pragmatics.fitting import arviz_versions, diagnostics, results, routes
+from pragmatics.fitting import arviz_versions, choosing, diagnostics, identifiability, results
 from pragmatics.fitting.problem import FitWarning, Problem
+from pragmatics.fitting.routes import Budget
 from pragmatics.inference.errors import PrecisionWarning
-from pragmatics.inference.labels import listing, unknown
+from pragmatics.inference.labels import unknown
 from pragmatics.models.devices import seeded
 from pragmatics.models.progress import track
 
 METHODS = ("auto", "grid", "importance", "nuts", "svi", "map")
 DEFAULT_LAPSE = dist.Beta(1.0, 9.0)
 DEFAULT_ALPHA = dist.LogNormal(0.0, 1.0)
-_PRIOR_DRAWS, _MOST_FOR_GRID, _MOST_FOR_IMPORTANCE = 200, 3, 8
 
 
 def fit(
@@ -56,7 +55,7 @@ def fit(
         method: ``"grid"`` or ``"importance"``, which also give the marginal likelihood, ``"nuts"``, ``"svi"``, or
             ``"map"`` for the mode. ``"auto"`` is the grid for up to 3 numbers, importance sampling for up to 8 if it
             works well, and otherwise NUTS.
-        chains, draws: the shape of the result.
+        chains, draws: the shape of the result. With ``"map"`` it is one draw.
         warmup: NUTS's adaptation steps (default 300), or SVI's steps (default 600).
         ranges: ``(low, high)`` limits of the grid, by parameter.
         dims: names the axis of a vector parameter, as in ``{"salience": {"world": lexicon.worlds}}``.
@@ -69,46 +68,57 @@ def fit(
         raise ValueError(f"ranges is for the grid, and has no effect with method='{method}'.")
     if warmup and method in ("grid", "importance", "map"):
         raise ValueError(f"warmup is for NUTS and SVI, and has no effect with method='{method}'.")
+    priors, ranges = priors or {}, ranges or {}
     with seeded(seed):
-        problem = Problem(model, as_trials(trials), priors or {}, lapse)
+        problem = Problem(model, as_trials(trials), priors, lapse)
+        _require_used(problem, priors, lapse, ranges, dims or {})
         with warnings.catch_warnings():
-            warnings.simplefilter(
-                "ignore", PrecisionWarning
-            )  # Only the posterior's precision matters, and it is checked below.
+            warnings.simplefilter("ignore", PrecisionWarning)  # Only the posterior's matters, and it is checked below.
             problem.check_batching()
-            prior = problem.draw_from_prior(_PRIOR_DRAWS if problem.dimensions else 1)
-            problem.check_possible(prior[:8])
-            method, found = _draw(problem, prior, "grid" if ranges else method, chains, draws, warmup, ranges or {})
-            idle, tangled = diagnostics.unidentified(problem, found.vectors)
+            problem.check_possible(problem.prior_draws[:8])
+            method, found = choosing.draw(problem, "grid" if ranges else method, Budget(chains, draws, warmup), ranges)
             groups = results.groups(problem, found.vectors, 1 if method == "map" else chains, seed)
-        next(problem.evaluations(found.vectors.quantile(0.9, 0, keepdim=True) if problem.dimensions else prior))
+            idle, tangled = identifiability.idle(problem), identifiability.tangled(problem, found.vectors)
+        high = found.vectors.quantile(0.9, 0, keepdim=True) if problem.dimensions else found.vectors[:1]
+        next(problem.evaluations(high))
     posterior = _named(groups["posterior"], dims or {})
-    complaints = [*found.complaints, *diagnostics.edge_complaints(problem, found.vectors, prior)]
+    complaints = [
+        *found.complaints,
+        *diagnostics.edge_complaints(problem, found.vectors),
+        *diagnostics.effect_complaints(idle, tangled),
+        *diagnostics.misfit_complaints(groups["agreement"].to_dataframe()),
+    ]
     if found.diverging is not None:
         complaints += diagnostics.chain_complaints(posterior, list(problem.sites), found.diverging)
         groups["sample_stats"] = xr.Dataset(
             {"diverging": (("chain", "draw"), found.diverging.numpy())}, groups["distinct"][["chain", "draw"]].coords
         )
-    if idle:
-        verb, whose = ("has", "its") if len(idle) == 1 else ("have", "their")
-        complaints.append(f"{listing(idle)} {verb} no effect on these trials, so {whose} posterior is {whose} prior.")
-    if tangled:
-        complaints.append(
-            f"The data cannot tell {listing(tangled)} apart: other combinations predict exactly the same. "
-            "Fix one, or add conditions."
-        )
     if len(found.vectors) >= arviz_versions.LEAST_DRAWS:
         cells = groups["distinct"]["log_likelihood"].to_numpy()
         suspects = np.argsort(-cells.var((0, 1)))[:50]
-        complaints += diagnostics.pareto_complaint(
-            arviz_versions.pointwise_loo(posterior, cells[..., suspects])[1], "trial"
-        )
+        _, shapes = arviz_versions.pointwise_loo(posterior, cells[..., suspects])
+        complaints += diagnostics.pareto_complaints(shapes, "trial", len(found.vectors))
     posterior.attrs |= {"method": method, "seed": seed, "no_effect": ",".join(idle), "warnings": "\n".join(complaints)}
     if found.log_evidence is not None:
         posterior.attrs["log_marginal_likelihood"] = found.log_evidence
     for complaint in complaints:
         warnings.warn(complaint, FitWarning, stacklevel=2)
     return arviz_versions.assemble(groups | {"posterior": posterior})
+
+
+def _require_used(
+    problem: Problem, priors: Mapping[str, Any], lapse: Any, ranges: Mapping[str, Any], dims: Mapping[str, Any]
+) -> None:
+    """Before any long work, speak of what was given and could have no effect."""
+    if lapse is not DEFAULT_LAPSE and "lapse" in priors and problem.shares_lapse:
+        raise ValueError("The lapse rate is given twice: among the priors, and as lapse=. Give it once.")
+    if lapse is not DEFAULT_LAPSE and not problem.shares_lapse:
+        warnings.warn(
+            "lapse= has no effect, since every response model has a lapse of its own.", FitWarning, stacklevel=3
+        )
+    for names, known in ((ranges, problem.sites), (dims, problem.first.values)):
+        if strangers := [name for name in names if name not in known]:
+            raise unknown("parameter", strangers[0], known)
 
 
 def fit_depths(
@@ -137,7 +147,9 @@ def fit_depths(
                 for role in roles
             ]
 
-        own = options if depth else {name: value for name, value in options.items() if name != "ranges"}
+        own = dict(options)
+        if depth == 0 and options.get("ranges"):  # There is no alpha at depth 0.
+            own["ranges"] = {name: limits for name, limits in options["ranges"].items() if name != "alpha"}
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             result = fit(model, frame, {"alpha": alpha} if depth else {}, **own)
@@ -151,37 +163,8 @@ def fit_depths(
     return {depth: at(depth) for depth in track(list(depths), "Fitting")}
 
 
-def _draw(
-    problem: Problem,
-    prior: Tensor,
-    method: str,
-    chains: int,
-    draws: int,
-    warmup: int | None,
-    ranges: Mapping[str, tuple[float, float]],
-) -> tuple[str, routes.Draws]:
-    count = chains * draws
-    if not problem.dimensions:
-        return "exact", routes.Draws(prior.expand(count, 0), problem.log_posterior(prior).item())
-    if method == "grid" or (method == "auto" and problem.dimensions <= _MOST_FOR_GRID):
-        found = routes.grid(problem, prior, count, ranges)
-        if method == "grid" or not found.complaints:
-            return "grid", found
-    if method == "importance" or (method == "auto" and problem.dimensions <= _MOST_FOR_IMPORTANCE):
-        found = routes.importance(problem, prior, count)
-        if method == "importance" or not found.complaints:
-            return "importance", found
-    if method == "map":
-        return method, routes.point(problem, prior)
-    if method == "svi":
-        return method, routes.svi(problem, prior, count, warmup or 600)
-    return "nuts", routes.nuts(problem, prior, chains, draws, warmup or 300)
-
-
 def _named(posterior: xr.Dataset, dims: Mapping[str, Mapping[str, Any]]) -> xr.Dataset:
     for name, axes in dims.items():
-        if name not in posterior:
-            raise unknown("parameter", name, posterior.data_vars)
         labels = {axis: [str(label) for label in each] for axis, each in axes.items()}
         if posterior[name].shape[2:] != tuple(map(len, labels.values())):
             raise ValueError(f"'{name}' has the shape {posterior[name].shape[2:]}, which its dims do not match.")

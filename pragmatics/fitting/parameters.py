@@ -8,10 +8,12 @@ from typing import Any
 import pyro
 import pyro.distributions as dist
 import torch
+from pyro.distributions.torch_distribution import TorchDistributionMixin
+from pyro.distributions.util import scale_and_mask
 from pyro.poutine.messenger import Messenger
 from pyro.poutine.util import site_is_subsample
 from torch import Tensor
-from torch.distributions import biject_to
+from torch.distributions import biject_to, constraints
 
 from pragmatics.fitting.trials import PARTICIPANT
 from pragmatics.inference.labels import Labels
@@ -31,10 +33,18 @@ class Pooled:
 
     def sample(self, name: str, people: Labels) -> Values:
         """Its Pyro sites."""
-        median, spread = pyro.sample(f"{name}_median", self.median), pyro.sample(f"{name}_spread", self.spread)
+        median = torch.as_tensor(drawn(f"{name}_median", self.median))
+        spread = torch.as_tensor(drawn(f"{name}_spread", self.spread))
         offset = pyro.sample(f"{name}_offset", dist.Normal(0.0, 1.0).expand([len(people)]).to_event(1))
         own = median.unsqueeze(-1) * (spread.unsqueeze(-1) * offset).exp()
         return Values(pyro.deterministic(name, own, event_dim=1), {PARTICIPANT: people})
+
+
+def drawn(name: str, prior: Any) -> Any:
+    """A sample from a prior. A fixed value is itself."""
+    if isinstance(prior, torch.distributions.Distribution) and not callable(prior):
+        raise TypeError(f"The prior of '{name}' is from torch.distributions. Take it from pyro.distributions.")
+    return pyro.sample(name, prior) if isinstance(prior, TorchDistributionMixin) else prior
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,32 @@ class Site:
     place: slice
     shape: torch.Size
     support: Any
+
+    @property
+    def lower_bound(self) -> Tensor | float | None:
+        """That of the support, if it has one."""
+        return getattr(_of_one_number(self.support), "lower_bound", None)
+
+    @property
+    def upper_bound(self) -> Tensor | float | None:
+        """That of the support, if it has one."""
+        return getattr(_of_one_number(self.support), "upper_bound", None)
+
+    @property
+    def is_elementwise(self) -> bool:
+        """Whether each of its numbers has a range of its own, as those of a simplex do not."""
+        return _of_one_number(self.support).event_dim == 0
+
+    @property
+    def is_unbounded(self) -> bool:
+        """Whether its values are the vector's own, and not their exponentials or the like."""
+        return _of_one_number(self.support) is constraints.real
+
+
+def _of_one_number(support: Any) -> Any:
+    while isinstance(support, constraints.independent):
+        support = support.base_constraint
+    return support
 
 
 class Sites(Messenger):
@@ -66,6 +102,10 @@ class Sites(Messenger):
     def _per_draw(self, terms: Tensor) -> Tensor:
         return terms.reshape(*self.batch, -1).sum(-1) if terms.dim() else terms
 
+    def _add_to_prior(self, message: Any) -> None:
+        terms = scale_and_mask(message["fn"].log_prob(message["value"]), message["scale"], message["mask"])
+        self.log_prior = self.log_prior + self._per_draw(terms)
+
     def _pyro_sample(self, message: Any) -> None:
         name, prior = message["name"], message["fn"]
         if site_is_subsample(message):
@@ -76,7 +116,7 @@ class Sites(Messenger):
             if message["infer"].get("_deterministic"):
                 self.values[name] = message["value"]
             else:
-                self.log_prior = self.log_prior + self._per_draw(prior.log_prob(message["value"]))
+                self._add_to_prior(message)
             return
         if prior.support.is_discrete:
             raise ValueError(
@@ -85,7 +125,9 @@ class Sites(Messenger):
             )
         transform = biject_to(prior.support)
         if self.vector is None:
-            free = transform.inv(prior.sample().double()).clamp(-30, 30)
+            free = transform.inv(prior.sample().double())
+            if _of_one_number(prior.support) is not constraints.real:
+                free = free.clamp(-30, 30)  # A draw may be a bound itself, which is infinitely far.
             start = sum(part.numel() for part in self.drawn)
             self.sites.setdefault(name, Site(slice(start, start + free.numel()), free.shape, prior.support))
             self.drawn.append(free.flatten())
@@ -96,5 +138,5 @@ class Sites(Messenger):
                 f"The model samples '{name}' only sometimes. It must have the same parameters in every run."
             )
         message["value"] = self.values[name] = value = transform(free)
-        self.log_prior = self.log_prior + self._per_draw(prior.log_prob(value))
+        self._add_to_prior(message)
         self.log_jacobian = self.log_jacobian + self._per_draw(transform.log_abs_det_jacobian(free, value))

@@ -7,18 +7,19 @@ import math
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 import pyro
 import torch
-from pyro.distributions.torch_distribution import TorchDistributionMixin
 from torch import Tensor
 
 from pragmatics.agents.agent import CHOOSES, Agent, tables
 from pragmatics.agents.arguments import Parameter, parameter
 from pragmatics.agents.scope import Scope
-from pragmatics.fitting.parameters import Pooled, Site, Sites
+from pragmatics.fitting.modes import Mode, find_modes
+from pragmatics.fitting.parameters import Pooled, Site, Sites, drawn
 from pragmatics.fitting.responses import Mixture, Response, by_role
 from pragmatics.fitting.trials import PARTICIPANT, Block, Layout, Trials, participants
 from pragmatics.inference import logspace
@@ -28,6 +29,8 @@ from pragmatics.inference.table import Table
 from pragmatics.inference.values import Values, merge_axes
 
 _NUMBERS_AT_ONCE = 1_000_000
+_PRIOR_DRAWS = 200
+_FAR = 35.0  # As a logarithm or a logit, this is as far as a float can tell from a bound.
 
 
 class FitWarning(UserWarning):
@@ -68,11 +71,16 @@ class Problem:
                 f"The model's arguments do not match the parameters ({listing(self.priors) or 'none'}): {error}."
             ) from None
         self.pooled = [name for name, prior in self.priors.items() if isinstance(prior, Pooled)]
+        self.pooled_parts = {f"{name}_{part}" for name in self.pooled for part in ("median", "spread", "offset")}
         self.people = participants(frame) if self.pooled else None
         self.sites: dict[str, Site] = {}
         self.first = Sites(self.sites, None)
         with self.first:
-            mixture, types, _ = self._run()
+            mixture, types, shared_lapse = self._run()
+        responses = [response for each in types for response in each.values()]
+        lapses = [shared_lapse, *(response.lapse for response in responses)]
+        self.shares_lapse = shared_lapse is not None
+        self.rates = {name for name, value in self.first.values.items() if any(value is each for each in lapses)}
         self.types: list[Hashable] | None = None if mixture is None else list(mixture.types)
         self.mixing = [
             name for name, value in self.first.values.items() if mixture is not None and value is mixture.weights
@@ -81,15 +89,65 @@ class Problem:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", PrecisionWarning)
             found = _tables(types)
+        all_tables = [table for each in found for table in each.values()]
+        self._require_named_dimensions(
+            [*lapses, *(each.spread for each in responses), *(each.log for each in all_tables)]
+        )
+        self.precision = max(torch.finfo(table.log.tensor.dtype).eps for table in all_tables)
+        self.asked = {role: _asked(response, found[0][role]) for role, response in types[0].items()}
         layouts = {
             role: _layout(role, [each[role] for each in types], [each[role] for each in found]) for role in types[0]
         }
         individual = mixture is not None or any(PARTICIPANT in layout.given for layout in layouts.values())
         self.trials = Trials(frame, layouts, individual, observed)
-        size = sum(table.log.tensor.numel() for each in found for table in each.values()) + 4 * len(types) * len(
-            self.trials.counts
-        )
+        size = sum(table.log.tensor.numel() for table in all_tables) + 4 * len(types) * len(self.trials.counts)
         self.at_once = max(1, _NUMBERS_AT_ONCE // size)
+
+    def _require_named_dimensions(self, results: list[Any]) -> None:
+        """At one value of the parameters, a dimension without a name could not be matched to the trials."""
+        shapes = [each.shape if isinstance(each, Tensor) else getattr(each, "batch_shape", ()) for each in results]
+        if all(math.prod(shape) == 1 for shape in shapes):
+            return
+        given = self.priors | self.first.values
+        name = next((name for name, value in given.items() if isinstance(value, Tensor) and value.numel() > 1), "alpha")
+        raise ValueError(
+            f"A parameter, such as '{name}', is a vector whose dimension has no name, so it cannot be matched to the "
+            f"trials. In the model, label it with tabulate({name}, game=[...]), or with any column of the trials. "
+            "dims= names only the axes of the result."
+        )
+
+    @cached_property
+    def prior_draws(self) -> Tensor:
+        """Vectors ``(draw, dimension)`` from the prior."""
+        return self.draw_from_prior(_PRIOR_DRAWS if self.dimensions else 1)
+
+    @cached_property
+    def _by_density(self) -> Tensor:
+        return self.log_posterior(self.prior_draws).argsort(descending=True)
+
+    def likeliest(self, count: int) -> Tensor:
+        """The draws of the prior that have the highest posterior density."""
+        return self.prior_draws[self._by_density[:count]]
+
+    @cached_property
+    def scale(self) -> Tensor:
+        """The prior's width in each dimension: for a normal prior, its standard deviation."""
+        return (self.prior_draws.quantile(0.84, 0) - self.prior_draws.quantile(0.16, 0)).clamp(min=1e-12) / 2
+
+    @cached_property
+    def limits(self) -> Tensor:
+        """The lowest and the highest vector that a route should try."""
+        centre, reach = torch.zeros_like(self.scale), torch.full_like(self.scale, _FAR)
+        for site in self.sites.values():
+            if site.is_unbounded:
+                centre[site.place] = self.prior_draws[:, site.place].median(0).values
+                reach[site.place] *= self.scale[site.place].clamp(min=1.0)
+        return torch.stack([centre - reach, centre + reach])
+
+    @cached_property
+    def modes(self) -> list[Mode]:
+        """The peaks of the posterior, the heaviest first. They are sought only where there are few parameters."""
+        return find_modes(self.log_posterior, self.prior_draws, self.scale, self.precision) if self.dimensions else []
 
     def _run(self) -> tuple[Mixture | None, list[dict[str, Response]], Any]:
         """The Pyro model: sample the parameters, and build the agents."""
@@ -106,9 +164,7 @@ class Problem:
             if self.people is None or name == "lapse":
                 raise ValueError("Pooled is for positive parameters such as alpha, and not for the lapse rate.")
             return prior.sample(name, self.people)
-        if isinstance(prior, torch.distributions.Distribution) and not callable(prior):
-            raise TypeError(f"The prior of '{name}' is from torch.distributions. Take it from pyro.distributions.")
-        return pyro.sample(name, prior) if isinstance(prior, TorchDistributionMixin) else prior
+        return drawn(name, prior)
 
     def draw_from_prior(self, count: int) -> Tensor:
         """Vectors ``(count, dimension)``."""
@@ -212,6 +268,15 @@ def _axis(response: Response, table: Table) -> str:
     return response.over or next((axis for axis in CHOOSES.values() if axis in table.over), table.over[-1])
 
 
+def _asked(response: Response, table: Table) -> str:
+    """What the options of a response are. A part of the world counts as the world."""
+    axis = _axis(response, table)
+    if axis == "utterance":
+        return axis
+    is_latent = axis != "world" and axis in table.over and len(table.over) > 1
+    return "latent" if is_latent else "world"
+
+
 def _layout(role: str, responses: list[Response], found: list[Table]) -> Layout:
     axis, kind = _axis(responses[0], found[0]), type(responses[0])
     if any(type(each) is not kind for each in responses):
@@ -236,7 +301,9 @@ def _predict(response: Response, table: Table, block: Block, shared_lapse: Any) 
         return tensor[(None,) * (3 - tensor.dim())].expand(len(block.choice), -1, -1)
 
     def setting(value: Parameter, name: str) -> Tensor:
-        checked = parameter(value, name)
+        checked = parameter(value, name, table.log if isinstance(value, Mapping) else None)
+        if isinstance(checked, Values) and (unmatched := checked.axes.keys() - axes.keys()):
+            raise ValueError(f"The {name} must be a number or a prior. It has the axis {listing(unmatched)}.")
         return for_cells(
             checked if isinstance(checked, Values) else Values(torch.tensor(checked, dtype=torch.float64)), []
         )

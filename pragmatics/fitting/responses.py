@@ -18,6 +18,7 @@ from pragmatics.agents.agent import Agent
 from pragmatics.agents.arguments import Parameter
 from pragmatics.inference import logspace
 from pragmatics.inference.table import Table
+from pragmatics.inference.tabulate import tabulate
 
 
 class Response:
@@ -32,6 +33,8 @@ class Response:
     rated = True
     """Whether a trial has a ``response`` about its ``choice``."""
     allowed = "a number"
+    outcome = "choice"
+    """What people give. Fits are comparable only if they predict the same."""
 
     def __init__(self, agent: Agent | Table, *, over: str | None = None, lapse: Parameter | None = None) -> None:
         if not isinstance(agent, Agent | Table):
@@ -100,6 +103,7 @@ class Endorsements(Response):
     """People say yes (``response`` 1) or no (0) to the option ``choice``, with the agent's probability of it."""
 
     allowed = "0 or 1"
+    outcome = "yes or no"
 
     def _predict(self, log_probs: Tensor, uniform: Tensor, choice: Tensor, lapse: Tensor, spread: Tensor) -> Tensor:
         this = torch.arange(log_probs.shape[-1], device=choice.device) == choice.view(-1, 1, 1)
@@ -129,6 +133,7 @@ class Sliders(Response):
     """
 
     allowed = "from 0 to 1"
+    outcome = "rating"
 
     def __init__(
         self, agent: Agent | Table, noise: Parameter, *, over: str | None = None, lapse: Parameter | None = None
@@ -178,6 +183,7 @@ class Bets(Response):
     """
 
     allowed = "a whole number of chips"
+    outcome = "bet"
 
     def __init__(
         self, agent: Agent | Table, concentration: Parameter, *, over: str | None = None, lapse: Parameter | None = None
@@ -222,14 +228,19 @@ class Mixture:
 
     Args:
         types: for each type, what a model without types would return.
-        weights: the share of each type, such as a Dirichlet sample. By default they are equal.
+        weights: the share of each type, in order or as a dict, such as a Dirichlet sample. By default they are equal.
     """
 
     def __init__(self, types: Mapping[Hashable, Any], weights: Any = None) -> None:
         self.types = dict(types)
-        self.weights = torch.as_tensor([1.0] * len(types) if weights is None else weights).double()
-        if self.weights.shape[-1:] != (len(types),) or not (self.weights >= 0).all():
-            raise ValueError(f"A mixture of {len(types)} types needs {len(types)} weights, none of them negative.")
+        try:
+            self.weights = tabulate(
+                [1.0] * len(types) if weights is None else weights, type=list(types)
+            ).tensor.double()
+        except ValueError as error:
+            raise ValueError(f"A mixture of {len(types)} types needs {len(types)} weights. {error}") from error
+        if not ((self.weights >= 0).all() and (self.weights.sum(-1) > 0).all()):
+            raise ValueError("The weights of a mixture must not be negative, and not all 0.")
 
 
 def by_role(returned: Any) -> dict[str, Response]:

@@ -16,6 +16,7 @@ import xarray as xr
 from torch import Tensor
 
 from pragmatics.fitting.arviz_versions import dithered
+from pragmatics.fitting.observations import design, label_texts
 from pragmatics.fitting.per_trial import LogLikelihood, Predictions, Predictive
 from pragmatics.fitting.problem import Evaluation, Problem
 from pragmatics.fitting.responses import Bets
@@ -61,8 +62,6 @@ def groups(problem: Problem, vectors: Tensor, chains: int, seed: int) -> dict[st
         first += len(block.choice)
     by_trial = {"trial": np.arange(len(rows))}
     described = [name for name in ("role", GAME, "given", "choice", PARTICIPANT) if name in rows]
-    design = {name: ("trial", _text(rows[name])) for name in described}
-    design |= {name: ("trial", rows[name].to_numpy()) for name in ("cell", "person", "weight")}
     identity = pd.util.hash_pandas_object(
         trials.rows.filter([*described, "response", "count"]).astype(str), index=False
     )
@@ -74,17 +73,12 @@ def groups(problem: Problem, vectors: Tensor, chains: int, seed: int) -> dict[st
         ),
         "posterior_predictive": xr.Dataset({"response": Predictive(roles, seed).variable()}, coords | by_trial),
         "observed_data": xr.Dataset({"response": ("trial", observed)}, by_trial),
-        "constant_data": xr.Dataset(design, by_trial),
+        "constant_data": design(trials, rows, problem.asked),
         "distinct": distinct.assign_attrs(
             format=FORMAT, trials=hashlib.sha256(identity.to_numpy().tobytes()).hexdigest()
         ),
         "agreement": _agreement(problem, found),
     }
-
-
-def _text(column: pd.Series) -> np.ndarray:
-    codes, names = column.factorize(use_na_sentinel=False)
-    return np.array([label_text(name) for name in names], dtype=object)[codes]
 
 
 def _per_draw(problem: Problem, evaluation: Evaluation) -> dict[tuple[str, str], Tensor]:
@@ -201,16 +195,11 @@ def _by_condition(block: Block, predicted: Any, counts: Tensor) -> pd.DataFrame:
     else:
         cell, column = block.present.nonzero().T
         option, observed = column, observed / observed.sum(1, keepdim=True)
-    positions = {axis: position[cell] for axis, position in block.positions.items() if axis != PARTICIPANT}
-
-    def names(labels: Any, position: Tensor) -> np.ndarray:
-        numbers = position if labels.slots is None else labels.slots[positions[GAME], position]
-        return _text(pd.Series(np.fromiter(labels.names, dtype=object)[numbers.numpy()]))
-
-    parts = [names(layout.given[axis], position) for axis, position in positions.items()]
+    axes = [axis for axis in block.positions if axis != PARTICIPANT]
+    parts = [label_texts(block, layout.given[axis], block.positions[axis][cell], cell) for axis in axes]
     frame = pd.DataFrame({
         "condition": [" / ".join(each) for each in zip(*parts, strict=True)] if parts else "",
-        "option": names(layout.options, option),
+        "option": label_texts(block, layout.options, option, cell),
         "n": counts[cell].numpy(),
         "people": (observed[cell, column] * counts[cell]).numpy(),
         "model": (predicted[cell, column] * counts[cell]).numpy(),

@@ -1,0 +1,178 @@
+"""What a fit predicts, and the matching of one fit's observations with another's.
+
+Two fits are to the same data if they have the same outcomes under the same conditions, equally often. The order of the
+rows, and whether they came as counts, does not matter.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from torch import Tensor
+
+from pragmatics.fitting.arviz_versions import group
+from pragmatics.fitting.responses import Bets
+from pragmatics.fitting.trials import PARTICIPANT, Block, Trials
+from pragmatics.inference.display import label_text
+from pragmatics.inference.labels import GAME, Labels, as_number
+
+_NOT_CONDITIONS = ("row", "count", "option", "response", "trial", "outcome")
+_ALWAYS_MATCHED = ("outcome", "role", GAME, "given")
+
+
+def label_texts(block: Block, labels: Labels, positions: Tensor, cells: Tensor | slice = slice(None)) -> np.ndarray:
+    """The labels at these positions, one for each of a block's ``cells``, as text."""
+    numbers = positions if labels.slots is None else labels.slots[block.positions[GAME][cells], positions]
+    return np.array([label_text(name) for name in labels.names], dtype=object)[numbers.numpy()]
+
+
+def design(trials: Trials, rows: pd.DataFrame, asked: Mapping[str, str]) -> xr.Dataset:
+    """Each trial's columns, with the labels that the model knows it by and its ``outcome``.
+
+    ``asked`` says of each role what its options are: worlds, utterances, or values of a latent.
+    """
+    by_cell = pd.concat([_cells(block, asked[role]) for role, block in trials.blocks.items()], ignore_index=True)
+    own = [name for name in rows if isinstance(name, str) and name.isidentifier() and name not in _NOT_CONDITIONS]
+    columns = {name: _stored(rows[name], as_text=name in (*_ALWAYS_MATCHED, "choice", PARTICIPANT)) for name in own}
+    for name, labels in by_cell.items():
+        known = labels.to_numpy(dtype=object)[rows["cell"]]
+        columns[name] = np.where(pd.isna(known), columns.get(name, ""), known) if labels.hasnans else known
+    used = [*by_cell, *([] if trials.people is None else [PARTICIPANT])]
+    variables = {name: ("trial", column) for name, column in columns.items()}
+    return xr.Dataset(variables, {"trial": np.arange(len(rows))}, {"conditions": ",".join(used)})
+
+
+def _stored(column: pd.Series, as_text: bool) -> np.ndarray:
+    if as_text:
+        codes, names = column.factorize(use_na_sentinel=False)
+        return np.array([label_text(name) for name in names], dtype=object)[codes]
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
+        return column.to_numpy()
+    return column.astype(str).to_numpy(dtype=object, na_value="")
+
+
+def _cells(block: Block, asked: str) -> pd.DataFrame:
+    layout = block.layout
+    given = "world" if layout.axis == "utterance" else "utterance"
+    conditions = {
+        "given" if axis == given else axis: label_texts(block, labels, block.positions[axis])
+        for axis, labels in layout.given.items()
+        if len(labels.names) > 1
+    }
+    outcomes = [f"{layout.kind.outcome} of {asked} {response}" for response in _responses(block)]
+    return pd.DataFrame(conditions | {"outcome": outcomes})
+
+
+def _responses(block: Block) -> list[str]:
+    """What was observed in each cell, in words that do not depend on the order of the options."""
+    options = block.layout.options
+    if block.layout.kind is Bets:
+        cells, places = block.observed.nonzero().T
+        names = _canonical(label_texts(block, options, places, cells))
+        chips = pd.Series([f"{name}: {int(n)}" for name, n in zip(names, block.observed[cells, places], strict=True)])
+        return chips.groupby(cells.numpy()).agg(lambda bet: ", ".join(sorted(bet))).tolist()
+    chosen = _canonical(label_texts(block, options, block.choice))
+    if not block.layout.kind.rated:
+        return list(chosen)
+    return [f"{name}: {rating:.12g}" for name, rating in zip(chosen, block.observed[:, 0].tolist(), strict=True)]
+
+
+def _canonical(column: np.ndarray) -> np.ndarray:
+    """Labels as text, in which a number has one spelling."""
+
+    def spelling(label: Any) -> str:
+        number = as_number(label)
+        if math.isnan(number):
+            return str(label)
+        return str(int(number)) if number.is_integer() else label_text(number)
+
+    codes, names = pd.factorize(column, use_na_sentinel=False)
+    return np.array([spelling(name) for name in names], dtype=object)[codes]
+
+
+def matched_trials(fits: Mapping[Hashable, Any], also: Sequence[str] = ()) -> tuple[list[np.ndarray], np.ndarray]:
+    """For each group of like trials, its cell in each fit, and how many trials it has.
+
+    Trials are alike if they agree in their outcome, in every column that any of the models uses, and in those of
+    ``also``. Fits that are not to the same observations are refused.
+    """
+    tallies = _tallies(fits, also)
+    _require_same(tallies)
+    # Laid end to end in one order, the trials of the fits face each other.
+    ends = [tally["weight"].to_numpy().cumsum() for tally in tallies.values()]
+    cuts = np.unique(np.concatenate([[0.0], *ends]))
+    middles = (cuts[:-1] + cuts[1:]) / 2
+    cells = [
+        tally["cell"].to_numpy()[own.searchsorted(middles).clip(max=len(own) - 1)]
+        for tally, own in zip(tallies.values(), ends, strict=True)
+    ]
+    return cells, np.diff(cuts)
+
+
+def participants_in_order(fit: Any) -> np.ndarray:
+    """The numbers of a fit's participants, in an order that depends on their names alone."""
+    columns = group(fit, "constant_data")
+    people, first = np.unique(columns["person"].to_numpy(), return_index=True)
+    if people[0] < 0:
+        raise ValueError("To leave participants out, every trial needs a participant.")
+    return people[_canonical(columns[PARTICIPANT].to_numpy()[first]).argsort()]
+
+
+def _tallies(fits: Mapping[Hashable, Any], also: Sequence[str]) -> dict[Hashable, pd.DataFrame]:
+    """For each fit, the weight of each distinct kind of trial, sorted first by the columns that all the fits have."""
+    designs = {name: group(fit, "constant_data") for name, fit in fits.items()}
+    used = {column.lower() for each in designs.values() for column in each.attrs.get("conditions", "").split(",")}
+    wanted = used | {*_ALWAYS_MATCHED, *also}
+    columns = {
+        name: {str(key).lower(): values.to_numpy() for key, values in each.items() if str(key).lower() in wanted}
+        for name, each in designs.items()
+    }
+    if not all("outcome" in own for own in columns.values()):
+        _fill_in_outcomes(fits, columns)
+    if all(len(set(own["role"])) == 1 for own in columns.values()):  # Then the role is only the model's name for it.
+        columns = {name: {key: own[key] for key in own.keys() - {"role"}} for name, own in columns.items()}
+    shared = set.intersection(*map(set, columns.values()))
+    tallies = {}
+    for name, own in columns.items():
+        order = sorted(own, key=lambda column: (column not in shared, column))
+        frame = pd.DataFrame({column: _canonical(own[column]) for column in order})
+        frame = frame.assign(cell=designs[name]["cell"].to_numpy(), weight=designs[name]["weight"].to_numpy())
+        tallies[name] = frame.groupby([*order, "cell"], as_index=False).sum()
+    return tallies
+
+
+def _fill_in_outcomes(fits: Mapping[Hashable, Any], columns: Mapping[Hashable, dict[str, np.ndarray]]) -> None:
+    """Fits of release 0.1 store no outcomes, so what every fit does store stands in for them."""
+    same_rows = len({group(fit, "distinct").attrs["trials"] for fit in fits.values()}) == 1
+    for name, fit in fits.items():
+        stored = group(fit, "constant_data").to_dataframe().filter(["role", GAME, "choice"])
+        response = group(fit, "observed_data")["response"].to_series()
+        # A choice is stored as its position, which depends on the order of the model's labels.
+        is_choice = "choice" in stored and response.groupby([stored[key] for key in stored]).nunique().max() == 1
+        choice = pd.Series(_canonical(stored["choice"].to_numpy())) if "choice" in stored else ""
+        columns[name]["outcome"] = (choice if is_choice else choice + ": " + response.astype(str)).to_numpy()
+        if same_rows:
+            columns[name]["row"] = np.arange(len(response))
+
+
+def _require_same(tallies: Mapping[Hashable, pd.DataFrame]) -> None:
+    """Compare each fit with one fit of each set of columns that came before it."""
+    references: dict[tuple[str, ...], Hashable] = {}
+    for name, tally in tallies.items():
+        for other in references.values():
+            shared = [column for column in tally.columns[:-2] if column in tallies[other]]
+            counts = pd.concat([each.groupby(shared)["weight"].sum() for each in (tallies[other], tally)], axis=1)
+            theirs, mine = counts.fillna(0).to_numpy().T
+            if (differing := np.flatnonzero(~np.isclose(theirs, mine, rtol=1e-9))).size:
+                first = differing[0]
+                example = ", ".join(f"{key} {label!r}" for key, label in counts.index.to_frame().iloc[first].items())
+                raise ValueError(
+                    f"The fits {other!r} and {name!r} are not to the same trials, so they cannot be compared. "
+                    f"With {example}, they have {theirs[first]:g} and {mine[first]:g} trials."
+                )
+        references.setdefault(tuple(tally.columns), name)
