@@ -7,9 +7,11 @@ import hashlib
 import os
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import platformdirs
 import torch
 
 from pragmatics.models import distributed
@@ -23,32 +25,35 @@ SHARD = 128
 
 def cache_folder() -> Path:
     """``$PRAGMATICS_CACHE``, or ``pragmatics`` in the user's cache folder."""
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pragmatics"
-    return Path(os.environ.get("PRAGMATICS_CACHE") or default)
+    return Path(os.environ.get("PRAGMATICS_CACHE") or platformdirs.user_cache_path("pragmatics", appauthor=False))
 
 
 def picture_features(pictures: Sequence[Path | Region], encoder: str, device: torch.device = CPU) -> np.ndarray:
-    """A read-only memory map ``(picture, feature)``. It is made anew only if a file or the encoder has changed."""
+    """A read-only memory map ``(picture, feature)``. It is made anew only if a file or the encoder has changed.
+
+    Several programs may fill the cache at once, since a file's name decides its content.
+    """
     weights = sorted(Path(encoder).glob("*.safetensors"))
     shards = [pictures[start : start + SHARD] for start in range(0, len(pictures), SHARD)]
     keys = [_key(encoder, [*weights, *shard]) for shard in shards]
     path = cache_folder() / f"{hashlib.sha256(''.join(keys).encode()).hexdigest()[:32]}.npy"
-    if not distributed.once(path.exists):
-        # A shard is named by its own pictures, so mending one bad file costs that shard only.
-        folder = cache_folder() / "shards"
+    # A shard is named by its own pictures, so mending one bad file costs that shard only.
+    folder = cache_folder() / "shards"
+    files = [folder / f"{key}.npy" for key in keys]
+    network = functools.cache(lambda: PictureEncoder(encoder).to(device))
+
+    def extract(index: int) -> None:
+        features = network()(shards[index]).cpu().numpy()
+        with atomic(files[index]) as file:
+            np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(features))
+            file.write(features.tobytes())
+
+    while not distributed.once(path.exists):
         folder.mkdir(parents=True, exist_ok=True)
-        files = [folder / f"{key}.npy" for key in keys]
-        network = functools.cache(lambda: PictureEncoder(encoder).to(device))
-
-        def extract(index: int) -> None:
-            features = network()(shards[index]).cpu().numpy()
-            with atomic(files[index]) as file:
-                np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(features))
-                file.write(features.tobytes())
-
         missing = distributed.once(lambda: [index for index, file in enumerate(files) if not file.exists()])
         distributed.share(extract, missing, "Encoding pictures")
-        distributed.once(lambda: _join(files, len(pictures), path))
+        with suppress(FileNotFoundError):  # Another program has used up some of the same shards.
+            distributed.once(lambda: _join(files, len(pictures), path))
     return np.load(path, mmap_mode="r")
 
 

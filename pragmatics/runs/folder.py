@@ -2,24 +2,29 @@
 
 ``run.json`` names every other file, with its checksum, and is written last. A file's name includes its content's hash,
 so a new training never touches the files of the run that it will replace. Until it is done, its record is
-``training.json``.
+``training.json``, which also names each network's checkpoint, and under ``owned`` the files to remove in the end unless
+the run needs them. A file is named there before it is written, and no file is removed that a record does not name.
 """
 
 from __future__ import annotations
 
 import hashlib
 import json
-import re
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from pragmatics.models.storage import atomic
+from pragmatics.models import distributed
+from pragmatics.models.storage import atomic, has_files, sole_writer
 
 FORMAT = 1
 FINISHED, UNFINISHED = "run.json", "training.json"
-_OURS = re.compile(
-    r"\.?[a-z_]+(-[0-9a-f]{12}|\.checkpoint)\.(safetensors|json)(\.partial)?|\.(run|training)\.json\.partial"
-)
+_BEGINNING = b'{"format":1,"data":{"name":'
+_KEYS = {"format", "data", "options", "space", "networks", "files"}
+_WHILE_TRAINING = ("checkpoints", "owned")
 
 
 def _damaged(path: Path, cause: str) -> ValueError:
@@ -56,10 +61,16 @@ def _checksum(record: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(record, sort_keys=True).encode()).hexdigest()
 
 
-def store(folder: Path, name: str, suffix: str, content: bytes) -> dict[str, str]:
-    """Write a file, and return its entry for the record."""
+def store(folder: Path, record: dict[str, Any], name: str, suffix: str, content: bytes) -> dict[str, str]:
+    """Write a file of the training ``record``, and return its entry."""
     digest = hashlib.sha256(content).hexdigest()
-    with atomic(path := folder / f"{name}-{digest[:12]}{suffix}") as file:
+    path = folder / f"{name}-{digest[:12]}{suffix}"
+    ours = _named(record) | _named(_whole_record(folder / FINISHED))
+    while os.path.lexists(path) and path.name not in ours:
+        path = folder / f"{name}-{secrets.token_hex(6)}{suffix}"
+    record["owned"].append(path.name)
+    write_record(folder / UNFINISHED, record)
+    with atomic(path) as file:
         file.write(content)
     return {"file": path.name, "sha256": digest}
 
@@ -73,52 +84,110 @@ def fetch(folder: Path, entry: dict[str, str]) -> bytes:
     return content
 
 
-def checkpoint(folder: Path, name: str) -> Path:
-    """Where a network in training keeps its state."""
-    return folder / f"{name}.checkpoint.safetensors"
+def checkpoints(record: dict[str, Any]) -> dict[str, str]:
+    """The file in which each network in training keeps its state."""
+    if "checkpoints" in record:
+        return record["checkpoints"]
+    # The records of version 0.1.0 leave these names implicit.
+    return {name: f"{name}.checkpoint.safetensors" for name in record["networks"] if name not in record["files"]}
 
 
-def begin(folder: Path, record: dict[str, Any], overwrite: bool) -> dict[str, Any]:
-    """The record to go on from: that of the same training if it was interrupted, and otherwise ``record``."""
+def new_checkpoint(name: str) -> str:
+    """A name for a network's checkpoint that no other file has."""
+    return f"{name}-{secrets.token_hex(6)}.checkpoint.safetensors"
+
+
+def require_room(folder: Path, overwrite: bool) -> None:
+    """Refuse a folder that no training may use, whatever its data and options."""
     if folder.exists() and not folder.is_dir():
         raise FileExistsError(f"{folder} is a file. Name a folder for the run.")
-    if (folder / UNFINISHED).exists():
-        try:
-            earlier = read_record(folder / UNFINISHED)
-        except ValueError:
-            if not overwrite:
-                raise
-            earlier = {}
-        if all(earlier.get(key) == record[key] for key in ("data", "options")):
-            return earlier
-        if not overwrite:
+    for path in (folder / FINISHED, folder / UNFINISHED):
+        if os.path.lexists(path) and not _is_record(path):
             raise FileExistsError(
-                f"{folder} holds an unfinished training with other data or options. "
-                "Repeat that command to resume it, or add --overwrite."
+                f"{path} is not the record of a run, and a training would replace it. "
+                "Name another folder, or move that file away."
             )
-    elif (folder / FINISHED).exists() and not overwrite:
+    if overwrite or (folder / UNFINISHED).exists():
+        return
+    if (folder / FINISHED).exists():
         raise FileExistsError(f"{folder} already holds a run. Name another folder, or add --overwrite to replace it.")
-    elif (
-        not (folder / FINISHED).exists()
-        and not overwrite
-        and folder.exists()
-        and any(not each.name.startswith(".") for each in folder.iterdir())
-    ):
+    if has_files(folder):
         raise FileExistsError(
             f"{folder} is not empty. Name another folder, or add --overwrite to put the run beside its files."
         )
-    folder.mkdir(parents=True, exist_ok=True)
-    for stale in folder.glob(checkpoint(folder, "*").name):
-        stale.unlink()
-    write_record(folder / UNFINISHED, record)
+
+
+@contextmanager
+def training(folder: Path, fresh: dict[str, Any], overwrite: bool) -> Iterator[dict[str, Any]]:
+    """Hold the folder, and give the record to go on from: that of the same training if it was interrupted."""
+    with ExitStack() as held:
+        distributed.once(lambda: held.enter_context(sole_writer(folder)))
+        record = distributed.once(lambda: _begin(folder, fresh, overwrite))
+        try:
+            yield record
+        except (ValueError, OSError, ImportError):
+            # Where nothing was learnt, the corrected command need not say --overwrite.
+            if not record["networks"] and distributed.rank() == 0:
+                (folder / UNFINISHED).unlink(missing_ok=True)
+            raise
+
+
+def _begin(folder: Path, fresh: dict[str, Any], overwrite: bool) -> dict[str, Any]:
+    require_room(folder, overwrite)
+    path = folder / UNFINISHED
+    earlier = read_record(path) if path.exists() and not overwrite else _whole_record(path)
+    if all(earlier.get(key) == fresh[key] for key in ("data", "options")):
+        return earlier | {"checkpoints": checkpoints(earlier), "owned": earlier.get("owned", [])}
+    if earlier and not overwrite:
+        raise FileExistsError(
+            f"{folder} holds an unfinished training with other data or options. "
+            "Repeat that command to resume it, or add --overwrite."
+        )
+    abandoned = _named(earlier) - _named(_whole_record(folder / FINISHED))
+    record = fresh | {"checkpoints": {}, "owned": sorted(abandoned)}
+    write_record(path, record)
+    _remove(folder, abandoned)
     return record
 
 
 def finish(folder: Path, record: dict[str, Any]) -> None:
-    """Make ``record`` the folder's run, and remove the files of ours that it does not name."""
-    write_record(folder / FINISHED, record)
+    """Make ``record`` the folder's run, and remove the files of the run before it and of the training."""
+    require_room(folder, overwrite=True)
+    ours = _named(record) | _named(_whole_record(folder / FINISHED))
+    write_record(folder / UNFINISHED, record | {"owned": sorted(ours)})
+    run = {key: value for key, value in record.items() if key not in _WHILE_TRAINING}
+    write_record(folder / FINISHED, run)
+    _remove(folder, ours - _named(run))
     (folder / UNFINISHED).unlink()
-    named = {entry["file"] for entry in record["files"].values()}
-    for path in folder.iterdir():
-        if _OURS.fullmatch(path.name) and path.name not in named:
-            path.unlink()
+
+
+def _is_record(path: Path) -> bool:
+    """Whether we wrote this file, though it may since have been changed or cut short."""
+    if not path.is_file():
+        return False
+    content = path.read_bytes()
+    try:
+        record = json.loads(content)
+    except ValueError:
+        return content.startswith(_BEGINNING)
+    return isinstance(record, dict) and record.keys() >= _KEYS
+
+
+def _whole_record(path: Path) -> dict[str, Any]:
+    """A record, or nothing if it is absent or damaged, since a damaged one could name anyone's files."""
+    try:
+        return read_record(path)
+    except (FileNotFoundError, ValueError):
+        return {}
+
+
+def _named(record: dict[str, Any]) -> set[str]:
+    if not record:
+        return set()
+    stored = [entry["file"] for entry in record["files"].values()]
+    return {Path(name).name for name in (*stored, *checkpoints(record).values(), *record.get("owned", ()))}
+
+
+def _remove(folder: Path, names: set[str]) -> None:
+    for name in sorted(names):
+        (folder / name).unlink(missing_ok=True)

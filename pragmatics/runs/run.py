@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import warnings
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from pragmatics.agents.methods import Sampled
 from pragmatics.agents.speakers import reasoning_speaker
 from pragmatics.corpora.spaces import space_from_json
 from pragmatics.games import Games
-from pragmatics.inference.labels import unknown
+from pragmatics.inference.labels import listing, unknown
 from pragmatics.models.devices import choose_device, seeded
 from pragmatics.models.pictures import Region
 from pragmatics.models.storage import load_tensors
@@ -162,6 +163,12 @@ def load(
             raise ValueError(f"The training in {path} is unfinished. Repeat its command to resume it.")
         raise FileNotFoundError(f"{path} is not a run folder, or is damaged: it has no {folder.FINISHED}.")
     record = folder.read_record(path / name)
+    if unused := sorted(set(networks or ()) - set(record["options"]["networks"])):
+        warnings.warn(
+            f"The run in {path} was not trained with your own {listing(unused)}, so that entry of networks is "
+            "not used. To use it, pass it to train().",
+            stacklevel=2,
+        )
     return Run(path, record, _networks(path, record, networks or {}, where), where)
 
 
@@ -171,7 +178,7 @@ def _networks(path: Path, record: dict[str, Any], factories: Factories, device: 
     for name, stored in record["networks"].items():
         if name in contents:
             weights = safetensors.torch.load(contents[name])
-        elif (checkpoint := folder.checkpoint(path, name)).exists():
+        elif (checkpoint := path / folder.checkpoints(record)[name]).exists():
             saved = load_tensors(checkpoint)
             weights = {
                 key.removeprefix("network/"): value for key, value in saved.items() if key.startswith("network/")

@@ -76,6 +76,9 @@ class Trainer:
             network.load_state_dict(safetensors.torch.load(folder.fetch(self.out, self.record["files"][name])))
             return networks.agent(network, stored, self.space)
         self.record["networks"][name] = stored
+        checkpoint = self.out / self.record["checkpoints"].setdefault(
+            name, distributed.once(lambda: folder.new_checkpoint(name))
+        )
         self.save()
         rows = rows() if callable(rows) else rows
         tokens = recipe.vocabulary.encode(rows["text"], recipe.settings.get("max_length", 200), dtype=np.int32)
@@ -84,7 +87,6 @@ class Trainer:
         # A small corpus gets more passes, since it is steps that a network needs.
         enough = min(20 * recipe.schedule.epochs, -(-recipe.least_steps * recipe.schedule.batch_size // len(rows)))
         schedule = replace(recipe.schedule, epochs=self.options["epochs"] or max(recipe.schedule.epochs, enough))
-        checkpoint = folder.checkpoint(self.out, name)
         lengths = (tokens != END).sum(1)
         loss = train_network(
             network,
@@ -103,7 +105,9 @@ class Trainer:
 
     def keep(self, name: str, suffix: str, content: bytes) -> None:
         """Add a file to the run."""
-        self.record["files"][name] = distributed.once(lambda: folder.store(self.out, name, suffix, content))
+        self.record["files"][name] = distributed.once(
+            lambda: folder.store(self.out, self.record, name, suffix, content)
+        )
         self.save()
 
     def keep_json(self, name: str, content: Any) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +45,7 @@ def train(
     """Train a literal speaker, a literal listener and an independent judge into the folder ``out``.
 
     If it is interrupted, the same call resumes. An existing run is replaced only with ``overwrite``, and stays whole
-    until the new one is done.
+    until the new one is done. Other files in the folder are left alone, and a second training into it is refused.
 
     Args:
         data: a corpus, or a path for :func:`read_corpus`.
@@ -59,6 +60,7 @@ def train(
             features.
     """
     where, out = choose_device(device), Path(out)
+    distributed.once(lambda: folder.require_room(out, overwrite))
     corpus = data if isinstance(data, Corpus) else read_corpus(data)
     photos = corpus.kind == "pictures"
     for name, value in (
@@ -86,6 +88,11 @@ def train(
         raise ValueError("epochs and min_count must be at least 1, and the seed at least 0.")
     if empty := [name for name in SPLITS if not len(corpus.split(name))]:
         raise ValueError(f"The corpus ({corpus.name}) is too small: it has nothing for the {' or '.join(empty)} split.")
+    if distractors is not None and corpus.descriptions["worlds"].map(len).max() == 1:
+        warnings.warn(
+            "distractors has no effect: the corpus has none of its own, so listeners train against random ones.",
+            stacklevel=2,
+        )
     space = _space(corpus, str(options["encoder"]), where)
     fresh = {
         "format": folder.FORMAT,
@@ -95,8 +102,7 @@ def train(
         "networks": {},
         "files": {},
     }
-    record = distributed.once(lambda: folder.begin(out, fresh, overwrite))
-    try:
+    with folder.training(out, fresh, overwrite) as record:
         features = (
             picture_features(corpus.referents, str(options["encoder"]), where)
             if photos
@@ -105,12 +111,8 @@ def train(
         (train_captioning if photos else train_reference)(
             Trainer(corpus, space, features, out, record, where, networks or {})
         )
-    except (ValueError, OSError, ImportError):
-        if not record["networks"]:  # Nothing was learnt, so the corrected command need not say --overwrite.
-            (out / folder.UNFINISHED).unlink(missing_ok=True)
-        raise
-    distributed.once(lambda: folder.finish(out, record))
-    return load(out, device=where, networks=networks)
+        distributed.once(lambda: folder.finish(out, record))
+        return load(out, device=where, networks=networks)
 
 
 def _encoder(name: str) -> str:
