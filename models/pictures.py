@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,11 +39,17 @@ def open_picture(picture: Picture) -> Image.Image:
     if not Path(picture).is_file():
         raise FileNotFoundError(f"There is no picture file {picture}.")
     try:
-        with Image.open(picture) as image:
+        # Pillow warns from half of our limit on, and refuses by itself a little above it.
+        quiet = warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning)
+        with quiet, Image.open(picture) as image:
             if image.width * image.height > MAX_PIXELS:
-                raise ValueError(f"it has {image.width} x {image.height} pixels, and the limit is {MAX_PIXELS:,}")
+                raise Image.DecompressionBombError
             return _as_rgb(ImageOps.exif_transpose(image))
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError:
+        raise ValueError(
+            f"The picture {picture} has more than the limit of {MAX_PIXELS // 10**6} million pixels. Scale it down."
+        ) from None
+    except (OSError, ValueError, SyntaxError) as error:
         raise ValueError(f"The picture {picture} cannot be read: {error}") from error
 
 
