@@ -41,7 +41,11 @@ def items(texts: list[str] | None) -> list[str]:
 
 def renamings(texts: list[str] | None) -> dict[str, str]:
     """From ``ours=theirs``."""
+    found: dict[str, str] = {}
     for text in texts or ():
-        if "=" not in text:
+        ours, sign, theirs = (part.strip() for part in text.partition("="))
+        if not sign:
             raise ValueError(f"'{text}' must have the form OURS=THEIRS, as in choice=response.")
-    return {ours.strip(): theirs.strip() for ours, _, theirs in (text.partition("=") for text in texts or ())}
+        if found.setdefault(ours, theirs) != theirs:
+            raise ValueError(f"The column '{ours}' is named as both '{found[ours]}' and '{theirs}'. Give one of them.")
+    return found

@@ -15,7 +15,6 @@ from pragmatics.cli.output import note, show
 Prior = Annotated[Path | None, typer.Option(help="A file of worlds and their prior weights.")]
 Cost = Annotated[Path | None, typer.Option(help="A file of utterances and their costs.")]
 PriorAt = Annotated[str, typer.Option(help="Whether the prior enters 'every' listener, or only the 'last'.")]
-_MOST_SAVED = 20_000_000
 
 
 def _semantics(
@@ -28,6 +27,11 @@ def _semantics(
     return lexicon, {
         name: rsa.read_values(file, dict.fromkeys(labels)) for name, (file, labels) in files.items() if file
     }
+
+
+def _warn_if_alone(flag: str, is_given: bool, needed: str, value: object) -> None:
+    if is_given and value is None:
+        note(f"warning: {flag} has no effect without {needed}.")
 
 
 def predict(
@@ -45,11 +49,20 @@ def predict(
     cost_inside: Annotated[
         bool, typer.Option("--cost-inside/--cost-outside", help="Whether alpha multiplies the cost.")
     ] = True,
+    out: Annotated[Path | None, typer.Option(help="Also save the table, as a .csv or .xlsx file.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace that file.")] = False,
     form: FormatOption = Format.table,
     seed: Annotated[int, typer.Option(help="Inference here is exact, and the same for every seed.")] = 0,
     device: Device = None,
 ) -> None:
     """The probabilities of a listener or speaker over a lexicon."""
+    from pragmatics.files.saving import require_room_for_table, save_table
+
+    if out is not None:
+        require_room_for_table(out, overwrite, inputs=[file for file in (lexicon, prior, cost) if file])
+    _warn_if_alone("--overwrite", overwrite, "--out", out)
+    _warn_if_alone("--prior-at", prior_at != "every", "--prior", prior)
+    _warn_if_alone("--cost-outside", not cost_inside, "--cost", cost)
     depths = options.depths(depth)
     try:
         alphas = [float(each) for each in options.items(alpha)] or [1.0]
@@ -75,17 +88,21 @@ def predict(
             f"warning: every option is impossible for the {given} {', '.join(map(repr, empty[:8]))}, "
             "so that row is all zeros."
         )
-    if form is Format.table:
-        print(
-            "\n\n".join(f"{agent} at depth {each}: {rsa.recurse(meaning, each, **settings).table()}" for each in depths)
-        )
-        return
     keys = [
         name
         for name in ("depth", "alpha", "game")
         if name in frame and (name != "depth" or len(depths) > 1 or len(alphas) > 1)
     ]
-    show(frame[[*keys, "utterance", "world", "probability"]], form, free_text=False)
+    frame = frame[[*keys, "utterance", "world", "probability"]]
+    if form is Format.table:
+        print(
+            "\n\n".join(f"{agent} at depth {each}: {rsa.recurse(meaning, each, **settings).table()}" for each in depths)
+        )
+    else:
+        show(frame, form, free_text=False)
+    if out is not None:
+        save_table(frame, out, overwrite)
+        note(f"Saved {out}.")
 
 
 def compare(
@@ -109,41 +126,33 @@ def compare(
     seed: Seed = 0,
     device: Device = None,
 ) -> None:
-    """Fit alpha and a lapse rate at each depth, and compare the depths."""
-    if out is not None and out.exists() and (not out.is_dir() or (any(out.iterdir()) and not overwrite)):
-        raise FileExistsError(f"{out} already exists. Name a new folder, or add --overwrite.")
+    """Fit alpha and a lapse rate at each depth, and compare the depths. With --out, an interrupted command resumes."""
+    from pragmatics.comparisons import compare_depths
+    from pragmatics.fitting.folder import require_room
+
+    if out is not None:
+        require_room(out, overwrite)
+    _warn_if_alone("--overwrite", overwrite, "--out", out)
+    _warn_if_alone("--prior-at", prior_at != "every", "--prior", prior)
     meaning, settings = _semantics(games, prior, cost, device, options.renamings(games_column))
     frame = rsa.read_trials(trials, options.renamings(column))
-    fits = rsa.fit_depths(
-        meaning, frame, options.depths(depths), prior_at=prior_at, method=method, seed=seed, **settings
-    )
-    comparison = rsa.compare(fits, leave_out=leave_out)
-    table = comparison.reindex(columns=list(dict.fromkeys(["alpha", *comparison]))).rename_axis("depth").reset_index()
+    try:
+        table = compare_depths(
+            meaning,
+            frame,
+            options.depths(depths),
+            prior_at=prior_at,
+            leave_out=leave_out,
+            method=method,
+            seed=seed,
+            out=out,
+            overwrite=overwrite,
+            **settings,
+        )
+    except KeyboardInterrupt:
+        if out is not None:
+            note("Interrupted. The finished fits are kept, and the same command goes on from them.")
+        raise
     show(table, form, free_text=False)
-    if out is None:
-        return
-    from pragmatics.fitting.arviz_versions import assemble, group
-
-    out.mkdir(parents=True, exist_ok=True)
-    table.to_csv(out / "comparison.csv", index=False)
-    for depth, fit in fits.items():
-        if group(fit, "log_likelihood")["response"].size > _MOST_SAVED:
-            note(
-                f"Depth {depth} is saved without its per-trial arrays, which are large. "
-                "pragmatics.compare does not need them."
-            )
-            fit = assemble(
-                {
-                    name: group(fit, name)
-                    for name in ("posterior", "observed_data", "constant_data", "distinct", "agreement")
-                }
-            )
-        fit.to_netcdf(str(out / f"depth_{depth}.nc"))
-    plots = {
-        "fit_by_depth": rsa.plot_comparison(comparison),
-        "model_against_people": rsa.plot_agreement(fits[comparison["elpd"].idxmax()]),
-    }
-    plots["posteriors"] = rsa.plot_posteriors(fits, "alpha" if table["alpha"].notna().any() else "lapse")
-    for name, ax in plots.items():
-        ax.figure.savefig(out / f"{name}.png", dpi=200)  # type: ignore[union-attr]
-    note(f"Saved the fits, the table and the plots in {out}.")
+    if out is not None:
+        note(f"Saved the fits, the table and the plots in {out}.")

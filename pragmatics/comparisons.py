@@ -1,0 +1,144 @@
+"""Fitting and comparing depths in one call, with the fits, the table and the plots kept in a folder."""
+
+from __future__ import annotations
+
+import hashlib
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib.pyplot as plt
+import pandas as pd
+import xarray as xr
+
+import pragmatics
+from pragmatics import plots
+from pragmatics.agents.recursion import recurse
+from pragmatics.fitting.arviz_versions import assemble, group
+from pragmatics.fitting.compare import compare
+from pragmatics.fitting.fit import METHODS, fit_depths
+from pragmatics.fitting.folder import PLOTS, TABLE, Folder, comparing, fit_file
+from pragmatics.fitting.problem import FitWarning
+from pragmatics.fitting.trials import PARTICIPANT, participants
+from pragmatics.inference.labels import unknown
+from pragmatics.lexicon import Lexicon
+from pragmatics.models.progress import track
+
+_MOST_SAVED = 20_000_000
+_COMPARED_GROUPS = ("posterior", "observed_data", "constant_data", "distinct", "agreement")
+
+
+def compare_depths(
+    lexicon: Lexicon,
+    trials: pd.DataFrame,
+    depths: Sequence[int],
+    *,
+    prior: Mapping[str, float] | None = None,
+    cost: Mapping[str, float] | None = None,
+    prior_at: str = "every",
+    leave_out: str = "trial",
+    method: str = "auto",
+    seed: int = 0,
+    out: Path | None = None,
+    overwrite: bool = False,
+) -> pd.DataFrame:
+    """:func:`fit_depths` and then :func:`compare`, as a table with a row for each depth.
+
+    Args:
+        trials: as :func:`read_trials` gives them.
+        out: a folder for each fit as it is done, and then the table and the plots. The same call resumes there.
+        overwrite: replace the comparison in that folder, which stays whole until the new one is done.
+    """
+    _check_method(method)
+    _check_leave_out(leave_out, trials, lexicon)
+    recurse(lexicon, 0, prior_at=prior_at)  # This checks prior_at.
+    options: dict[str, Any] = {"prior": prior, "cost": cost, "prior_at": prior_at, "method": method, "seed": seed}
+    if out is None:
+        return _table(compare(fit_depths(lexicon, trials, depths, **options), leave_out=leave_out))
+
+    def fit_at(depth: int) -> Any:
+        return fit_depths(lexicon, trials, [depth], **options)[depth]
+
+    request = _request(lexicon, trials, options | {"depths": list(depths), "leave_out": leave_out})
+    with comparing(out, request, depths, overwrite) as folder:
+        fits = {depth: _kept_or_fitted(folder, depth, fit_at) for depth in track(depths, "Fitting")}
+        comparison = compare(fits, leave_out=leave_out)
+        _save_plots(folder, fits, comparison)
+        table = _table(comparison)
+        with folder.saving(TABLE) as file:
+            table.to_csv(file, index=False)
+        folder.finish()
+    return table
+
+
+def _check_method(method: str) -> None:
+    with_draws = [each for each in METHODS if each != "map"]
+    if method == "map":
+        raise ValueError(f"LOO needs draws, and the method 'map' gives one point. Use one of {', '.join(with_draws)}.")
+    if method not in with_draws:
+        raise unknown("method", method, with_draws)
+
+
+def _check_leave_out(leave_out: str, trials: pd.DataFrame, lexicon: Lexicon) -> None:
+    if leave_out not in ("trial", PARTICIPANT):
+        raise unknown("unit to leave out", leave_out, ["trial", PARTICIPANT])
+    if leave_out == "trial":
+        return
+    need = "To leave participants out, every trial needs a participant"
+    if PARTICIPANT not in trials:
+        raise ValueError(f"{need}, and the trials have no such column. Name it with --column participant=NAME.")
+    is_fitted = trials["choice"].isin([*lexicon.worlds, *lexicon.utterances]) & (trials.get("count", 1) > 0)
+    is_named = trials[PARTICIPANT].isin(list(participants(trials)))
+    if (nameless := trials.index[is_fitted & ~is_named]).size:
+        raise ValueError(f"{need}, and row {nameless[0]} has none. Fill it in, or leave out trials instead.")
+
+
+def _request(lexicon: Lexicon, trials: pd.DataFrame, options: Mapping[str, Any]) -> str:
+    """A hash of all that decides the results."""
+    device = lexicon.meaning.tensor.device.type
+    parts = [pragmatics.__version__, device, lexicon.scale, lexicon.to_pandas().to_csv(), trials.to_csv(), options]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+def _kept_or_fitted(folder: Folder, depth: int, fit_at: Callable[[int], Any]) -> Any:
+    """The fit at one depth. It gives its warnings either way."""
+    name = fit_file(depth)
+    if kept := folder.kept(name):
+        for message in folder.record.messages[name]:
+            warnings.warn(message, FitWarning, stacklevel=2)
+        return assemble({each: xr.load_dataset(kept, group=each) for each in _COMPARED_GROUPS})
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        fit = fit_at(depth)
+    for each in caught:
+        warnings.warn(each.message, stacklevel=2)
+    if group(fit, "log_likelihood")["response"].size > _MOST_SAVED:
+        warnings.warn(
+            f"Depth {depth} is saved without its per-trial arrays, which are large. "
+            "pragmatics.compare does not need them.",
+            stacklevel=2,
+        )
+        fit = assemble({each: group(fit, each) for each in _COMPARED_GROUPS})
+    messages = [str(each.message) for each in caught if each.category.__module__.startswith("pragmatics")]
+    with folder.saving(name, messages) as file:
+        fit.to_netcdf(str(file))
+    return fit
+
+
+def _table(comparison: pd.DataFrame) -> pd.DataFrame:
+    columns = list(dict.fromkeys(["alpha", *comparison]))
+    return comparison.reindex(columns=columns).rename_axis("depth").reset_index()
+
+
+def _save_plots(folder: Folder, fits: Mapping[int, Any], comparison: pd.DataFrame) -> None:
+    alpha_matters = "alpha" in comparison and comparison["alpha"].notna().any()
+    drawn = [
+        plots.plot_comparison(comparison),
+        plots.plot_agreement(fits[comparison["elpd"].idxmax()]),
+        plots.plot_posteriors(fits, "alpha" if alpha_matters else "lapse"),
+    ]
+    for name, ax in zip(PLOTS, drawn, strict=True):
+        figure: Any = ax.figure
+        with folder.saving(name) as file:
+            figure.savefig(file, format="png", dpi=200)
+        plt.close(figure)
