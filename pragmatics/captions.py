@@ -11,6 +11,7 @@ import pandas as pd
 import torch
 
 from pragmatics.agents.agent import Agent
+from pragmatics.agents.binding import Anatomy
 from pragmatics.agents.listeners import LiteralListener
 from pragmatics.agents.methods import Beam, Greedy
 from pragmatics.agents.speakers import LiteralSpeaker, Speaker
@@ -41,7 +42,7 @@ def pretrained_speakers(
     network = PretrainedSpeaker(
         name, instruction=instruction, stop=[".", "\n"], max_length=_MAX_LENGTH, dtype=dtype, device=device
     )
-    if network.sees and instruction is None:
+    if network.sees and not instruction:
         network.instruction, network.opening = _PROMPT["instruction"], _PROMPT["opening"]
     literal = LiteralSpeaker(network)
     return {
@@ -55,25 +56,36 @@ def describe_set(
 ) -> pd.DataFrame:
     """A description of every referent by each speaker: the columns ``referent``, ``speaker`` and ``utterance``.
 
-    In a larger set, a referent's ``distractors`` are those whose descriptions by the first speaker are most
-    like its own.
+    In a larger set, a referent's ``distractors`` are those that the first speaker, shown each alone, describes most
+    like it.
     """
     if len(referents) < 2 or distractors < 1:
         raise ValueError(
             f"A set needs at least two referents and one distractor, not {len(referents)} and {distractors}."
         )
+    if not speakers:
+        raise ValueError("There must be at least one speaker, as in {'pragmatic': speaker}.")
     said: dict[str, list[str]] = {}
-    games = Games(referents, [[number] for number in range(len(referents))])
     if len(referents) <= distractors + 1:
         games = Games.each_against_the_rest(referents)
+    else:
+        name, first = next(iter(speakers.items()))
+        alone = first.describe_all(Games(referents, [[number] for number in range(len(referents))]), seed=seed)
+        nearest = np.argsort(-overlaps([[text] for text in alone.utterances]), kind="stable")
+        games = Games(referents, nearest[:, : distractors + 1])
+        if not _heeds_distractors(first):
+            said[name] = alone.utterances
     for name, speaker in speakers.items():
-        said[name] = speaker.describe_all(games, seed=seed).utterances
-        if games.worlds.shape[1] == 1:
-            games = Games(
-                referents, np.argsort(-overlaps([[text] for text in said[name]]), kind="stable")[:, : distractors + 1]
-            )
+        if name not in said:
+            said[name] = speaker.describe_all(games, seed=seed).utterances
     return pd.DataFrame(
         {"referent": referent, "speaker": name, "utterance": texts[number]}
         for number, referent in enumerate(referents)
         for name, texts in said.items()
     )
+
+
+def _heeds_distractors(speaker: Agent) -> bool:
+    anatomy = Anatomy(speaker)
+    reranks = getattr(speaker.method, "rerank", False)
+    return bool(anatomy.speakers or reranks) or anatomy.proposal.view is not None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
@@ -35,15 +36,21 @@ def plot_curves(
 
     There is one curve for each value of the columns ``by``: by default, of all the other columns that vary.
     """
+    by = [by] if isinstance(by, str) else by
+    if missing := [column for column in (x, y, *([] if by is None else by), *where) if column not in frame]:
+        raise unknown("column", missing[0], frame.columns)
     for column, label in where.items():
-        if column not in frame:
-            raise unknown("column", column, frame.columns)
         if not (matches := frame[column].map(lambda each, label=label: each == label)).any():
             raise unknown(column, label, frame[column].unique())
         frame = frame[matches]
     by = [name for name in frame if name not in (x, y) and frame[name].nunique() > 1] if by is None else list(by)
+    if frame.drop_duplicates([*by, x, y]).duplicated([*by, x]).any():
+        warnings.warn(
+            f"A curve has several values of {y} at one {x}. Add the column that tells them apart to by, or fix it.",
+            stacklevel=2,
+        )
     ax = new_axes(ax)
-    for key, part in frame.groupby(by, sort=False) if by else [("", frame)]:
+    for key, part in frame.groupby(by, sort=False, dropna=False) if by else [("", frame)]:
         (line,) = ax.plot(part[x], part[y], marker="o" if len(part) <= 20 else None, markersize=4, label=plain(key))
         if y == "accuracy" and "low" in part:
             ax.fill_between(part[x], part["low"], part["high"], color=line.get_color(), alpha=0.15, linewidth=0)
@@ -94,13 +101,23 @@ def plot_posteriors(fits: Mapping[Any, Any], parameter: str = "alpha", *, ax: Ax
     posteriors = {name: group(each, "posterior") for name, each in fits.items()}
     if not any(parameter in each for each in posteriors.values()):
         raise unknown("parameter", parameter, {name: None for each in posteriors.values() for name in each.data_vars})
+    effective = {
+        name: posterior[parameter]
+        for name, posterior in posteriors.items()
+        if parameter in posterior and parameter not in posterior.attrs["no_effect"].split(",")
+    }
+    if not effective:
+        warnings.warn(f"'{parameter}' has no effect in any of these fits, so nothing is drawn.", stacklevel=2)
     ax = new_axes(ax)
-    for name, posterior in posteriors.items():
-        if parameter in posterior and parameter not in posterior.attrs["no_effect"].split(","):
-            draws = posterior[parameter].to_numpy().ravel()
-            ax.hist(
-                draws, 40, range=tuple(np.quantile(draws, [0.002, 0.998])), density=True, alpha=0.5, label=plain(name)
+    for name, values in effective.items():
+        draws = values.to_numpy().ravel()
+        if (numbers := values[0, 0].size) > 1:
+            warnings.warn(
+                f"'{parameter}' is {numbers} numbers in the fit {name!r}, and their draws are pooled. "
+                "For one curve each, use ArviZ's plots.",
+                stacklevel=2,
             )
+        ax.hist(draws, 40, range=tuple(np.quantile(draws, [0.002, 0.998])), density=True, alpha=0.5, label=plain(name))
     return _finish(ax, "model", xlabel=parameter, ylabel="posterior density")
 
 

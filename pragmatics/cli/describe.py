@@ -21,6 +21,7 @@ _SEARCHES = {
     "ancestral": "Ancestral",
     "smc": "SMC",
 }
+_SIZES = ("samples", "width", "particles")
 _STEPWISE_ALPHA = 3.0
 
 
@@ -57,17 +58,25 @@ def describe(
     import pandas as pd
 
     from pragmatics.corpora.photos import picture_files
+    from pragmatics.inference.labels import unknown
+    from pragmatics.pages.report import require_room_for_report
 
     folder = picture_files(Path(referents[0])) if len(referents) == 1 and Path(referents[0]).is_dir() else None
     if folder is not None and (like or candidates or report):
         raise ValueError("--like, --candidates and --report are for one target, not for a folder.")
-    if report is not None and not report.absolute().parent.is_dir():
-        raise FileNotFoundError(f"There is no folder {report.parent} for the report.")
+    if search is not None and search not in _SEARCHES:
+        raise unknown("search", search, _SEARCHES)
+    if report is not None:
+        if search in ("sampled", "importance"):
+            raise ValueError("--report needs a step-by-step search: greedy, beam, ancestral or smc.")
+        require_room_for_report(report)
     speakers = _speakers(model, folder or [*referents, *(like or ())], instruction, device)
     pragmatic = _adjusted(
         speakers["pragmatic"], alpha, depth, search, samples, belief, len(like or ()), report is not None
     )
     speakers = {"literal": speakers["literal"], "pragmatic": pragmatic}
+    if folder is None and len(referents) == 1:
+        note("warning: there is no distractor, so the pragmatic speaker has nothing to tell the target from.")
     if folder is not None:
         show(rsa.describe_set(speakers, [str(each) for each in folder], seed=seed), form)
         return
@@ -121,28 +130,28 @@ def _adjusted(
     traced: bool,
 ) -> rsa.Agent:
     """The model's own pragmatic speaker, with what the options change."""
-    from pragmatics.inference.labels import unknown
-
-    if search is not None and search not in _SEARCHES:
-        raise unknown("search", search, _SEARCHES)
     was_sampled = isinstance(default.method, rsa.Sampled)
     search = search or ("beam" if was_sampled and (traced or belief) else None)
     kind = type(default.method) if search is None else getattr(rsa, _SEARCHES[search])
     fields = [each.name for each in dataclasses.fields(kind)]
     not_inherited = {"ancestral": "samples", "smc": "rerank"}.get(search or "")
     settings = {name: value for name, value in vars(default.method).items() if name in fields and name != not_inherited}
-    sized = next((name for name in ("samples", "width", "particles") if name in fields), "size")
+    sized = next((name for name in _SIZES if name in fields), "size")
     for name, flag, value in ((sized, "--samples", size), ("belief", "--belief", belief)):
         if value is not None and name not in fields:
             raise ValueError(f"{flag} has no effect with the search '{kind.__name__.lower()}'.")
         settings |= {} if value is None else {name: value}
-    if belief is not None:
+    if belief == "flat":
         settings.pop("trust", None)
-    if traced and issubclass(kind, rsa.Sampled):
-        raise ValueError("--report needs a step-by-step search: greedy, beam, ancestral or smc.")
+    if lost := _lost_settings(default.method, settings):
+        note(f"warning: the model's own speaker has {', '.join(lost)}, which these options leave out.")
     listener, weight, own_alpha = default.listener, default.prior_weight, default.alpha
     if was_sampled and not issubclass(kind, rsa.Sampled):
         listener, weight, own_alpha = rsa.LiteralListener(default.prior), 1.0, _STEPWISE_ALPHA
+        note(
+            "warning: the run's own listener judges only whole utterances, so this step-by-step speaker is another "
+            f"model. It addresses a listener that inverts S0, with alpha {own_alpha if alpha is None else alpha:g}."
+        )
     elif alpha is not None:
         weight = 1.0
     for level in range(1, depth + 1):
@@ -158,3 +167,10 @@ def _adjusted(
     if isinstance(settings.get("rerank"), rsa.Speaker):
         settings["rerank"] = rsa.Speaker(settings["rerank"].listener, utility=speaker.utility)
     return speaker.using(kind(**settings))
+
+
+def _lost_settings(method: Any, kept: dict[str, Any]) -> list[str]:
+    """The settings of ``method``, other than its size, that change what is said and are not among those ``kept``."""
+    changed = [each.name for each in dataclasses.fields(method) if getattr(method, each.name) != each.default]
+    lost = [name for name in changed if name not in kept and name not in _SIZES]
+    return ["a rerank" if name == "rerank" else f"{name}={getattr(method, name)}" for name in lost]

@@ -24,8 +24,9 @@ def demo(
 ) -> None:
     """Train on a generated world, and compare a literal with a pragmatic speaker."""
     from pragmatics.evaluation.experiments import spread
-    from pragmatics.pages.games_figure import draw_games
+    from pragmatics.pages.games_figure import draw_games, picture_file, save_picture
 
+    picture = picture_file(picture)
     speakers = ["literal", "pragmatic"]
     with tempfile.TemporaryDirectory() as folder:
         run = rsa.train(rsa.generated_corpus(5000, seed), folder, baselines=False, seed=seed, device=device)
@@ -33,7 +34,7 @@ def demo(
         games = spread(run.games, _DEMO_GAMES)
         played = rsa.evaluate(run, speakers=speakers, games=games, per_game=True, seed=seed)
         played = played[played["speaker"].isin(speakers)]
-        draw_games(run, games, played).savefig(picture, dpi=110)
+        save_picture(draw_games(run, games, played), picture)
     if form is Format.table:
         marked = played.assign(
             said=played["utterance"] + played["correct"].map({True: " (understood)", False: " (missed)"})
@@ -74,6 +75,10 @@ def train(
     """Train the agents and their judge. If it is interrupted, the same command resumes."""
     import pandas as pd
 
+    from pragmatics.models import distributed
+    from pragmatics.runs.folder import require_room
+
+    distributed.once(lambda: require_room(out, overwrite))  # Before the corpus is read, which can take minutes.
     corpus = rsa.read_corpus(data, pictures)
     sizes = ", ".join(f"{len(corpus.split(name)):,} {name}" for name in ("train", "dev", "test"))
     note(f"Read {corpus.name}: {len(corpus.referents):,} referents ({corpus.kind}), and descriptions: {sizes}.")
@@ -122,10 +127,10 @@ def evaluate(
     device: Device = None,
 ) -> None:
     """Score a run's speakers by its judge."""
-    from pragmatics.evaluation.experiments import spread
+    from pragmatics.evaluation.experiments import spread_as_asked
 
     loaded = rsa.load(run, device=device)
-    chosen = spread(rsa.read_pairs(pairs, loaded), games) if pairs else games
+    chosen = spread_as_asked(rsa.read_pairs(pairs, loaded), games) if pairs else games
     show(
         rsa.evaluate(
             loaded,

@@ -61,6 +61,8 @@ def score(
     device: Device = None,
 ) -> None:
     """People's accuracy and fluency ratings for each speaker."""
+    if device is not None and run is None:
+        note("warning: --device has no effect without --run.")
     show(
         rsa.score_study(
             files,

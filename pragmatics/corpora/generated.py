@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw
 
 from pragmatics.corpora.corpus import Corpus
 from pragmatics.corpora.spaces import attributes
+from pragmatics.models.storage import new_folder
 
 NAME = "generated scenes with generated descriptions"
 COLOURS = {
@@ -50,14 +51,13 @@ def generated_corpus(scenes: int = 3000, seed: int = 0) -> Corpus:
 def write_generated_pictures(folder: str | Path, scenes: int = 1500, seed: int = 0) -> Path:
     """Draw the generated world as a folder of pictures with ``captions.csv``, and return the folder."""
     corpus, folder = generated_corpus(scenes, seed), Path(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    if any(folder.iterdir()):
-        raise FileExistsError(f"{folder} is not empty. Name a new folder for the generated pictures.")
-    for number, scene in enumerate(corpus.referents):
-        draw_scene(scene, 96).save(folder / f"scene_{number}.png")
-    with (folder / "captions.csv").open("w", newline="", encoding="utf-8") as file:
-        rows = corpus.descriptions[["worlds", "text"]].itertuples(index=False)
-        csv.writer(file).writerows([("image", "caption"), *((f"scene_{worlds[0]}.png", text) for worlds, text in rows)])
+    rows = corpus.descriptions[["worlds", "text"]].itertuples(index=False)
+    captions = [(f"scene_{worlds[0]}.png", text) for worlds, text in rows]
+    with new_folder(folder, "generated pictures", "captions.csv") as scratch:
+        for number, scene in enumerate(corpus.referents):
+            draw_scene(scene, 96).save(scratch / f"scene_{number}.png")
+        with (scratch / "captions.csv").open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([("image", "caption"), *captions])
     return folder
 
 

@@ -24,7 +24,7 @@ from pragmatics.evaluation.statistics import accuracy
 from pragmatics.files.sheet import Sheet
 from pragmatics.files.text import DataWarning
 from pragmatics.games import Games
-from pragmatics.inference.labels import GAME, Labels, unknown
+from pragmatics.inference.labels import GAME, Labels, listing, unknown
 from pragmatics.inference.table import Table
 from pragmatics.inference.values import Values
 from pragmatics.runs.run import PAPER_SETTINGS, Run
@@ -62,11 +62,12 @@ def evaluate(
         raise ValueError(f"The experiment '{experiment}' is for a run on pictures.")
     if speakers is not None and experiment not in ("speakers", "differences", "contexts"):
         raise ValueError(f"The experiment '{experiment}' has its own speakers.")
-    chosen = (
-        games
-        if isinstance(games, Games)
-        else spread(run.games, _DEFAULT_GAMES.get(experiment) if games is None else games)
-    )
+    if per_game and experiment == "novelty":
+        warnings.warn("per_game has no effect on the experiment 'novelty', which gives only a summary.", stacklevel=2)
+    if games is None:
+        chosen = spread(run.games, _DEFAULT_GAMES.get(experiment))
+    else:
+        chosen = games if isinstance(games, Games) else spread_as_asked(run.games, games)
     referee = Referee(run, chosen, second_judge and experiment not in ("contexts", "novelty"))
     named = None if speakers is None else choose_speakers(run, speakers)
     outcomes, keys = EXPERIMENTS[experiment](referee, named, seed)
@@ -85,12 +86,21 @@ def spread(games: Games, count: int | None) -> Games:
     return games[np.random.default_rng(0).integers(edges[:-1], edges[1:])]
 
 
+def spread_as_asked(games: Games, count: int | None) -> Games:
+    """:func:`spread`, for a ``count`` that the user gave, who is told if there are fewer."""
+    if count is not None and count > len(games):
+        warnings.warn(f"There are {len(games):,} games, not {count:,}. All are used.", DataWarning, stacklevel=3)
+    return spread(games, count)
+
+
 def choose_speakers(run: Run, speakers: Sequence[str] | Mapping[str, Agent]) -> dict[str, Agent]:
     """Speakers by name."""
+    if isinstance(speakers, str) or not speakers:
+        raise ValueError(f"speakers must be a list of one or more names, such as ['literal'], not {speakers!r}.")
     if isinstance(speakers, Mapping):
         return dict(speakers)
-    for name in set(speakers) - set(run.speakers):
-        raise unknown("speaker", name, run.speakers)
+    if strangers := [name for name in speakers if name not in run.speakers]:
+        raise unknown("speaker", strangers[0], run.speakers)
     return {name: run.speakers[name] for name in speakers}
 
 
@@ -121,6 +131,11 @@ def read_pairs(path: str | Path, run: Run) -> Games:
 
 def choose_by_lambda(candidates: pd.DataFrame, lam: float) -> pd.DataFrame:
     """The row of each ``game`` that the reasoning speaker picks, given its ``speaker_score`` and ``listener_score``."""
+    for column in ("game", "speaker_score", "listener_score"):
+        if column not in candidates:
+            raise ValueError(f"The candidates have no column '{column}'. Their columns are: {listing(candidates)}.")
+        if (empty := candidates.index[candidates[column].isna()]).size:
+            raise ValueError(f"Row {empty[0]} of the candidates has no {column}. Fill it in, or drop the row.")
     game, slot = candidates["game"].factorize()[0], candidates.groupby("game").cumcount().to_numpy()
     rows = np.full((game.max() + 1, slot.max() + 1), -1)
     rows[game, slot] = np.arange(len(candidates))
@@ -154,6 +169,8 @@ def _play(referee: Referee, speakers: Mapping[str, Agent], seed: int) -> dict[st
 
 
 def _speakers(referee: Referee, speakers: dict[str, Agent] | None, seed: int) -> Found:
+    if referee.games.utterances and referee.authors in (speakers or ()):
+        raise ValueError(f"'{referee.authors}' names the corpus's own descriptions. Give your speaker another name.")
     said = _play(referee, speakers or referee.run.speakers, seed)
     return referee.score(said | ({referee.authors: referee.games.utterances} if referee.games.utterances else {})), []
 

@@ -35,6 +35,9 @@ class Referee:
 
     def __init__(self, run: Run, games: Games, second_judge: bool = True) -> None:
         self.run, self.games = run, games
+        if alone := int(((games.worlds >= 0).sum(1) == 1).sum()):
+            message = f"{alone:,} of {len(games):,} games have no distractor, so any utterance counts as correct there."
+            warnings.warn(message, DataWarning, stacklevel=3)
         self.authors = "people" if run._record["data"]["by_people"] else "corpus"
         language = json.loads(run._file("language"))
         self.known, self.trigrams = set(language["words"]), Trigrams(language["texts"])

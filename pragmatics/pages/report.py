@@ -9,14 +9,24 @@ from pragmatics.agents.binding import Anatomy
 from pragmatics.agents.descriptions import Description
 from pragmatics.agents.tracing import END_MARK
 from pragmatics.corpora.spaces import name_of
-from pragmatics.models.storage import atomic
+from pragmatics.models.storage import atomic, require_replaceable
 from pragmatics.pages.rendering import data_url, picture_of, render
 
 _WIDTH, _HEIGHT = 900, 200
+_HEADING = b"<h1>Why the pragmatic speaker said what it said</h1>"
+
+
+def require_room_for_report(path: Path) -> None:
+    """Refuse any existing file but an earlier report."""
+    require_replaceable(path, "report", lambda content: content.startswith(b"<!doctype html>") and _HEADING in content)
 
 
 def write_report(path: str | Path, pragmatic: Description, literal: Description | str) -> Path:
-    """Write the referents, both captions, what pragmatics changed at each symbol, and the listener's belief."""
+    """Write the referents, both captions, what pragmatics changed at each symbol, and the listener's belief.
+
+    An earlier report at ``path`` is replaced, and any other file there is refused.
+    """
+    require_room_for_report(Path(path))
     trace = pragmatic.trace()
     speaker, games = pragmatic._source[:2]
     proposal = Anatomy(speaker).proposal

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import random
-import shutil
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,10 +14,13 @@ import pandas as pd
 from pragmatics.agents.agent import Agent
 from pragmatics.corpora.pairs import differences
 from pragmatics.corpora.spaces import name_of
-from pragmatics.evaluation.experiments import choose_speakers, speak, spread
-from pragmatics.files.sheet import Sheet, from_text
+from pragmatics.evaluation.experiments import choose_speakers, speak, spread_as_asked
+from pragmatics.files.sheet import Sheet, column_key, from_text
 from pragmatics.files.text import DataWarning
 from pragmatics.games import Games
+from pragmatics.inference.labels import listing
+from pragmatics.models import distributed
+from pragmatics.models.storage import new_folder, require_new_folder
 from pragmatics.pages.rendering import encoded, picture_in_run, render
 from pragmatics.runs.run import Run
 
@@ -30,14 +32,16 @@ _LIBRARY = [
 ]
 """Each file's npm package, version and path in it, and its name in jsPsych's release archive."""
 ATTENTION_CHECKS = 2
+_SPEAKERS, _GAMES = ("literal", "pragmatic"), 20
+_OUTPUTS = ["speaker", "game", "utterance"]
 
 
 def make_study(
     run: Run,
     out: str | Path,
     *,
-    speakers: Sequence[str] | Mapping[str, Agent] = ("literal", "pragmatic"),
-    games: int | Games = 20,
+    speakers: Sequence[str] | Mapping[str, Agent] = _SPEAKERS,
+    games: int | Games = _GAMES,
     outputs: pd.DataFrame | str | Path | None = None,
     jspsych: str | Path | None = None,
     post_to: str | None = None,
@@ -57,30 +61,29 @@ def make_study(
         post_to: an address to which the CSV is also posted.
     """
     out = Path(out)
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise FileExistsError(f"{out} already exists. Name a new folder for the study.")
+    require_new_folder(out, "study")
     if post_to is not None and urlsplit(post_to).scheme not in ("http", "https") and not post_to.startswith("/"):
         raise ValueError(f"The address to post to must start with https://, http:// or /, unlike {post_to!r}.")
     local = None if jspsych is None else _local_copy(Path(jspsych))
     if outputs is None:
-        chosen = games if isinstance(games, Games) else spread(_pictured(run), games)
+        chosen = _games(run, games)
         said = speak(run, chosen, choose_speakers(run, speakers), seed)
     else:
+        if tuple(speakers) != _SPEAKERS or games != _GAMES:
+            warnings.warn("outputs takes the place of speakers and games, which are not used.", stacklevel=2)
         chosen, said = _read_outputs(outputs, run)
-    if chosen.referents is not run.games.referents:
-        raise ValueError("A study's games must be over run.games.referents, whose pictures the run knows.")
     worlds = [[place for place in own if place >= 0] for own in chosen.worlds.tolist()]
     pictures = {place: picture_in_run(run, place) for place in sorted({place for own in worlds for place in own})}
     if missing := sum(picture is None for picture in pictures.values()):
         warnings.warn(f"{missing} referents have no picture, and are shown as text.", DataWarning, stacklevel=2)
-    (out / "stimuli").mkdir(parents=True)
+    files = {"study.js": Path(__file__).with_name("study.js").read_bytes()}
     numbers, referents = run._stored_games["numbers"], {}
     for place, picture in pictures.items():
         referents[numbers[place]] = {"text": name_of(run.referents[place]).replace("|", ", ")}
         if picture is not None:
             kind, content = encoded(picture)
             referents[numbers[place]] = {"picture": f"stimuli/{numbers[place]}.{kind}"}
-            (out / referents[numbers[place]]["picture"]).write_bytes(content)
+            files[referents[numbers[place]]["picture"]] = content
     items = [
         {
             "pair_id": game,
@@ -94,8 +97,7 @@ def make_study(
         for game, own in enumerate(worlds)
     ]
     for file, (*_, name) in zip(local or (), _LIBRARY, strict=False):
-        shutil.copyfile(file, out / name)
-    shutil.copyfile(Path(__file__).with_name("study.js"), out / "study.js")
+        files[name] = file.read_bytes()
     addresses = [name if local else f"{_CDN}/{package}@{version}/{path}" for package, version, path, name in _LIBRARY]
     checks = [item["worlds"] for item in random.Random(seed).choices(items, k=ATTENTION_CHECKS)]
     study: dict[str, Any] = {
@@ -105,10 +107,24 @@ def make_study(
         "checks": checks,
         "postTo": post_to,
     }
-    (out / "index.html").write_text(
-        render("study.html", study=study, scripts=addresses[:2], style=addresses[2]), encoding="utf-8"
-    )
+    files["index.html"] = render("study.html", study=study, scripts=addresses[:2], style=addresses[2]).encode()
+    distributed.once(lambda: _write(out, files))
     return out / "index.html"
+
+
+def _write(out: Path, files: Mapping[str, bytes]) -> None:
+    with new_folder(out, "study", "index.html") as scratch:
+        (scratch / "stimuli").mkdir()
+        for name, content in files.items():
+            (scratch / name).write_bytes(content)
+
+
+def _games(run: Run, games: int | Games) -> Games:
+    if not isinstance(games, Games):
+        return spread_as_asked(_pictured(run), games)
+    if games.referents is not run.games.referents:
+        raise ValueError("A study's games must be over run.games.referents, whose pictures the run knows.")
+    return games
 
 
 def _pictured(run: Run) -> Games:
@@ -141,8 +157,17 @@ def _local_copy(folder: Path) -> list[Path]:
 def _read_outputs(outputs: pd.DataFrame | str | Path, run: Run) -> tuple[Games, dict[str, Sequence[str]]]:
     if not isinstance(outputs, pd.DataFrame):
         sheet = Sheet(outputs)
-        outputs = sheet.table(["speaker", "game", "utterance"]).map(from_text)
+        outputs = sheet.table(_OUTPUTS).map(from_text)
         outputs["game"] = sheet.numbers(outputs["game"], 0, len(run.games) - 1, whole=True)
+    ours = {theirs: column_key(str(theirs)) for theirs in outputs if column_key(str(theirs)) in _OUTPUTS}
+    outputs = outputs.rename(columns=ours)
+    if missing := [name for name in _OUTPUTS if name not in outputs]:
+        raise ValueError(f"The outputs have no column {listing(missing)}. Their columns are: {listing(outputs)}.")
+    if (strays := outputs["game"][~outputs["game"].isin(range(len(run.games)))]).size:
+        raise ValueError(
+            f"Row {strays.index[0]} of the outputs has the game {strays.iloc[0]}. "
+            f"It must be the number of a test game, from 0 to {len(run.games) - 1}."
+        )
     if (repeated := outputs[outputs.duplicated(["speaker", "game"])]).size:
         raise ValueError(f"Row {repeated.index[0]} of the outputs is a second utterance of that speaker for that game.")
     table = outputs.pivot(index="game", columns="speaker", values="utterance")[outputs["speaker"].unique()]
