@@ -1,0 +1,127 @@
+"""What is passed to a command, a run, an evaluation or a plot is used, or reported."""
+
+import matplotlib.pyplot as plt
+import pandas as pd
+import pyro.distributions as dist
+import pytest
+from conftest import ROOT
+
+import pragmatics as rsa
+
+STORED = ROOT / "tests" / "stored" / "format_1"
+SCENES = ["red circle:large|blue square:small", "red circle:large|green square:small"]
+
+
+@pytest.fixture(scope="module")
+def run():
+    return rsa.load(STORED / "attributes", device="cpu")
+
+
+@pytest.fixture(autouse=True)
+def inputs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "lexicon.csv").write_text("word,one,two\nsome,1,1\nall,0,1\n")
+    (tmp_path / "trials.csv").write_text("given,choice,count\nsome,one,40\nsome,two,9\n")
+    (tmp_path / "people.csv").write_text("experiment,system,pair_id,chose_target\npilot,literal,0,1\n")
+    yield
+    plt.close("all")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("predict lexicon.csv --prior-at last", "--prior-at has no effect without --prior"),
+        ("predict lexicon.csv --cost-outside", "--cost-outside has no effect without --cost"),
+        ("compare trials.csv --games lexicon.csv --depths 0 --prior-at last", "--prior-at has no effect"),
+        ("compare trials.csv --games lexicon.csv --depths 0 --overwrite", "--overwrite has no effect without --out"),
+        ("study score people.csv --device cpu", "--device has no effect without --run"),
+    ],
+)
+def test_an_idle_flag_is_named(command, arguments, message):
+    result = command(*arguments.split())
+    assert result.code == 0 and message in result.err
+
+
+def test_describe_says_when_its_flags_give_another_model(command, pictures):
+    assert command("describe", *SCENES, "--model", STORED / "attributes").err == ""
+    assert "another model" in command("describe", *SCENES, "--model", STORED / "attributes", "--search", "beam").err
+    assert "no distractor" in command("describe", SCENES[0], "--model", STORED / "attributes").err
+    files = [pictures / "scene_0.png", pictures / "scene_1.png"]
+    assert "a rerank" in command("describe", *files, "--model", STORED / "words", "--search", "greedy").err
+
+
+def test_naming_a_speakers_own_belief_changes_nothing(command, pictures):
+    files = [pictures / "scene_0.png", pictures / "scene_1.png"]
+    describe = ["describe", *files, "--model", STORED / "words", "--candidates", "--format", "csv"]
+    plain = command(*describe)
+    assert plain.code == 0 and command(*describe, "--belief", "literal").out == plain.out
+
+
+def test_train_and_load_name_what_they_cannot_use():
+    with pytest.warns(UserWarning, match="distractors has no effect"):
+        rsa.train(rsa.generated_corpus(40), "run", distractors="own", epochs=1, baselines=False)
+    with pytest.warns(UserWarning, match="not trained with your own 'listener'"):
+        rsa.load("run", networks={"listener": rsa.models.NgramListener})
+
+
+def test_evaluate_reports_what_it_cannot_use(run):
+    with pytest.raises(ValueError, match="one or more names"):
+        rsa.evaluate(run, speakers=[], games=2)
+    with pytest.raises(ValueError, match="Give your speaker another name"):
+        rsa.evaluate(run, speakers={"corpus": run.speakers["literal"]}, games=2)
+    with pytest.warns(rsa.DataWarning, match="not 100,000"):
+        rsa.evaluate(run, speakers=["literal"], games=100_000)
+    with pytest.warns(rsa.DataWarning, match="1 of 2 games have no distractor"):
+        rsa.evaluate(run, speakers=["literal"], games=rsa.Games(run.games.referents, [[0, 1], [2]]))
+    with pytest.warns(UserWarning, match="per_game has no effect"):
+        rsa.evaluate(rsa.load(STORED / "words"), "novelty", games=1, per_game=True)
+
+
+def test_a_studys_outputs_are_checked_in_a_dataframe_too(run):
+    outputs = pd.DataFrame({"Speaker": "mine", "Game": [0, 1], "Utterance": "a ball"})
+    with pytest.warns(UserWarning, match="outputs takes the place"):
+        rsa.make_study(run, "study", outputs=outputs, games=1)
+    with pytest.raises(ValueError, match="Row 1 of the outputs has the game -1"):
+        rsa.make_study(run, "other", outputs=outputs.assign(Game=[0, -1]))
+    with pytest.raises(ValueError, match="no column 'game'"):
+        rsa.make_study(run, "other", outputs=outputs.drop(columns="Game"))
+
+
+def test_the_first_speaker_of_a_large_set_gets_distractors_too(scene_run):
+    speaker = scene_run.speakers["pragmatic"]
+    said = rsa.describe_set({"first": speaker, "second": speaker}, scene_run.referents[:8], distractors=2)
+    first, second = (part["utterance"].tolist() for _, part in said.groupby("speaker"))
+    assert first == second
+
+
+def test_a_missing_score_is_not_chosen_as_the_best():
+    candidates = pd.DataFrame({"game": 0, "speaker_score": [-1.0, None], "listener_score": [-0.1, -2.0]})
+    with pytest.raises(ValueError, match="Row 1 of the candidates has no speaker_score"):
+        rsa.choose_by_lambda(candidates, 0.5)
+    with pytest.raises(ValueError, match="no column 'game'"):
+        rsa.choose_by_lambda(candidates.drop(columns="game"), 0.5)
+
+
+def test_curves_neither_merge_nor_drop_rows_unsaid(shapes):
+    frame = rsa.sweep(shapes, 2, alpha=[1, 3])
+    cell = {"utterance": "blue", "world": "blue square"}
+    assert len(rsa.plot_curves(frame, by="alpha", **cell).lines) == 2
+    assert len(rsa.plot_curves(frame.replace({"alpha": {3: None}}), by=["alpha"], **cell).lines) == 2
+    with pytest.warns(UserWarning, match="several values of probability at one depth"):
+        rsa.plot_curves(frame, by=[], **cell)
+    with pytest.raises(ValueError, match="Unknown column 'deep'"):
+        rsa.plot_curves(frame, "deep")
+
+
+def test_posteriors_say_when_they_are_pooled_or_absent(shapes):
+    def model(salience, idle):
+        return rsa.recurse(shapes, 1, prior=salience)
+
+    trials = pd.DataFrame({"given": "blue", "choice": ["blue square", "blue circle"], "count": [30, 10]})
+    priors = {"salience": dist.LogNormal(0.0, 1.0).expand([3]), "idle": dist.Normal(0.0, 1.0)}
+    with pytest.warns(rsa.FitWarning):
+        fits = {"only": rsa.fit(model, trials, priors, lapse=0.0, method="importance", draws=50)}
+    with pytest.warns(UserWarning, match="'salience' is 3 numbers"):
+        rsa.plot_posteriors(fits, "salience")
+    with pytest.warns(UserWarning, match="nothing is drawn"):
+        rsa.plot_posteriors(fits, "idle")
