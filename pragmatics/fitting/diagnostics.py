@@ -32,7 +32,8 @@ def chain_complaints(posterior: xr.Dataset, names: list[str], diverging: Tensor)
         )
     rhats = arviz_versions.rhat(posterior[names]) if len(diverging) > 1 else {}
     if high := {name: value for name, value in rhats.items() if not value <= HIGH_RHAT}:
-        yield f"The chains disagree: R-hat is up to {max(high.values()):.3f} for {listing(high)}. Raise draws and warmup."
+        worst = max(high.values())
+        yield f"The chains disagree: R-hat is up to {worst:.3f} for {listing(high)}. Raise draws and warmup."
 
 
 def pareto_complaints(shapes: np.ndarray, unit: str, draws: int) -> Iterator[str]:

@@ -154,7 +154,7 @@ def _fill_in_outcomes(fits: Mapping[Hashable, Any], columns: Mapping[Hashable, d
         response = group(fit, "observed_data")["response"].to_series()
         # A choice is stored as its position, which depends on the order of the model's labels.
         is_choice = "choice" in stored and response.groupby([stored[key] for key in stored]).nunique().max() == 1
-        choice = pd.Series(_canonical(stored["choice"].to_numpy())) if "choice" in stored else ""
+        choice = pd.Series(_canonical(stored["choice"].to_numpy()) if "choice" in stored else "", response.index)
         columns[name]["outcome"] = (choice if is_choice else choice + ": " + response.astype(str)).to_numpy()
         if same_rows:
             columns[name]["row"] = np.arange(len(response))
