@@ -80,6 +80,40 @@ def test_yes_and_no_in_a_frame():
     assert observed(TALLY.assign(response=["Yes", "No", "yes"]), rsa.Endorsements(LISTENER)) == [1, 0, 1]
 
 
+def test_whole_numbers_that_pandas_wrote_with_a_decimal_point(written):
+    trials = written(pd.DataFrame({"given": "cap", "choice": [1, None, 2]}).to_csv(index=False))
+    for worlds, chosen in (("1,2,3", [0, 1]), ("1,2,1.0", [2, 1])):
+        lexicon = rsa.read_lexicon(written(f"utterance,{worlds}\ncap,1,1,1\n", "lexicon.csv"))
+        with pytest.warns(rsa.DataWarning, match="1 of 3 trials have no choice"):
+            assert observed(trials, rsa.recurse(lexicon, 1)) == chosen
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_labels_that_we_guard_read_back_the_same(tmp_path, suffix):
+    from pragmatics.files.saving import save_table
+
+    def saved(columns):
+        save_table(pd.DataFrame(columns), tmp_path / f"saved.{suffix}", overwrite=True)
+        return tmp_path / f"saved.{suffix}"
+
+    labels = ["=SUM(A1)", "-er", "+1", "@home", "'-ish", "'tis"]
+    wide = rsa.read_lexicon(saved({"utterance": labels, **dict.fromkeys(labels, 1)}))
+    assert (wide.utterances, wide.worlds) == (labels, labels)
+    long = rsa.read_lexicon(saved({"utterance": labels, "world": labels, "value": 1}))
+    assert (long.utterances, long.worlds) == (labels, labels)
+    assert rsa.read_values(saved({"label": labels, "value": -0.5}), labels) == dict.fromkeys(labels, -0.5)
+    trials = saved(dict.fromkeys(["given", "choice", "participant"], labels))
+    assert rsa.read_trials(trials).to_numpy().T.tolist() == [labels] * 3
+    by_pandas = pd.read_csv(trials) if suffix == "csv" else pd.read_excel(trials, dtype=str)
+    assert observed(by_pandas, rsa.recurse(long, 1)) == list(range(6))
+
+
+@pytest.mark.parametrize("rows", ["utterance,world,value\ncap,one,1\n", "utterance,one\ncap,1\n"])
+def test_a_lexicon_refuses_an_unknown_key_of_columns(written, rows):
+    with pytest.raises(ValueError, match=r"column 'utterence'.*'utterance'"):
+        rsa.read_lexicon(written(rows), {"utterence": "utterance"})
+
+
 def test_simulate_keeps_columns_that_are_called_as_its_own(written):
     design = pd.DataFrame({"Given": ["cap", "tie"], "Count": [2, 1], "weight": [70, 80], "row": ["a", "b"]})
     trials = rsa.simulate(LISTENER, design)

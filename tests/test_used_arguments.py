@@ -1,5 +1,8 @@
 """What is passed to a command, a run, an evaluation or a plot is used, or reported."""
 
+import json
+from pathlib import Path
+
 import matplotlib.pyplot as plt
 import pandas as pd
 import pyro.distributions as dist
@@ -75,6 +78,29 @@ def test_evaluate_reports_what_it_cannot_use(run):
         rsa.evaluate(run, speakers=["literal"], games=rsa.Games(run.games.referents, [[0, 1], [2]]))
     with pytest.warns(UserWarning, match="per_game has no effect"):
         rsa.evaluate(rsa.load(STORED / "words"), "novelty", games=1, per_game=True)
+
+
+def study_of(page):
+    return json.JSONDecoder().raw_decode('{"' + page.read_text().partition('{"')[2])[0]
+
+
+def test_a_study_shows_each_evaluated_caption_with_its_own_referents(command, run):
+    flags = ["--speakers", "literal", "--games", 3, "--per-game", "--format", "csv"]
+    Path("said.csv").write_text(command("evaluate", run.path, *flags).out)
+    assert command("study", "make", run.path, "--out", "study", "--outputs", "said.csv").code == 0
+    direct = rsa.make_study(run, "direct", speakers=["literal"], games=3)
+    shown, right = (
+        [(item["worlds"], item["captions"]["literal"]) for item in study_of(page)["items"]]
+        for page in (Path("study/index.html"), direct)
+    )
+    assert shown == right and len(shown) == 3
+
+
+def test_a_study_refuses_the_outputs_of_other_games(run):
+    said = rsa.evaluate(run, speakers=["literal"], games=run.games[2:4], per_game=True)
+    assert said["game"].unique().tolist() == [0, 1]
+    with pytest.raises(ValueError, match=r"Row 0 of the outputs describes the referents .*, but test game 0 has"):
+        rsa.make_study(run, "study", outputs=said)
 
 
 def test_a_studys_outputs_are_checked_in_a_dataframe_too(run):

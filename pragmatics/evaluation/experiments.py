@@ -54,7 +54,8 @@ def evaluate(
         games: your own games, or how many of the test games to use, evenly spread. By default ``"speakers"`` and
             ``"differences"`` use all, and the other experiments fewer.
         second_judge: for pictures, also match each caption to people's captions.
-        per_game: return each utterance and its outcome instead of the summary.
+        per_game: return each utterance and its outcome instead of the summary. Its ``game`` is the number of the test
+            game, or the place in your own ``games``, and ``referents`` has their numbers with the target first.
     """
     if experiment not in EXPERIMENTS:
         raise unknown("experiment", experiment, EXPERIMENTS)
@@ -64,33 +65,55 @@ def evaluate(
         raise ValueError(f"The experiment '{experiment}' has its own speakers.")
     if per_game and experiment == "novelty":
         warnings.warn("per_game has no effect on the experiment 'novelty', which gives only a summary.", stacklevel=2)
-    if games is None:
-        chosen = spread(run.games, _DEFAULT_GAMES.get(experiment))
+    if isinstance(games, Games):
+        numbers, chosen = np.arange(len(games)), games
     else:
-        chosen = games if isinstance(games, Games) else spread_as_asked(run.games, games)
+        _warn_if_fewer(run.games, games)
+        numbers = _spread_numbers(run.games, _DEFAULT_GAMES.get(experiment) if games is None else games)
+        chosen = run.games[numbers]
     referee = Referee(run, chosen, second_judge and experiment not in ("contexts", "novelty"))
     named = None if speakers is None else choose_speakers(run, speakers)
     outcomes, keys = EXPERIMENTS[experiment](referee, named, seed)
     if keys is None:
         return outcomes.assign(judge=run._judge_name, data=run.data)
-    return outcomes if per_game else referee.summarise(outcomes, outcomes["speaker"].iloc[0], keys)
+    if not per_game:
+        return referee.summarise(outcomes, outcomes["speaker"].iloc[0], keys)
+    places = outcomes["game"].to_numpy()
+    return outcomes.assign(game=numbers[places], referents=referent_numbers(run, chosen)[places])
+
+
+def referent_numbers(run: Run, games: Games) -> np.ndarray:
+    """For each game, the corpus's numbers of its referents, joined by ``|``. Referents of your own have none."""
+    if games.referents is not run.games.referents and games.referents is not run.referents:
+        return np.full(len(games), "")
+    numbers = run._stored_games["numbers"]
+    return np.array(["|".join(str(numbers[place]) for place in own if place >= 0) for own in games.worlds.tolist()])
 
 
 def spread(games: Games, count: int | None) -> Games:
-    """``count`` of the games, from all through the list. One from each stretch, so that no position is favoured."""
-    if count is not None and count < 1:
-        raise ValueError(f"The number of games must be at least 1, not {count}.")
-    if count is None or count >= len(games):
-        return games
-    edges = np.linspace(0, len(games), count + 1).astype(int)
-    return games[np.random.default_rng(0).integers(edges[:-1], edges[1:])]
+    """``count`` of the games, from all through the list."""
+    return games[_spread_numbers(games, count)]
 
 
 def spread_as_asked(games: Games, count: int | None) -> Games:
     """:func:`spread`, for a ``count`` that the user gave, who is told if there are fewer."""
-    if count is not None and count > len(games):
-        warnings.warn(f"There are {len(games):,} games, not {count:,}. All are used.", DataWarning, stacklevel=3)
+    _warn_if_fewer(games, count)
     return spread(games, count)
+
+
+def _spread_numbers(games: Games, count: int | None) -> np.ndarray:
+    """One from each stretch of the list, so that no position is favoured."""
+    if count is not None and count < 1:
+        raise ValueError(f"The number of games must be at least 1, not {count}.")
+    if count is None or count >= len(games):
+        return np.arange(len(games))
+    edges = np.linspace(0, len(games), count + 1).astype(int)
+    return np.random.default_rng(0).integers(edges[:-1], edges[1:])
+
+
+def _warn_if_fewer(games: Games, count: int | None) -> None:
+    if count is not None and count > len(games):
+        warnings.warn(f"There are {len(games):,} games, not {count:,}. All are used.", DataWarning, stacklevel=4)
 
 
 def choose_speakers(run: Run, speakers: Sequence[str] | Mapping[str, Agent]) -> dict[str, Agent]:

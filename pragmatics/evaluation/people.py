@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pragmatics.evaluation.statistics import accuracy, paired_test
-from pragmatics.files.sheet import Sheet, from_text
+from pragmatics.files.sheet import Sheet
 from pragmatics.files.text import DataWarning
 from pragmatics.files.unused import codes_of, is_condition, joint, varies_within
 from pragmatics.games import Games
@@ -91,7 +91,7 @@ def read_responses(paths: Sequence[str | Path | pd.DataFrame], keep_inattentive:
 def _our_columns(sheet: Sheet) -> pd.DataFrame:
     """The columns that are scored. Any other that looks as if it should matter is pointed out."""
     table = sheet.table(_KEYS, _OPTIONAL, others=True)
-    frame = table.filter([*_KEYS, *_OPTIONAL]).map(from_text)
+    frame = table.filter([*_KEYS, *_OPTIONAL])
     others = table.drop(columns=frame.columns)
     sheet.report_counts(others)
     scored = joint(*(codes_of(frame[name]) for name in _KEYS))

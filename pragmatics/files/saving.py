@@ -11,7 +11,7 @@ import openpyxl
 import pandas as pd
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
-from pragmatics.files.sheet import as_text
+from pragmatics.files.sheet import as_text, from_text
 from pragmatics.models.storage import atomic
 
 _MOST_ROWS = 2**20 - 1
@@ -37,7 +37,7 @@ def save_table(frame: pd.DataFrame, path: Path, overwrite: bool = False) -> None
         if path.suffix.lower() == ".xlsx":
             _write_workbook(frame, file)
         else:
-            text = frame.map(as_text).to_csv(index=False, lineterminator="\n")
+            text = frame.map(as_text).rename(columns=as_text).to_csv(index=False, lineterminator="\n")
             file.write(text.encode("ascii" if text.isascii() else "utf-8-sig"))  # Excel knows UTF-8 by its mark.
 
 
@@ -51,9 +51,11 @@ def _write_workbook(frame: pd.DataFrame, file: BinaryIO) -> None:
             if isinstance(value, int | float):
                 sheet.cell(row, column, value)
                 continue
-            if ILLEGAL_CHARACTERS_RE.search(str(value)):
+            text = str(value)
+            if ILLEGAL_CHARACTERS_RE.search(text):
                 raise ValueError(f"A workbook cannot hold the control character in {value!r}. Save the table as .csv.")
-            cell = sheet.cell(row, column, str(value))
+            looks_guarded = from_text(text) != text  # A reader would take its own apostrophe for ours.
+            cell = sheet.cell(row, column, as_text(text) if looks_guarded else text)
             cell.data_type = "s"
             cell.quotePrefix = True  # It stays text when someone edits the cell.
     book.save(file)

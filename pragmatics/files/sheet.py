@@ -23,14 +23,17 @@ _ROWS_ABOVE_HEADER = 30
 
 
 class Sheet(Cells):
-    """The rows of a CSV, TSV or ``.xlsx`` file or a DataFrame, without blank rows, empty columns or stray spaces."""
+    """The rows of a CSV, TSV or ``.xlsx`` file or a DataFrame, without blank rows, empty columns or stray spaces.
+
+    A cell loses the apostrophe that :func:`as_text` gave it, so that what we save reads back the same.
+    """
 
     def __init__(self, table: str | Path | pd.DataFrame) -> None:
         is_frame = isinstance(table, pd.DataFrame)
         super().__init__("The table" if is_frame else str(table))
         self.path = Path("table" if is_frame else table)
         raw = frame_rows(table) if is_frame else self._read()
-        self.rows: list[Row] = [(line, cells) for line, row in raw if any(cells := list(map(clean, row)))]
+        self.rows: list[Row] = [(line, cells) for line, row in raw if any(cells := list(map(_as_meant, row)))]
         if not self.rows:
             raise ValueError(f"{self.source} is empty.")
         used = sorted({column for _, cells in self.rows for column, cell in enumerate(cells) if cell})
@@ -150,6 +153,10 @@ class Sheet(Cells):
                 if first != label:
                     cause = f"the {name} {label!r} looks like {first!r}, but is taken as a label of its own."
                     warnings.warn(str(self.error(line, cause)), DataWarning, stacklevel=3)
+
+
+def _as_meant(cell: str) -> str:
+    return from_text(clean(cell))
 
 
 def as_text(cell: Any) -> Any:

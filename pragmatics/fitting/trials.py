@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from pragmatics.files.exports import unquoted
+from pragmatics.files.sheet import from_text
 from pragmatics.files.text import DataWarning
 from pragmatics.files.unused import codes_of, joint
 from pragmatics.fitting import columns
@@ -323,4 +324,4 @@ def _find(name: Hashable, labels: Labels) -> int:
 
 
 def _plain(label: str) -> str:
-    return unquoted(clean(label))
+    return from_text(unquoted(clean(label)))

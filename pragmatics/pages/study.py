@@ -14,10 +14,11 @@ import pandas as pd
 from pragmatics.agents.agent import Agent
 from pragmatics.corpora.pairs import differences
 from pragmatics.corpora.spaces import name_of
-from pragmatics.evaluation.experiments import choose_speakers, speak, spread_as_asked
-from pragmatics.files.sheet import Sheet, column_key, from_text
+from pragmatics.evaluation.experiments import choose_speakers, referent_numbers, speak, spread_as_asked
+from pragmatics.files.sheet import Sheet
 from pragmatics.files.text import DataWarning
 from pragmatics.games import Games
+from pragmatics.inference.cells import Cells
 from pragmatics.inference.labels import listing
 from pragmatics.models import distributed
 from pragmatics.models.storage import new_folder, require_new_folder
@@ -56,7 +57,7 @@ def make_study(
         speakers: some of ``run.speakers`` by name, or your own.
         games: how many of the test games to use, or games over ``run.games.referents``.
         outputs: in place of ``speakers`` and ``games``, a table of any speakers' ``speaker``, ``game`` (the number of a
-            test game) and ``utterance``.
+            test game) and ``utterance``, such as ``evaluate(per_game=True)`` returns.
         jspsych: a local copy to use instead of the CDN: an unpacked release, or a folder with ``node_modules``.
         post_to: an address to which the CSV is also posted.
     """
@@ -157,10 +158,9 @@ def _local_copy(folder: Path) -> list[Path]:
 def _read_outputs(outputs: pd.DataFrame | str | Path, run: Run) -> tuple[Games, dict[str, Sequence[str]]]:
     if not isinstance(outputs, pd.DataFrame):
         sheet = Sheet(outputs)
-        outputs = sheet.table(_OUTPUTS).map(from_text)
+        outputs = sheet.table(_OUTPUTS, ["referents"])
         outputs["game"] = sheet.numbers(outputs["game"], 0, len(run.games) - 1, whole=True)
-    ours = {theirs: column_key(str(theirs)) for theirs in outputs if column_key(str(theirs)) in _OUTPUTS}
-    outputs = outputs.rename(columns=ours)
+    outputs = Cells("The outputs").with_names(outputs, [*_OUTPUTS, "referents"])
     if missing := [name for name in _OUTPUTS if name not in outputs]:
         raise ValueError(f"The outputs have no column {listing(missing)}. Their columns are: {listing(outputs)}.")
     if (strays := outputs["game"][~outputs["game"].isin(range(len(run.games)))]).size:
@@ -168,6 +168,8 @@ def _read_outputs(outputs: pd.DataFrame | str | Path, run: Run) -> tuple[Games, 
             f"Row {strays.index[0]} of the outputs has the game {strays.iloc[0]}. "
             f"It must be the number of a test game, from 0 to {len(run.games) - 1}."
         )
+    if "referents" in outputs:
+        _require_test_games(outputs, run)
     if (repeated := outputs[outputs.duplicated(["speaker", "game"])]).size:
         raise ValueError(f"Row {repeated.index[0]} of the outputs is a second utterance of that speaker for that game.")
     table = outputs.pivot(index="game", columns="speaker", values="utterance")[outputs["speaker"].unique()]
@@ -177,3 +179,15 @@ def _read_outputs(outputs: pd.DataFrame | str | Path, run: Run) -> tuple[Games, 
             f"but game {table.index[table.isna().any(axis=1)][0]} lacks one."
         )
     return run.games[table.index.tolist()], {str(name): table[name].tolist() for name in table}
+
+
+def _require_test_games(outputs: pd.DataFrame, run: Run) -> None:
+    """Refuse utterances about other referents than those that their ``game`` would show."""
+    shown = referent_numbers(run, run.games)[outputs["game"].to_numpy(dtype=int)]
+    for row, game, described, expected in zip(outputs.index, outputs["game"], outputs["referents"], shown, strict=True):
+        if str(described) != expected:
+            raise ValueError(
+                f"Row {row} of the outputs describes the referents '{described}', but test game {game} has "
+                f"'{expected}'. Give outputs for this run's test games. For a study of other games, "
+                "give make_study those games and your speakers."
+            )
