@@ -28,7 +28,9 @@ def meanings(frame: pd.DataFrame, cells: Cells, scale: str = "probability", late
     if place is None:
         return wide_form(frame, list(frame.index), cells, scale)
     frame = without_blank_rows(frame)
-    cells.require_filled(frame.iloc[:, [place]].set_axis(["utterance"], axis="columns"), ["utterance"])
+    labels = frame.iloc[:, [place]].set_axis(["utterance"], axis="columns")
+    cells.require_filled(labels, ["utterance"])
+    cells.codes(labels["utterance"])  # Refuses a cell that holds a list.
     others = [each for each in range(frame.shape[1]) if each != place]
     return wide_form(frame.iloc[:, others], frame.iloc[:, place].tolist(), cells, scale)
 
