@@ -197,6 +197,28 @@ def test_flickr30k(written, tmp_path, name, header, row):
         assert (len(corpus.referents), corpus.descriptions["text"].tolist()) == (3, ["A dog , running ."] * 6)
 
 
+@pytest.mark.parametrize("row", ["a.jpg#0,A dog", "a.jpg#0;A dog", '"a.jpg#0"\t"A dog"', "a.jpg#0\tA dog\tchecked"])
+def test_a_token_file_that_a_spreadsheet_changed_is_refused(written, tmp_path, row):
+    draw(tmp_path, "a.jpg")
+    with pytest.raises(ValueError, match="line 1: expected 'picture#number', a tab and a caption"):
+        rsa.read_corpus(written(row, "Flickr8k.token.txt"))
+
+
+def test_quoted_numbers_in_json_lines_are_named(written):
+    rows = "\n".join(json.dumps({"description": "big", "target": [f"{n}.5", "1"]}) for n in range(3))
+    with pytest.warns(rsa.DataWarning, match="read as attributes"):
+        rsa.read_corpus(written(rows, "corpus.jsonl"))
+
+
+def test_pairs_match_where_pandas_wrote_their_numbers_with_a_point(written):
+    def scored(point):
+        rows = "".join(f"e,literal,{n},0\ne,pragmatic,{n}{point},1\n" for n in range(8))
+        return rsa.score_study(written("experiment,system,pair_id,chose_target\n" + rows))
+
+    assert scored("")["p_value"].min() == pytest.approx(2 / 2**8)
+    pd.testing.assert_frame_equal(scored(".0"), scored(""))
+
+
 def test_a_photograph_in_two_years_of_coco_is_in_one_split(written, tmp_path):
     splits = {"train2014": [1, 2], "val2014": [3, 4, 5, 6], "train2017": [1, 2, 3, 4], "val2017": [5, 6]}
     for split, ids in splits.items():

@@ -103,6 +103,15 @@ def test_a_study_refuses_the_outputs_of_other_games(run):
         rsa.make_study(run, "study", outputs=said)
 
 
+def test_a_study_names_an_empty_or_missing_utterance(run):
+    Path("said.csv").write_text("speaker,game,utterance\nmine,0,a ball\nmine,1,\n")
+    with pytest.warns(rsa.DataWarning, match=r"empty \(first in row 3\)"):
+        rsa.make_study(run, "study", outputs="said.csv")
+    Path("said.csv").write_text("speaker,game,utterance\nmine,0,a ball\nMine,1,a cup\n")
+    with pytest.raises(ValueError, match="game 0 lacks one by 'Mine'"):
+        rsa.make_study(run, "other", outputs="said.csv")
+
+
 def test_a_studys_outputs_are_checked_in_a_dataframe_too(run):
     outputs = pd.DataFrame({"Speaker": "mine", "Game": [0, 1], "Utterance": "a ball"})
     with pytest.warns(UserWarning, match="outputs takes the place"):

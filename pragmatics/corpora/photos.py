@@ -70,7 +70,7 @@ def read_flickr(tokens: Path, pictures: Path) -> Corpus:
     def captions() -> Iterator[Caption]:
         for line, text in numbered_lines(read_text(tokens)):
             key, caption = [*text.split(None, 1), ""][:2]
-            if "#" not in key:
+            if not re.fullmatch(r".*#\w*", key) or "\t" in caption:
                 raise ValueError(
                     f"{tokens}, line {line}: expected 'picture#number', a tab and a caption, but found {text!r}."
                 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,8 @@ import pandas as pd
 from pragmatics.corpora.corpus import SPLITS, Corpus, group_columns, split_name, who_spoke
 from pragmatics.corpora.spaces import HEX, SEPARATOR, attributes
 from pragmatics.files.sheet import Sheet
-from pragmatics.files.text import numbered_lines, parse_json, read_text
-from pragmatics.inference.cells import column_key
+from pragmatics.files.text import DataWarning, numbered_lines, parse_json, read_text
+from pragmatics.inference.cells import Cells, column_key
 
 COLUMNS = ("description", "target")
 Record = tuple[int, dict[str, Any], list[Any]]
@@ -74,7 +75,15 @@ def read_lines(path: Path) -> Corpus:
             single = [fields[name] for name in _distractor_columns(fields) if name != "distractors" and fields[name]]
             yield line, fields, [fields["target"], *distractors, *single]
 
-    return _corpus(str(path), path.name, records())
+    corpus = _corpus(str(path), path.name, records())
+    if corpus.kind == "attributes" and all(map(_is_number, set().union(*corpus.referents))):
+        cause = "its numbers are in quotation marks, so they are read as attributes. For vectors, remove the marks."
+        warnings.warn(f"{path}: {cause}", DataWarning, stacklevel=4)
+    return corpus
+
+
+def _is_number(text: str) -> bool:
+    return text[-1:].isdigit() and Cells("").parse(text, most=1) is not None
 
 
 def _kind(referent: Any) -> tuple[str, Any]:

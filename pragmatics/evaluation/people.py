@@ -34,6 +34,7 @@ _OPTIONAL = [
     "trial",
     "trials",
 ]
+_NUMBERED = ["pair_id", "target_scene", "distractor_scene", "n_differences", "trial"]
 
 
 def read_responses(paths: Sequence[str | Path | pd.DataFrame], keep_inattentive: bool = False) -> pd.DataFrame:
@@ -92,6 +93,8 @@ def _our_columns(sheet: Sheet) -> pd.DataFrame:
     """The columns that are scored. Any other that looks as if it should matter is pointed out."""
     table = sheet.table(_KEYS, _OPTIONAL, others=True)
     frame = table.filter([*_KEYS, *_OPTIONAL])
+    for name in frame.filter(_NUMBERED):  # pandas writes 3 as 3.0 in a column that has a gap.
+        frame[name] = frame[name].str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
     others = table.drop(columns=frame.columns)
     sheet.report_counts(others)
     scored = joint(*(codes_of(frame[name]) for name in _KEYS))

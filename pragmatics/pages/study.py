@@ -174,10 +174,12 @@ def _read_outputs(outputs: pd.DataFrame | str | Path, run: Run) -> tuple[Games, 
         raise ValueError(f"Row {repeated.index[0]} of the outputs is a second utterance of that speaker for that game.")
     table = outputs.pivot(index="game", columns="speaker", values="utterance")[outputs["speaker"].unique()]
     if table.isna().any(axis=None):
-        raise ValueError(
-            "Every speaker needs an utterance for every game, "
-            f"but game {table.index[table.isna().any(axis=1)][0]} lacks one."
-        )
+        game = table.index[table.isna().any(axis=1)][0]
+        silent = listing(table.columns[table.loc[game].isna()])
+        raise ValueError(f"Every speaker needs an utterance for every game, but game {game} lacks one by {silent}.")
+    if (empty := outputs.index[outputs["utterance"] == ""]).size:
+        cause = f"{len(empty):,} utterances of the outputs are empty (first in row {empty[0]}), and are shown so."
+        warnings.warn(cause, DataWarning, stacklevel=3)
     return run.games[table.index.tolist()], {str(name): table[name].tolist() for name in table}
 
 
