@@ -210,6 +210,13 @@ def test_quoted_numbers_in_json_lines_are_named(written):
         rsa.read_corpus(written(rows, "corpus.jsonl"))
 
 
+def test_quoted_numbers_in_a_regions_box_are_refused(written, tmp_path):
+    draw(tmp_path, "1.jpg")
+    region = {"image_id": 1, "phrase": "a dog", "x": "1", "y": "1", "width": "2", "height": "2"}
+    with pytest.raises(ValueError, match="the box of 'a dog' must be numbers"):
+        rsa.read_corpus(written(json.dumps([{"regions": [region]}]), "region_descriptions.json"))
+
+
 def test_pairs_match_where_pandas_wrote_their_numbers_with_a_point(written):
     def scored(point):
         rows = "".join(f"e,literal,{n},0\ne,pragmatic,{n}{point},1\n" for n in range(8))

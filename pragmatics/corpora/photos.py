@@ -197,7 +197,10 @@ def _regions(path: Path, content: Any) -> Iterator[Caption]:
     for image in content:
         for each in image["regions"]:
             named = sorted(labels.get(each["image_id"], set()).intersection(words(each["phrase"])))
-            box = (each["x"], each["y"], each["x"] + each["width"], each["y"] + each["height"])
+            x, y, width, height = (each[key] for key in ("x", "y", "width", "height"))
+            if not all(isinstance(number, int | float) for number in (x, y, width, height)):
+                raise ValueError(f"{path}: the box of {each['phrase']!r} must be numbers, without quotation marks.")
+            box = (x, y, x + width, y + height)
             yield Caption(f"{each['image_id']}.jpg", each["phrase"], "", named, box)
 
 
