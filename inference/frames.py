@@ -110,7 +110,7 @@ def _further_axes(others: pd.DataFrame, known: pd.DataFrame, cells: Cells) -> li
     grouping = [name for name, column in others.items() if _makes_groups(column)]
     if known.duplicated().any():
         return grouping
-    games = known[GAME] if GAME in known else np.zeros(len(known))
+    games = known[GAME].to_numpy() if GAME in known else np.zeros(len(known))
     sizes = known.drop(columns=GAME, errors="ignore").groupby(games).nunique()
     if sizes.prod(axis="columns").sum() == len(known):  # Every pair has its one row, so nothing is being merged.
         return []
@@ -118,7 +118,7 @@ def _further_axes(others: pd.DataFrame, known: pd.DataFrame, cells: Cells) -> li
     def is_note(name: Hashable) -> bool:
         numbers = [cells.parse(cell) for cell in others[name].drop_duplicates()]
         is_measure = any(number is not None and number % 1 for number in numbers)
-        describes_game = GAME in known and others[name].groupby(games.to_numpy()).nunique().max() == 1
+        describes_game = GAME in known and others[name].groupby(games).nunique().max() == 1
         return is_measure or describes_game or bool(_NOTES.fullmatch(column_key(name)))
 
     return [name for name in grouping if not is_note(name)]

@@ -1,6 +1,8 @@
 """Tables as other programs save them, and columns that must not be passed over."""
 
+import cProfile
 import json
+import pstats
 import warnings
 
 import openpyxl
@@ -10,7 +12,6 @@ from openpyxl.styles import PatternFill
 from PIL import Image
 
 import pragmatics as rsa
-from pragmatics.files import sheet
 from pragmatics.models import Vocabulary
 
 pytestmark = pytest.mark.filterwarnings("error::pragmatics.DataWarning")
@@ -130,7 +131,8 @@ def test_a_latent_may_be_called_person():
 
 def test_a_context_column_keeps_its_games_apart(written):
     rows = "Scene,Utterance,World,Value,note\n1,big,cup,1,\n1,old,cup,1,\n1,old,jug,1,sic\n2,big,pot,1,\n2,new,pan,1,\n"
-    for lexicon in (rsa.read_lexicon(written(rows)), rsa.Lexicon(pd.read_csv(written(rows)))):
+    for read in (rsa.read_lexicon, lambda path: rsa.Lexicon(pd.read_csv(path))):
+        lexicon = read(written(rows))
         assert set(lexicon.meaning.axes) == {"Scene", "utterance", "world"}
         assert rsa.LiteralListener(lexicon).table().prob(Scene="1", utterance="big", world="cup") == 1
 
@@ -262,15 +264,20 @@ def test_a_joiner_is_part_of_its_word():
     assert Vocabulary(word.split("\u200c")).ids(word) == [2, 3]
 
 
-def test_coloured_empty_cells_are_not_read(tmp_path, monkeypatch):
-    book = openpyxl.Workbook()
-    for number, row in enumerate([["given", "choice"], *TALLY.to_numpy().tolist()], 1):
-        book.active.append(row)
-        book.active[f"XFD{number}"].fill = PatternFill("solid", fgColor="FFFF00")
-    book.save(tmp_path / "trials.xlsx")
-    cleaned = []
-    monkeypatch.setattr(sheet, "clean", lambda cell: cleaned.append(cell) or cell)
-    assert observed(tmp_path / "trials.xlsx") == [0, 1, 1] and len(cleaned) == 8
+def test_coloured_empty_cells_are_not_read(tmp_path):
+    def calls(coloured):
+        book = openpyxl.Workbook()
+        for number, row in enumerate([["given", "choice"], *TALLY.to_numpy().tolist()], 1):
+            book.active.append(row)
+            book.active[f"{coloured}{number}"].fill = PatternFill("solid", fgColor="FFFF00")
+        book.save(tmp_path / "trials.xlsx")
+        with cProfile.Profile() as profile:
+            trials = rsa.read_trials(tmp_path / "trials.xlsx")
+        assert trials.to_dict("list") == TALLY.to_dict("list")
+        return pstats.Stats(profile).total_calls
+
+    calls("C")  # The first reading also imports.
+    assert calls("XFD") - calls("C") < 16_000, "fewer than the empty cells of one row"
 
 
 @pytest.mark.parametrize(("encoding", "rows"), [("utf-8", 40_000), ("cp1252", 40_000), ("utf-32-le", 1)])

@@ -113,7 +113,7 @@ def as_trials(trials: pd.DataFrame | str | Path, observed: bool = True) -> pd.Da
         return trial_tables.from_frame(trials)
     if not isinstance(trials, str | os.PathLike):
         raise TypeError(f"The trials must be a DataFrame or the path of a file, not a {type(trials).__name__}.")
-    return trial_tables.from_file(trials, observed=observed)
+    return trial_tables.from_file(os.fspath(trials), observed=observed)
 
 
 def _without_titles(sheet: Sheet, labels: Collection[str] = ()) -> list[Row]:
