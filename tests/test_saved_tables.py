@@ -1,6 +1,8 @@
 """Tables as other programs save them, and columns that must not be passed over."""
 
+import cProfile
 import json
+import pstats
 import warnings
 
 import openpyxl
@@ -10,7 +12,6 @@ from openpyxl.styles import PatternFill
 from PIL import Image
 
 import pragmatics as rsa
-from pragmatics.files import sheet
 from pragmatics.models import Vocabulary
 
 pytestmark = pytest.mark.filterwarnings("error::pragmatics.DataWarning")
@@ -80,6 +81,40 @@ def test_yes_and_no_in_a_frame():
     assert observed(TALLY.assign(response=["Yes", "No", "yes"]), rsa.Endorsements(LISTENER)) == [1, 0, 1]
 
 
+def test_whole_numbers_that_pandas_wrote_with_a_decimal_point(written):
+    trials = written(pd.DataFrame({"given": "cap", "choice": [1, None, 2]}).to_csv(index=False))
+    for worlds, chosen in (("1,2,3", [0, 1]), ("1,2,1.0", [2, 1])):
+        lexicon = rsa.read_lexicon(written(f"utterance,{worlds}\ncap,1,1,1\n", "lexicon.csv"))
+        with pytest.warns(rsa.DataWarning, match="1 of 3 trials have no choice"):
+            assert observed(trials, rsa.recurse(lexicon, 1)) == chosen
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_labels_that_we_guard_read_back_the_same(tmp_path, suffix):
+    from pragmatics.files.saving import save_table
+
+    def saved(columns):
+        save_table(pd.DataFrame(columns), tmp_path / f"saved.{suffix}", overwrite=True)
+        return tmp_path / f"saved.{suffix}"
+
+    labels = ["=SUM(A1)", "-er", "+1", "@home", "'-ish", "'tis"]
+    wide = rsa.read_lexicon(saved({"utterance": labels, **dict.fromkeys(labels, 1)}))
+    assert (wide.utterances, wide.worlds) == (labels, labels)
+    long = rsa.read_lexicon(saved({"utterance": labels, "world": labels, "value": 1}))
+    assert (long.utterances, long.worlds) == (labels, labels)
+    assert rsa.read_values(saved({"label": labels, "value": -0.5}), labels) == dict.fromkeys(labels, -0.5)
+    trials = saved(dict.fromkeys(["given", "choice", "participant"], labels))
+    assert rsa.read_trials(trials).to_numpy().T.tolist() == [labels] * 3
+    by_pandas = pd.read_csv(trials) if suffix == "csv" else pd.read_excel(trials, dtype=str)
+    assert observed(by_pandas, rsa.recurse(long, 1)) == list(range(6))
+
+
+@pytest.mark.parametrize("rows", ["utterance,world,value\ncap,one,1\n", "utterance,one\ncap,1\n"])
+def test_a_lexicon_refuses_an_unknown_key_of_columns(written, rows):
+    with pytest.raises(ValueError, match=r"column 'utterence'.*'utterance'"):
+        rsa.read_lexicon(written(rows), {"utterence": "utterance"})
+
+
 def test_simulate_keeps_columns_that_are_called_as_its_own(written):
     design = pd.DataFrame({"Given": ["cap", "tie"], "Count": [2, 1], "weight": [70, 80], "row": ["a", "b"]})
     trials = rsa.simulate(LISTENER, design)
@@ -96,7 +131,8 @@ def test_a_latent_may_be_called_person():
 
 def test_a_context_column_keeps_its_games_apart(written):
     rows = "Scene,Utterance,World,Value,note\n1,big,cup,1,\n1,old,cup,1,\n1,old,jug,1,sic\n2,big,pot,1,\n2,new,pan,1,\n"
-    for lexicon in (rsa.read_lexicon(written(rows)), rsa.Lexicon(pd.read_csv(written(rows)))):
+    for read in (rsa.read_lexicon, lambda path: rsa.Lexicon(pd.read_csv(path))):
+        lexicon = read(written(rows))
         assert set(lexicon.meaning.axes) == {"Scene", "utterance", "world"}
         assert rsa.LiteralListener(lexicon).table().prob(Scene="1", utterance="big", world="cup") == 1
 
@@ -163,6 +199,35 @@ def test_flickr30k(written, tmp_path, name, header, row):
         assert (len(corpus.referents), corpus.descriptions["text"].tolist()) == (3, ["A dog , running ."] * 6)
 
 
+@pytest.mark.parametrize("row", ["a.jpg#0,A dog", "a.jpg#0;A dog", '"a.jpg#0"\t"A dog"', "a.jpg#0\tA dog\tchecked"])
+def test_a_token_file_that_a_spreadsheet_changed_is_refused(written, tmp_path, row):
+    draw(tmp_path, "a.jpg")
+    with pytest.raises(ValueError, match="line 1: expected 'picture#number', a tab and a caption"):
+        rsa.read_corpus(written(row, "Flickr8k.token.txt"))
+
+
+def test_quoted_numbers_in_json_lines_are_named(written):
+    rows = "\n".join(json.dumps({"description": "big", "target": [f"{n}.5", "1"]}) for n in range(3))
+    with pytest.warns(rsa.DataWarning, match="read as attributes"):
+        rsa.read_corpus(written(rows, "corpus.jsonl"))
+
+
+def test_quoted_numbers_in_a_regions_box_are_refused(written, tmp_path):
+    draw(tmp_path, "1.jpg")
+    region = {"image_id": 1, "phrase": "a dog", "x": "1", "y": "1", "width": "2", "height": "2"}
+    with pytest.raises(ValueError, match="the box of 'a dog' must be numbers"):
+        rsa.read_corpus(written(json.dumps([{"regions": [region]}]), "region_descriptions.json"))
+
+
+def test_pairs_match_where_pandas_wrote_their_numbers_with_a_point(written):
+    def scored(point):
+        rows = "".join(f"e,literal,{n},0\ne,pragmatic,{n}{point},1\n" for n in range(8))
+        return rsa.score_study(written("experiment,system,pair_id,chose_target\n" + rows))
+
+    assert scored("")["p_value"].min() == pytest.approx(2 / 2**8)
+    pd.testing.assert_frame_equal(scored(".0"), scored(""))
+
+
 def test_a_photograph_in_two_years_of_coco_is_in_one_split(written, tmp_path):
     splits = {"train2014": [1, 2], "val2014": [3, 4, 5, 6], "train2017": [1, 2, 3, 4], "val2017": [5, 6]}
     for split, ids in splits.items():
@@ -199,15 +264,20 @@ def test_a_joiner_is_part_of_its_word():
     assert Vocabulary(word.split("\u200c")).ids(word) == [2, 3]
 
 
-def test_coloured_empty_cells_are_not_read(tmp_path, monkeypatch):
-    book = openpyxl.Workbook()
-    for number, row in enumerate([["given", "choice"], *TALLY.to_numpy().tolist()], 1):
-        book.active.append(row)
-        book.active[f"XFD{number}"].fill = PatternFill("solid", fgColor="FFFF00")
-    book.save(tmp_path / "trials.xlsx")
-    cleaned = []
-    monkeypatch.setattr(sheet, "clean", lambda cell: cleaned.append(cell) or cell)
-    assert observed(tmp_path / "trials.xlsx") == [0, 1, 1] and len(cleaned) == 8
+def test_coloured_empty_cells_are_not_read(tmp_path):
+    def calls(coloured):
+        book = openpyxl.Workbook()
+        for number, row in enumerate([["given", "choice"], *TALLY.to_numpy().tolist()], 1):
+            book.active.append(row)
+            book.active[f"{coloured}{number}"].fill = PatternFill("solid", fgColor="FFFF00")
+        book.save(tmp_path / "trials.xlsx")
+        with cProfile.Profile() as profile:
+            trials = rsa.read_trials(tmp_path / "trials.xlsx")
+        assert trials.to_dict("list") == TALLY.to_dict("list")
+        return pstats.Stats(profile).total_calls
+
+    calls("C")  # The first reading also imports.
+    assert calls("XFD") - calls("C") < 16_000, "fewer than the empty cells of one row"
 
 
 @pytest.mark.parametrize(("encoding", "rows"), [("utf-8", 40_000), ("cp1252", 40_000), ("utf-32-le", 1)])
