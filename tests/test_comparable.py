@@ -81,3 +81,19 @@ def test_participants_are_matched_by_name():
     swapped = trials.assign(participant=trials["participant"].to_numpy()[::-1])
     with pytest.raises(ValueError, match="not to the same trials"):
         rsa.compare(fits | {"c": disguised_fit("choices", swapped, chance)}, leave_out="participant")
+
+
+def test_a_participant_is_one_person_as_a_number_and_as_text():
+    trials = random_trials("choices", random.Random(0)).assign(participant=[1, "1", 2] * 10)
+    types = rsa.Mixture({depth: rsa.recurse(rsa.Lexicon(MEANINGS), depth) for depth in (0, 1)})
+    assert rsa.fit(types, trials, lapse=0.1).posterior["participant"].to_numpy().tolist() == ["1", "2"]
+
+
+@pytest.mark.parametrize("axis", ["weight", "trial", "cell", "outcome"])
+def test_an_axis_may_be_called_as_a_column_of_the_fit(axis):
+    def fit_with(name):
+        trials = random_trials("choices", random.Random(0)).assign(**{name: [1, 3] * 15})
+        return rsa.fit(rsa.recurse(rsa.Lexicon(MEANINGS), 1, alpha=rsa.grid(**{name: [1, 3]})), trials, lapse=0.1)
+
+    expected = rsa.compare({"only": fit_with("block")})["elpd"].item()
+    assert rsa.compare({"only": fit_with(axis)})["elpd"].item() == pytest.approx(expected)

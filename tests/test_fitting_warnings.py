@@ -217,3 +217,28 @@ def test_every_route_agrees_with_quadrature_or_names_the_cause(seed, method):
         distance = stats.kstest(draws(fit, "x"), lambda x: np.interp(x, points, mass.cumsum())).statistic
         assert distance < (0.2 if method == "nuts" else 0.06) or cause in said
         assert distance < 0.06 or method != "importance"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_mode_in_a_heavy_tail_gets_its_share(seed):
+    counts = counted(2, ["all", "some"], [4000, 1000])
+    fit, _ = fitted(lambda x: speaker((x - 4) ** 2), counts, {"x": dist.Cauchy(0.0, 1.0)}, lapse=0, seed=seed)
+    near, far = stats.cauchy.pdf([4 - math.sqrt(2), 4 + math.sqrt(2)])
+    assert (draws(fit, "x") > 4).mean() == pytest.approx(far / (near + far), abs=0.03)
+
+
+def test_a_mixture_may_be_a_prior():
+    prior = dist.MixtureSameFamily(
+        dist.Categorical(torch.tensor([1.0, 3.0])), dist.Normal(torch.tensor([-1.4, 1.4]), 0.5)
+    )
+    fit, _ = fitted(lambda x: speaker(x * x), counted(2, ["all", "some"], [80, 20]), {"x": prior}, lapse=0)
+    assert (draws(fit, "x") > 0).mean() == pytest.approx(0.75, abs=0.03)
+
+
+def test_labels_in_another_order_than_the_models_are_spoken_of():
+    def said_of(worlds):
+        arguments = lambda salience: rsa.recurse(SMALL, 0, prior=salience), counted("some", [1, 2], [8, 2])
+        return fitted(*arguments, {"salience": dist.Dirichlet(torch.ones(2))}, dims={"salience": {"world": worlds}})[1]
+
+    assert "worlds are in another order" in said_of([2, 1])
+    assert "order" not in said_of([1, 2])

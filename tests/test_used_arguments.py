@@ -160,3 +160,23 @@ def test_posteriors_say_when_they_are_pooled_or_absent(shapes):
         rsa.plot_posteriors(fits, "salience")
     with pytest.warns(UserWarning, match="nothing is drawn"):
         rsa.plot_posteriors(fits, "idle")
+
+
+def test_predict_keeps_every_axis_of_the_lexicon(command, tmp_path):
+    rows = ["condition,utterance,world,value", "a,some,1,1", "a,some,2,1", "b,some,1,0", "b,some,2,1"]
+    (tmp_path / "lexicon.csv").write_text("\n".join(rows))
+    printed = command("predict", tmp_path / "lexicon.csv", "--depth", 0, "--format", "csv").out.splitlines()
+    assert printed[:2] == ["condition,utterance,world,probability", "a,some,1,0.5"]
+
+
+def test_a_series_by_game_is_the_dict_by_game():
+    games, alphas = rsa.Lexicon.of_games({game: {"some": [1, 2], "all": [2]} for game in "ab"}), {"a": 1.0, "b": 4.0}
+    assert rsa.sweep(games, 1, alpha=pd.Series(alphas)).equals(rsa.sweep(games, 1, alpha=alphas))
+
+
+def test_a_speaker_who_ignores_the_world_is_refused_alone_and_among_games():
+    small = {"some": [1, 2], "all": [2]}
+    for lexicon in (rsa.Lexicon(small), rsa.Lexicon.of_games({"small": small, "large": {"some": [1, 2, 3]}})):
+        speaker = rsa.Speaker(rsa.LiteralListener(lexicon), utility=lambda table: -table.entropy())
+        with pytest.raises(ValueError, match="does not depend on the world"):
+            rsa.Listener(speaker).table()

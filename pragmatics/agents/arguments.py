@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -54,6 +55,8 @@ def _as_values(value: Tensor | Values | Iterable[Any], name: str, like: Values |
         return value._padded(1.0)
     if isinstance(value, Tensor) or (isinstance(value, np.ndarray) and value.ndim == 0):
         return Values(torch.as_tensor(value))
+    if isinstance(value, pd.Series) and (value.index.dtype.kind != "i" or str(value.index.name).lower() == GAME):
+        value = value.to_dict()  # Its index is more than row numbers.
     if not isinstance(value, Mapping):
         return grid(**{name: value})
     if like is not None and GAME not in like.axes:

@@ -96,8 +96,15 @@ class Listener(Agent):
         if self.channel is not None:
             heard = noise(self.channel, likelihood).log
             likelihood = (likelihood + heard).logsumexp("utterance").rename(heard="utterance")
-        worlds = getattr(scope.result(self.source), "_worlds", None)
-        like = with_axes_of(likelihood, [worlds, self.prior, *self.infers.values()])
+        like = with_axes_of(likelihood, [self.prior, *self.infers.values()])
+        if "world" not in like.axes:
+            raise ValueError(
+                "The speaker's choice does not depend on the world, so the listener needs a table as its prior: one "
+                "over worlds, given what the speaker knows."
+            )
+        if "world" not in likelihood.axes:
+            worlds = getattr(scope.result(self.source), "_worlds", None)
+            like = with_axes_of(likelihood, [worlds, self.prior, *self.infers.values()])
         chosen = [axis for axis in getattr(scope.result(self.source), "over", ()) if axis != "utterance"]
         if both := set(chosen) & set(self.infers):
             raise ValueError(

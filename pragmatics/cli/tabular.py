@@ -80,20 +80,17 @@ def predict(
         note(f"warning: {' and '.join(idle)} cannot affect the literal {agent}.")
     frame = rsa.sweep(meaning, depths, **settings)
     given = "utterance" if agent == "listener" else "world"
-    totals = frame.groupby([name for name in ("depth", "alpha", "game", given) if name in frame], sort=False)[
-        "probability"
-    ].transform("sum")
+    conditions = [name for name in frame if name not in ("utterance", "world", "probability")]
+    totals = frame.groupby([*conditions, given], sort=False)["probability"].transform("sum")
     if empty := list(frame[given][totals == 0].unique()):
         note(
             f"warning: every option is impossible for the {given} {', '.join(map(repr, empty[:8]))}, "
             "so that row is all zeros."
         )
-    keys = [
-        name
-        for name in ("depth", "alpha", "game")
-        if name in frame and (name != "depth" or len(depths) > 1 or len(alphas) > 1)
-    ]
-    frame = frame[[*keys, "utterance", "world", "probability"]]
+    if len(depths) == 1 and len(alphas) == 1:
+        conditions.remove("depth")
+    conditions.sort(key=lambda name: name not in ("depth", "alpha"))
+    frame = frame[[*conditions, "utterance", "world", "probability"]]
     if form is Format.table:
         print(
             "\n\n".join(f"{agent} at depth {each}: {rsa.recurse(meaning, each, **settings).table()}" for each in depths)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -56,6 +56,20 @@ def effect_complaints(idle: list[str], tangled: list[str]) -> Iterator[str]:
             f"The data cannot tell {listing(tangled)} apart: other combinations predict exactly the same. "
             "Fix one, or add conditions."
         )
+
+
+def order_complaints(problem: Problem, dims: Mapping[str, Mapping[str, Iterable[Hashable]]]) -> Iterator[str]:
+    """Labels for a vector that are those of one of the model's axes, in another order."""
+    layouts = [block.layout for block in problem.trials.blocks.values()]
+    axes = {axis: labels for each in layouts for axis, labels in (each.given | {each.axis: each.options}).items()}
+    for name, labelled in dims.items():
+        for axis in labelled.keys() & axes.keys():
+            theirs, ours = ([str(label) for label in each[axis]] for each in (labelled, axes))
+            if theirs != ours and sorted(theirs) == sorted(ours):
+                yield (
+                    f"dims= labels '{name}' by position, and the model's {axis}s are in another order: "
+                    f"{listing(axes[axis])}. Unless the model itself orders '{name}' as dims= does, it is mislabelled."
+                )
 
 
 def edge_complaints(problem: Problem, vectors: Tensor) -> Iterator[str]:

@@ -58,7 +58,8 @@ def fit(
         chains, draws: the shape of the result. With ``"map"`` it is one draw.
         warmup: NUTS's adaptation steps (default 300), or SVI's steps (default 600).
         ranges: ``(low, high)`` limits of the grid, by parameter.
-        dims: names the axis of a vector parameter, as in ``{"salience": {"world": lexicon.worlds}}``.
+        dims: names the axis of a vector parameter, as in ``{"salience": {"world": lexicon.worlds}}``. The labels
+            must be in the order in which the model uses the vector.
     """
     if method not in METHODS:
         raise unknown("method", method, METHODS)
@@ -119,6 +120,8 @@ def _require_used(
     for names, known in ((ranges, problem.sites), (dims, problem.first.values)):
         if strangers := [name for name in names if name not in known]:
             raise unknown("parameter", strangers[0], known)
+    for complaint in diagnostics.order_complaints(problem, dims):
+        warnings.warn(complaint, FitWarning, stacklevel=3)
 
 
 def fit_depths(

@@ -17,7 +17,8 @@ LogDensity = Callable[[Tensor], Tensor]
 """From vectors ``(point, dimension)`` to the log density of each."""
 
 MOST_DIMENSIONS = 8
-_STARTS, _MOST_STEPS = 20, 40
+_STARTS, _MOST_STEPS = 12, 40
+_TAIL_RANKS = [0, 3, 9, 24, -25, -10, -4, -1]  # The draws of each dimension, by size, from which climbs also start.
 _STEP_SIZES = torch.tensor([1.0, 0.3, 0.05, 0.005], dtype=torch.float64)
 _SETTLED = 0.01  # The squared distance to the peak, in its standard deviations, at which a climb ends.
 _SAME_PEAK = 1.0
@@ -53,7 +54,8 @@ def find_modes(log_density: LogDensity, prior: Tensor, scale: Tensor, precision:
         return log_density((points * scale).flatten(0, -2)).view(points.shape[:-1])
 
     modes: list[Mode] = []
-    points = torch.cat([prior[:_STARTS], prior[prior.argmin(0)], prior[prior.argmax(0)]]) / scale
+    in_the_tails = prior[prior.argsort(0)[_TAIL_RANKS].flatten().unique()]
+    points = torch.cat([prior[:_STARTS], in_the_tails]) / scale
     for _ in range(_MOST_STEPS):
         try:
             points = _climb(height, points, precision**0.25, scale, modes)

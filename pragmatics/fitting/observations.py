@@ -22,6 +22,7 @@ from pragmatics.inference.display import label_text
 from pragmatics.inference.labels import GAME, Labels, as_number
 
 _NOT_CONDITIONS = ("row", "count", "option", "response", "trial", "outcome")
+_OUR_COLUMNS = ("trial", "outcome", "role", "cell", "person", "weight")
 _ALWAYS_MATCHED = ("outcome", "role", GAME, "given")
 
 
@@ -60,12 +61,17 @@ def _cells(block: Block, asked: str) -> pd.DataFrame:
     layout = block.layout
     given = "world" if layout.axis == "utterance" else "utterance"
     conditions = {
-        "given" if axis == given else axis: label_texts(block, labels, block.positions[axis])
+        "given" if axis == given else _column_of(axis): label_texts(block, labels, block.positions[axis])
         for axis, labels in layout.given.items()
         if len(labels.names) > 1
     }
     outcomes = [f"{layout.kind.outcome} of {asked} {response}" for response in _responses(block)]
     return pd.DataFrame(conditions | {"outcome": outcomes})
+
+
+def _column_of(axis: str) -> str:
+    """An axis that is called as one of a fit's own columns is stored under another name."""
+    return f"{axis}_label" if axis in _OUR_COLUMNS else axis
 
 
 def _responses(block: Block) -> list[str]:

@@ -76,6 +76,16 @@ class Site:
         return _of_one_number(self.support) is constraints.real
 
 
+def _support(name: str, prior: Any) -> Any:
+    """That of a mixture is its components', which must not differ."""
+    if not isinstance(prior, torch.distributions.MixtureSameFamily):
+        return prior.support
+    support = prior.component_distribution.support
+    if any(isinstance(bound, Tensor) for bound in vars(_of_one_number(support)).values()):
+        raise ValueError(f"The components of the prior of '{name}' have bounds of their own. Mix Normals or Betas.")
+    return support
+
+
 def _of_one_number(support: Any) -> Any:
     while isinstance(support, constraints.independent):
         support = support.base_constraint
@@ -123,13 +133,14 @@ class Sites(Messenger):
                 f"The parameter '{name}' is discrete. For types of participant use Mixture, "
                 "and for rival models use compare."
             )
-        transform = biject_to(prior.support)
+        support = _support(name, prior)
+        transform = biject_to(support)
         if self.vector is None:
             free = transform.inv(prior.sample().double())
-            if _of_one_number(prior.support) is not constraints.real:
+            if _of_one_number(support) is not constraints.real:
                 free = free.clamp(-30, 30)  # A draw may be a bound itself, which is infinitely far.
             start = sum(part.numel() for part in self.drawn)
-            self.sites.setdefault(name, Site(slice(start, start + free.numel()), free.shape, prior.support))
+            self.sites.setdefault(name, Site(slice(start, start + free.numel()), free.shape, support))
             self.drawn.append(free.flatten())
         elif name in self.sites:
             free = self.vector[..., self.sites[name].place].reshape((*self.batch, *self.sites[name].shape))

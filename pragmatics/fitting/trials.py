@@ -277,9 +277,10 @@ class Trials:
 
 
 def participants(frame: pd.DataFrame) -> Labels:
-    """The participants, in the order of their first trials."""
+    """The participants, in the order of their first trials. As in a file, 1 and "1" are one person."""
     column = _column(frame, PARTICIPANT)
-    return Labels(tuple(column[~_blank(column)].unique().tolist()))
+    names = column[~_blank(column)].drop_duplicates()
+    return Labels(tuple(names[~names.astype(str).duplicated()].tolist()))
 
 
 def _column(rows: pd.DataFrame, name: str, source: str = "The trials") -> pd.Series:
