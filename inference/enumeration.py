@@ -22,12 +22,13 @@ from pyro.poutine.messenger import Messenger
 from torch import Tensor
 from torch.distributions import constraints
 
-from pragmatics.inference import logspace
-from pragmatics.inference.errors import ImpossibleError
-from pragmatics.inference.labels import Axes, Labels, unknown
-from pragmatics.inference.memory import check_fits
-from pragmatics.inference.table import Table
-from pragmatics.inference.values import WHOLE_AXIS, Values
+from pragmatics.errors import ImpossibleError, unknown
+from pragmatics.tables import logspace
+from pragmatics.tables.indexing import WHOLE_AXIS, index_at
+from pragmatics.tables.labels import Axes, Labels
+from pragmatics.tables.memory import check_fits
+from pragmatics.tables.table import Table
+from pragmatics.tables.values import Values, tensor_on
 
 
 class Choice(TorchDistribution):
@@ -85,7 +86,7 @@ def weigh(name: str, values: Tensor, weight: float) -> None:
 
 def choose(axis: str, log_probs: Values, at: Mapping[str, Tensor]) -> Tensor:
     """A sample site over ``axis``, given the positions ``at`` on the other axes."""
-    return pyro.sample(axis, Choice(log_probs._at(at, keep=[axis]), axis, normalised=True))
+    return pyro.sample(axis, Choice(index_at(log_probs, at, keep=[axis]), axis, normalised=True))
 
 
 def for_outer_model(logits: Tensor) -> Tensor:
@@ -170,7 +171,7 @@ def _eliminate(program: Program, joint: _Joint, given: Mapping[int, str]) -> Tab
         if touching := [term for term in terms if site in term.axes]:
             terms = [term for term in terms if site not in term.axes]
             terms.append(functools.reduce(operator.add, touching).logsumexp(site))
-    total = functools.reduce(operator.add, terms)._aligned(axes)
+    total = tensor_on(functools.reduce(operator.add, terms), axes)
     total = total.expand(*total.shape[: -len(axes)], *map(len, axes.values()))
     return Table.from_scores(Values(total, axes), list(program.over))
 

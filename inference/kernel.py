@@ -13,9 +13,9 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from pragmatics.inference import logspace
-from pragmatics.inference.table import Table
-from pragmatics.inference.values import Operand, Values, align
+from pragmatics.tables import logspace
+from pragmatics.tables.table import Table
+from pragmatics.tables.values import Operand, Values, align, combine, moved_last
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Scaled:
 
     def speak(self, alpha: Operand, log_weights: Values | None) -> Scaled:
         """S(u | w), proportional to weight(u) times this table to the power alpha. The column factors cancel."""
-        rows = self.rows._combine(logspace.power, alpha) if isinstance(alpha, Values) else self.rows * alpha
+        rows = combine(logspace.power, self.rows, alpha) if isinstance(alpha, Values) else self.rows * alpha
         rows = rows if log_weights is None else rows + log_weights
         return Scaled(self.truth, self.log_truth, rows, self._normaliser(rows, "utterance", self.columns))
 
@@ -69,7 +69,7 @@ class Scaled:
         It is impossible where the sum is empty or ``cancelled`` was impossible.
         """
         other = "world" if axis == "utterance" else "utterance"
-        axes, (truth, scores) = align(self.truth._ordered([axis, other]), factors)
+        axes, (truth, scores) = align(moved_last(self.truth, [axis, other]), factors)
         scores = scores.squeeze(-1)
         shift = logspace.peak(scores, (-1,))
         scores = scores - shift
@@ -85,7 +85,7 @@ class Scaled:
             total = Values(logspace.log(sums) + shift, {name: labels for name, labels in axes.items() if name != axis})
         else:
             total = (self.log_truth + factors).logsumexp(axis)
-        return total._combine(lambda mine, old: (logspace.possible(old) - mine).nan_to_num(*[-math.inf] * 3), cancelled)
+        return combine(lambda mine, old: (logspace.possible(old) - mine).nan_to_num(*[-math.inf] * 3), total, cancelled)
 
 
 class ScaledTable(Table):
@@ -100,11 +100,11 @@ class ScaledTable(Table):
 
     @cached_property
     def log(self) -> Values:  # type: ignore[override]
-        return self._scaled.log()._ordered(self.over)
+        return moved_last(self._scaled.log(), self.over)
 
     @property
     def probs(self) -> Values:
-        return self._scaled.probs()._ordered(self.over)
+        return moved_last(self._scaled.probs(), self.over)
 
     @property
     def _dtype(self) -> torch.dtype:

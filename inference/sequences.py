@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.distributions import constraints
 from torch.nn import functional
 
-from pragmatics.inference import logspace
+from pragmatics.tables import logspace
 
 
 @runtime_checkable

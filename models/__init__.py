@@ -1,6 +1,5 @@
 """Networks and their training. The names here are public. The modules behind them are not."""
 
-from pragmatics.models.describer import Describer
 from pragmatics.models.encoders import PictureEncoder
 from pragmatics.models.feedforward import (
     ChoiceRanker,
@@ -9,6 +8,7 @@ from pragmatics.models.feedforward import (
     NgramListener,
     ReferentEncoder,
 )
+from pragmatics.models.literal_speaker import Describer
 from pragmatics.models.pretrained import PretrainedSpeaker
 from pragmatics.models.recurrent import RecurrentListener, RecurrentSpeaker
 from pragmatics.models.sentences import SentenceScorer

@@ -12,10 +12,10 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from pragmatics.models.devices import device_of
 from pragmatics.models.hub import import_transformers, model_folder
 from pragmatics.models.pictures import Picture, open_picture
-from pragmatics.models.storage import load_tensors
+from pragmatics.runtime.devices import device_of
+from pragmatics.runtime.storage import load_tensors
 
 DEFAULT_ENCODER = "timm/resnet50.a1_in1k"
 _IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}

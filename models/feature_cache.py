@@ -14,11 +14,11 @@ import numpy as np
 import platformdirs
 import torch
 
-from pragmatics.models import distributed
-from pragmatics.models.devices import CPU
 from pragmatics.models.encoders import PictureEncoder
 from pragmatics.models.pictures import Region
-from pragmatics.models.storage import atomic
+from pragmatics.runtime import distributed
+from pragmatics.runtime.devices import CPU
+from pragmatics.runtime.storage import atomic
 
 SHARD = 128
 

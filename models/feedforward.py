@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pragmatics.models.describer import Describer, State
+from pragmatics.models.literal_speaker import Describer, State
 from pragmatics.models.vocabulary import END, Vocabulary
 
 

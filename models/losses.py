@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pragmatics.models.devices import device_of
 from pragmatics.models.training import Loss
 from pragmatics.models.vocabulary import END
+from pragmatics.runtime.devices import device_of
 
 
 def gather_features(features: np.ndarray, rows: Tensor, device: torch.device) -> Tensor:

@@ -15,9 +15,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pragmatics.models.devices import choose_device
 from pragmatics.models.hub import import_transformers, model_folder
 from pragmatics.models.pictures import open_picture
+from pragmatics.runtime.devices import choose_device
 
 DEFAULT_CAPTIONER = "HuggingFaceTB/SmolVLM-256M-Instruct"
 DEFAULT_INSTRUCTION = "Write a caption for this photo."

@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from pragmatics.models.describer import Describer, State
+from pragmatics.models.literal_speaker import Describer, State
 from pragmatics.models.vocabulary import END, Vocabulary
 
 

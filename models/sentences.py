@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pragmatics.models.devices import choose_device
 from pragmatics.models.hub import import_transformers, model_folder
+from pragmatics.runtime.devices import choose_device
 
 DEFAULT_SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 _MOST_CACHED = 200_000

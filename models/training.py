@@ -11,10 +11,10 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from pragmatics.models import distributed
-from pragmatics.models.devices import derive_seed, device_of, fast_with_bfloat16, seeded
-from pragmatics.models.progress import track
-from pragmatics.models.storage import load_tensors, save_tensors
+from pragmatics.runtime import distributed
+from pragmatics.runtime.devices import derive_seed, device_of, fast_with_bfloat16, seeded
+from pragmatics.runtime.progress import track
+from pragmatics.runtime.storage import load_tensors, save_tensors
 
 Loss = Callable[[nn.Module, Tensor], Tensor]
 """From a network and the numbers of some examples, to one loss for each."""

@@ -10,8 +10,9 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
+
+from pragmatics.tables.indexing import pad
 
 END = 0
 """Ends an utterance, pads it, and is the input before its first symbol."""
@@ -139,11 +140,3 @@ class Vocabulary:
     def to_json(self) -> dict[str, Any]:
         """The arguments that rebuild this vocabulary."""
         return {"symbols": self.symbols[2:], "unit": self.unit, "suffixes": self.suffixes, "bigrams": self.bigrams}
-
-
-def pad(rows: Sequence[Sequence[int]], end: int, dtype: type = np.int64) -> Tensor:
-    """Stack rows of ids, each followed by at least one ``end``."""
-    padded: np.ndarray = np.full((len(rows), max(map(len, rows), default=0) + 1), end, dtype=dtype)
-    for index, row in enumerate(rows):
-        padded[index, : len(row)] = row
-    return torch.from_numpy(padded)

@@ -26,6 +26,10 @@ from .corpora.corpus import Corpus as Corpus
 from .corpora.generated import generated_corpus as generated_corpus
 from .corpora.generated import write_generated_pictures as write_generated_pictures
 from .corpora.recognise import read_corpus as read_corpus
+from .errors import DataWarning as DataWarning
+from .errors import FitWarning as FitWarning
+from .errors import ImpossibleError as ImpossibleError
+from .errors import PrecisionWarning as PrecisionWarning
 from .evaluation.experiments import choose_by_lambda as choose_by_lambda
 from .evaluation.experiments import evaluate as evaluate
 from .evaluation.experiments import read_pairs as read_pairs
@@ -34,13 +38,11 @@ from .evaluation.statistics import paired_test as paired_test
 from .files.tables import read_lexicon as read_lexicon
 from .files.tables import read_trials as read_trials
 from .files.tables import read_values as read_values
-from .files.text import DataWarning as DataWarning
 from .fitting.compare import agreement as agreement
 from .fitting.compare import compare as compare
 from .fitting.fit import fit as fit
 from .fitting.fit import fit_depths as fit_depths
 from .fitting.parameters import Pooled as Pooled
-from .fitting.problem import FitWarning as FitWarning
 from .fitting.responses import Bets as Bets
 from .fitting.responses import Choices as Choices
 from .fitting.responses import Endorsements as Endorsements
@@ -48,14 +50,7 @@ from .fitting.responses import Mixture as Mixture
 from .fitting.responses import Sliders as Sliders
 from .fitting.simulate import simulate as simulate
 from .games import Games as Games
-from .inference.errors import ImpossibleError as ImpossibleError
-from .inference.errors import PrecisionWarning as PrecisionWarning
 from .inference.sequences import Autoregressive as Autoregressive
-from .inference.table import Table as Table
-from .inference.table import distribution as distribution
-from .inference.tabulate import grid as grid
-from .inference.tabulate import tabulate as tabulate
-from .inference.values import Values as Values
 from .lexicon import Lexicon as Lexicon
 from .lexicon import product as product
 from .pages.report import write_report as write_report
@@ -68,5 +63,10 @@ from .plots import plot_trace as plot_trace
 from .runs.run import Run as Run
 from .runs.run import load as load
 from .runs.training import train as train
+from .tables.table import Table as Table
+from .tables.table import distribution as distribution
+from .tables.tabulate import grid as grid
+from .tables.tabulate import tabulate as tabulate
+from .tables.values import Values as Values
 
 __version__: str

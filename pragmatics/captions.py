@@ -17,8 +17,8 @@ from pragmatics.agents.methods import Beam, Greedy
 from pragmatics.agents.speakers import LiteralSpeaker, Speaker
 from pragmatics.corpora.clusters import overlaps
 from pragmatics.games import Games
-from pragmatics.models.devices import choose_device, fast_with_bfloat16
 from pragmatics.models.pretrained import DEFAULT_CAPTIONER, PretrainedSpeaker
+from pragmatics.runtime.devices import choose_device, fast_with_bfloat16
 
 # Chosen on dev pictures of Flickr8k: see docs/results.md.
 _PROMPT = {

@@ -15,15 +15,14 @@ import xarray as xr
 import pragmatics
 from pragmatics import plots
 from pragmatics.agents.recursion import recurse
+from pragmatics.errors import FitWarning, unknown
 from pragmatics.fitting.arviz_versions import assemble, group
 from pragmatics.fitting.compare import compare
 from pragmatics.fitting.fit import METHODS, fit_depths
 from pragmatics.fitting.folder import PLOTS, TABLE, Folder, comparing, fit_file
-from pragmatics.fitting.problem import FitWarning
 from pragmatics.fitting.trials import PARTICIPANT, participants
-from pragmatics.inference.labels import unknown
 from pragmatics.lexicon import Lexicon
-from pragmatics.models.progress import track
+from pragmatics.runtime.progress import track
 
 _MOST_SAVED = 20_000_000
 _COMPARED_GROUPS = ("posterior", "observed_data", "constant_data", "distinct", "agreement")

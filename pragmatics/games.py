@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pragmatics.models.vocabulary import pad
+from pragmatics.tables.indexing import pad
 
 
 class Games:

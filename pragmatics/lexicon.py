@@ -7,19 +7,18 @@ import itertools
 import math
 from collections import namedtuple
 from collections.abc import Hashable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import pandas as pd
 import torch
 
-from pragmatics.inference.cells import Cells
-from pragmatics.inference.frames import meanings
-from pragmatics.inference.kernel import Scaled
-from pragmatics.inference.labels import GAME, Axes, Labels, listing, unknown
-from pragmatics.inference.tabulate import from_source
-from pragmatics.inference.values import Values
-
-if TYPE_CHECKING:
-    import pandas as pd
+from pragmatics.errors import listing, unknown
+from pragmatics.tables import display
+from pragmatics.tables.cells import Cells
+from pragmatics.tables.frames import meanings
+from pragmatics.tables.labels import GAME, Axes, Labels
+from pragmatics.tables.tabulate import from_source
+from pragmatics.tables.values import Values, labelled_like, moved_last, require_axes
 
 
 def product(**parts: Iterable[Hashable]) -> list[Any]:
@@ -65,16 +64,15 @@ class Lexicon:
             raise unknown("scale", scale, ["probability", "log"])
         given = {"utterance": utterances, "world": worlds, **(latents or {})}
         axes = {name: Labels.of(name, labels) for name, labels in given.items() if labels is not None}
-        values = _read(meaning, axes, scale)._ordered(["utterance", "world"])
+        values = moved_last(_read(meaning, axes, scale), ["utterance", "world"])
         # A tensor that is being learnt stays the user's own. Any other is copied, so that it cannot change under us.
         learnt = values.tensor.requires_grad
         tensor = values.tensor if learnt else values.tensor.clone(memory_format=torch.contiguous_format)
-        self.meaning, self.scale = values._with(tensor), scale
-        self._check()
+        self.meaning, self.scale = Values(tensor, values.axes), scale
+        check_range(self)
         self.log = self.meaning if scale == "log" else self.meaning.log()
-        self._binary = scale != "log" and not (
-            tensor.is_meta or tensor.requires_grad or (tensor != tensor.round()).any()
-        )
+        has_only_constants = scale != "log" and not tensor.is_meta and not learnt
+        self._binary = has_only_constants and bool((tensor == tensor.round()).all())
 
     @classmethod
     def of_games(cls, games: Mapping[Hashable, Any]) -> Lexicon:
@@ -95,7 +93,7 @@ class Lexicon:
             )
         padded = []
         for game in each:
-            tensor = game.meaning._labelled_like(latents)._ordered([*latents, "utterance", "world"]).tensor
+            tensor = moved_last(labelled_like(game.meaning, latents), [*latents, "utterance", "world"]).tensor
             padding = (0, len(axes["world"]) - tensor.shape[-1], 0, len(axes["utterance"]) - tensor.shape[-2])
             padded.append(torch.nn.functional.pad(tensor, padding, value=-math.inf if game.scale == "log" else 0.0))
         return cls(Values(torch.stack(torch.broadcast_tensors(*padded), -len(axes)), axes), scale=each[0].scale)
@@ -120,36 +118,37 @@ class Lexicon:
         """The long form, with a column for each axis and ``value``."""
         return self.meaning.to_pandas()
 
-    def _scores(self, kernel: bool) -> Values | Scaled:
-        if self.meaning.tensor.requires_grad and self.scale != "log":  # An optimiser may have changed it in place.
-            self._check()
-            return self.meaning.log()
-        return Scaled.of(self.meaning, self.log) if kernel and self._binary else self.log
-
-    def _check(self) -> None:
-        tensor = self.meaning.tensor
-        if tensor.is_meta:
-            return
-        good = tensor < math.inf if self.scale == "log" else (tensor >= 0) & (tensor <= 1)
-        if not good.all():
-            frame = self.meaning._with((~good).double()).to_pandas("bad").assign(value=self.to_pandas()["value"])
-            cell = frame[frame["bad"] > 0].head(1).to_dict("records")[0]
-            rule = "a number or -inf" if self.scale == "log" else "from 0 to 1 (for scores, say scale='log')"
-            raise ValueError(
-                f"The meaning of {cell['utterance']!r} in the world {cell['world']!r} is {cell['value']}. "
-                f"It must be {rule}."
-            )
-
     def __repr__(self) -> str:
-        from pragmatics.inference.display import text
+        return display.text(self.meaning, "Lexicon", ["world"])
 
-        return text(self.meaning, "Lexicon", ["world"])
+
+def is_truth_table(lexicon: Lexicon) -> bool:
+    """Whether every meaning is a constant 0 or 1."""
+    return lexicon._binary
+
+
+def check_range(lexicon: Lexicon) -> None:
+    """Refuse a meaning that is outside its scale."""
+    tensor = lexicon.meaning.tensor
+    if tensor.is_meta:
+        return
+    good = tensor < math.inf if lexicon.scale == "log" else (tensor >= 0) & (tensor <= 1)
+    if not good.all():
+        frame = (
+            Values((~good).double(), lexicon.meaning.axes).to_pandas("bad").assign(value=lexicon.to_pandas()["value"])
+        )
+        cell = frame[frame["bad"] > 0].head(1).to_dict("records")[0]
+        rule = "a number or -inf" if lexicon.scale == "log" else "from 0 to 1 (for scores, say scale='log')"
+        raise ValueError(
+            f"The meaning of {cell['utterance']!r} in the world {cell['world']!r} is {cell['value']}. "
+            f"It must be {rule}."
+        )
 
 
 def _read(meaning: Any, axes: Axes, scale: str) -> Values:
     if isinstance(meaning, Values):
-        meaning._dims(list(axes))
-        return meaning._labelled_like(axes)
+        require_axes(meaning, axes)
+        return labelled_like(meaning, axes)
     if hasattr(meaning, "columns"):
         cells = Cells("The lexicon", [column for _, column in meaning.items()])
         latents = [name for name in axes if name not in ("utterance", "world", GAME)]

@@ -11,8 +11,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from pragmatics.inference.drawing import new_axes, plain
-from pragmatics.inference.labels import unknown
+from pragmatics.errors import unknown
+from pragmatics.tables.drawing import new_axes, plain
 
 
 def _finish(ax: Axes, legend: str | None = None, **labels: Any) -> Axes:

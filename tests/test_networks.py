@@ -115,7 +115,7 @@ def test_listeners_on_the_meta_device(kind):
 def test_sampling_scoring_and_search_on_the_meta_device(kind):
     from pragmatics.agents.binding import Anatomy
     from pragmatics.agents.stepwise import StepRule
-    from pragmatics.inference.search import Draw, KeepBest, Limits, Resample, search
+    from pragmatics.inference.stepwise.search import Draw, KeepBest, Limits, Resample, search
 
     s0 = rsa.LiteralSpeaker(kind(VOCABULARY, 4, max_length=3).to("meta"))
     s1, games = (

@@ -83,7 +83,7 @@ def test_a_full_beam_equals_enumeration(seed, update, depth):
 def test_each_score_and_belief_of_a_narrow_beam_equals_a_rescoring(seed, update, width):
     from pragmatics.agents.binding import Anatomy
     from pragmatics.agents.stepwise import StepRule
-    from pragmatics.inference.search import KeepBest, Limits, search
+    from pragmatics.inference.stepwise.search import KeepBest, Limits, search
 
     toy, games = Toy(seed=seed), rsa.Games.each_against_the_rest(WORLDS)
     agent = speaker(toy)
@@ -146,7 +146,7 @@ def test_smc_with_limited_candidates_converges_to_the_speaker_over_what_is_left(
 
 
 def test_smc_is_right_when_it_resamples(monkeypatch):
-    from pragmatics.inference import logspace
+    from pragmatics.tables import logspace
 
     monkeypatch.setattr(logspace, "effective_sample_size", lambda weights: weights.new_zeros(len(weights)))
     toy = Toy(seed=3)

@@ -14,8 +14,9 @@ from scipy import stats
 import pragmatics as rsa
 from pragmatics.corpora.language import Trigrams
 from pragmatics.evaluation.judging import judged_correct
-from pragmatics.models import storage, training
+from pragmatics.models import training
 from pragmatics.runs import trainer
+from pragmatics.runtime import storage
 
 SMALL = {"epochs": 2, "baselines": False, "device": "cpu"}
 

@@ -92,7 +92,7 @@ def test_the_kernel_falls_back_where_its_products_would_underflow():
 @pytest.mark.parametrize("scale", [1, 400])
 @pytest.mark.parametrize("dims", [(0,), (2,), (0, 2)])
 def test_large_tables_are_summed_as_small_ones_are(scale, dims):
-    from pragmatics.inference import logspace
+    from pragmatics.tables import logspace
 
     scores = scale * torch.randn(70, 80, 90, generator=torch.Generator().manual_seed(0), dtype=torch.float64).permute(
         2, 0, 1
@@ -179,7 +179,7 @@ def test_a_changed_parameter_is_seen_and_nothing_accumulates(shapes, kernel):
 
 
 def test_levels_are_dropped_as_the_recursion_climbs(shapes):
-    from pragmatics.agents.scope import Scope
+    from pragmatics.inference.scope import Scope
 
     scope, agent = Scope(kernel=False), rsa.recurse(shapes, 50)
     scope.evaluate([agent])

@@ -15,15 +15,17 @@ import torch
 from torch import Tensor
 
 from pragmatics.agents.arguments import Parameter, log_prior, parameter
-from pragmatics.agents.scope import Node, Result, Scope, bottom_up
+from pragmatics.agents.rsa_step import step
 from pragmatics.agents.semantics import Neural
-from pragmatics.agents.step import step
-from pragmatics.inference import logspace
+from pragmatics.errors import listing, unknown
 from pragmatics.inference.enumeration import Choice, Program, enumerate_program, for_outer_model
 from pragmatics.inference.kernel import Scaled, ScaledTable
-from pragmatics.inference.labels import GAME, Axes, Labels, listing, unknown
-from pragmatics.inference.table import Table
-from pragmatics.inference.values import Values, presence
+from pragmatics.inference.scope import Node, Result, Scope, bottom_up
+from pragmatics.tables import logspace
+from pragmatics.tables.indexing import index_at
+from pragmatics.tables.labels import GAME, Axes, Labels
+from pragmatics.tables.table import Table
+from pragmatics.tables.values import Values, combine, presence
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -95,7 +97,9 @@ class Agent(Node):
         if obs is not None:
             obs = positions(obs, axis, table.axes[axis], indices.get(GAME)).to(table.log.tensor.device)
         return pyro.sample(
-            name or axis, Choice(for_outer_model(table.log._at(indices, keep=[axis])), axis, normalised=True), obs=obs
+            name or axis,
+            Choice(for_outer_model(index_at(table.log, indices, keep=[axis])), axis, normalised=True),
+            obs=obs,
         )
 
     def model(self, given: Any = None, /, **at: Any) -> Any:
@@ -297,7 +301,7 @@ class Blend(Agent):
         axis, terms = CHOOSES[self.role], []
         for agent, weight in self.weights.items():
             log = agent._table(scope).marginal(axis).log
-            terms.append(log._combine(logspace.power, parameter(weight, "weight", log, least=-math.inf)))
+            terms.append(combine(logspace.power, log, parameter(weight, "weight", log, least=-math.inf)))
         factor: Values = functools.reduce(operator.add, terms)
         return step({axis: log_prior(None, axis, factor, scope)}, factor, "blend")
 

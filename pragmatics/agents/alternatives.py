@@ -12,16 +12,16 @@ from torch.nn import functional
 from pragmatics.agents import sampling
 from pragmatics.agents.agent import Agent, FixedAgent, require, tables
 from pragmatics.agents.binding import Anatomy, Candidates
-from pragmatics.agents.scope import Node, Scope
 from pragmatics.agents.semantics import Generator, Neural
 from pragmatics.games import Games
-from pragmatics.inference.labels import GAME, Labels
-from pragmatics.inference.logspace import IMPOSSIBLE
+from pragmatics.inference.scope import Node, Scope
 from pragmatics.inference.support import Support
-from pragmatics.inference.table import Table
-from pragmatics.inference.values import Values
-from pragmatics.models import distributed
-from pragmatics.models.devices import derive_seed
+from pragmatics.runtime import distributed
+from pragmatics.runtime.devices import derive_seed
+from pragmatics.tables.labels import GAME, Labels
+from pragmatics.tables.logspace import IMPOSSIBLE
+from pragmatics.tables.table import Table
+from pragmatics.tables.values import Values, labelled_like, moved_last
 
 
 class Alternatives:
@@ -93,7 +93,7 @@ class Alternatives:
     def of_heard(self, listener: Agent) -> Table:
         """A tabular listener's P(world | game), for the first utterance of each game: the one that was heard."""
         table = require(listener, "listener").table()
-        log = table.log._labelled_like(self._axes)._ordered(["utterance"])
+        log = moved_last(labelled_like(table.log, self._axes), ["utterance"])
         return Table(
             Values(log.tensor[..., 0], {name: labels for name, labels in log.axes.items() if name != "utterance"}),
             table.over,
@@ -139,7 +139,7 @@ def score(agent: Agent, utterances: Sequence[str], worlds: Sequence[Any] | Mappi
     )
     log = alternatives.bind(agent).table().log.sel(game=0)
     return (
-        Values(log.tensor, log.axes | {"world": labels})._ordered(["utterance", "world"])
+        moved_last(Values(log.tensor, log.axes | {"world": labels}), ["utterance", "world"])
         if "world" in log.axes
         else log
     )

@@ -11,13 +11,14 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from pragmatics.agents.scope import Node, Scope
-from pragmatics.inference import logspace
-from pragmatics.inference.density import density
-from pragmatics.inference.labels import GAME, Labels, listing, unknown
-from pragmatics.inference.table import Table, log_weights
-from pragmatics.inference.tabulate import from_source, grid, over_axis, over_games
-from pragmatics.inference.values import Values, merge_axes
+from pragmatics.errors import listing, unknown
+from pragmatics.inference.scope import Node, Scope
+from pragmatics.tables import logspace
+from pragmatics.tables.density import density
+from pragmatics.tables.labels import GAME, Labels
+from pragmatics.tables.table import Table, log_weights
+from pragmatics.tables.tabulate import from_source, grid, over_axis, over_games
+from pragmatics.tables.values import Values, dims_of, labelled_like, merge_axes, with_padding
 
 Parameter = float | Sequence[float] | Mapping[Hashable, float | Tensor] | Tensor | Values
 """A number, a list of numbers (which adds an axis), a dict with a number for each game, a tensor (such as a Pyro
@@ -52,7 +53,7 @@ def parameter(
 
 def _as_values(value: Tensor | Values | Iterable[Any], name: str, like: Values | None) -> Values:
     if isinstance(value, Values):
-        return value._padded(1.0)
+        return with_padding(value, 1.0)
     if isinstance(value, Tensor) or (isinstance(value, np.ndarray) and value.ndim == 0):
         return Values(torch.as_tensor(value))
     if isinstance(value, pd.Series) and (value.index.dtype.kind != "i" or str(value.index.name).lower() == GAME):
@@ -111,7 +112,7 @@ def _given_prior(log: Values, axis: str, like: Values, what: str) -> Values:
     if axis not in log.axes:
         raise ValueError(f"The {what} must have the axis '{axis}', but has only {list(log.axes)}.")
     try:
-        aligned = log._labelled_like(like.axes).to(like.tensor.device, like.tensor.dtype)
+        aligned = labelled_like(log, like.axes).to(like.tensor.device, like.tensor.dtype)
     except ValueError as error:
         raise ValueError(f"In the {what}: {error}") from error
     is_of_all_games = log.axes[axis].slots is None and aligned.axes[axis].slots is not None
@@ -125,7 +126,7 @@ def _require_some_weight(log: Values, what: str) -> None:
     if nothing.all():
         raise ValueError(f"The {what} is zero everywhere.")
     if GAME in log.axes:
-        by_game = nothing.movedim(log._dims([GAME])[0], 0).reshape(len(log.axes[GAME]), -1).all(1)
+        by_game = nothing.movedim(dims_of(log, [GAME])[0], 0).reshape(len(log.axes[GAME]), -1).all(1)
         if by_game.any():
             raise ValueError(f"The {what} is zero everywhere in the game {log.axes[GAME][by_game.int().argmax()]!r}.")
 
@@ -163,7 +164,7 @@ def noise(channel: Any, like: Values) -> Table:
         log = _channel_weights(channel, said)
         hears_utterances = set(log.axes["heard"]) == set(said)
         axes = like.axes | {"heard": said} if said.slots is not None and hears_utterances else like.axes
-        table = Table.from_scores(log._labelled_like(axes) if said.slots is not None else log, "heard")
+        table = Table.from_scores(labelled_like(log, axes) if said.slots is not None else log, "heard")
     except ValueError as error:
         raise ValueError(f"In the channel: {error}") from error
     _require_heard(table)
@@ -183,7 +184,7 @@ def _channel_weights(channel: Any, said: Labels) -> Values:
 
 def _require_heard(channel: Table) -> None:
     """An utterance that is heard as nothing would have a utility of 0, which is the best that there is."""
-    heard = channel.log.logsumexp("heard")._padded(0.0)
+    heard = with_padding(channel.log.logsumexp("heard"), 0.0)
     if not heard.tensor.is_meta and heard.tensor.isneginf().any():
         rows = heard.to_pandas("log")
         lost = rows.loc[rows["log"] == logspace.IMPOSSIBLE, "utterance"].unique()

@@ -11,15 +11,16 @@ import torch
 from torch import Tensor
 
 from pragmatics.agents.agent import Agent
-from pragmatics.agents.scope import Node, Scope, bottom_up
 from pragmatics.agents.semantics import Generator, Neural, Scorer
 from pragmatics.agents.speakers import LiteralSpeaker, Speaker
+from pragmatics.errors import listing
 from pragmatics.games import Games
 from pragmatics.inference import sequences
-from pragmatics.inference.labels import GAME, Axes, Labels, listing
-from pragmatics.inference.logspace import IMPOSSIBLE
-from pragmatics.inference.values import Values
-from pragmatics.models.vocabulary import pad
+from pragmatics.inference.scope import Node, Scope, bottom_up
+from pragmatics.tables.indexing import pad
+from pragmatics.tables.labels import GAME, Axes, Labels
+from pragmatics.tables.logspace import IMPOSSIBLE
+from pragmatics.tables.values import Values, tensor_on
 
 
 class Anatomy:
@@ -135,7 +136,7 @@ def on_axes(values: Values, axes: Axes, what: str = "speaker") -> Tensor:
             f"This {what} depends on {listing(extra) or 'a batch of parameters'}, so it has no single answer. Give it "
             "one value, or get its whole table from Alternatives(games, ...).bind(agent)."
         )
-    tensor = values._aligned(axes)
+    tensor = tensor_on(values, axes)
     return tensor.reshape(tensor.shape[-len(axes) :]).expand(*map(len, axes.values()))
 
 

@@ -12,10 +12,10 @@ from pragmatics.agents.agent import Agent
 from pragmatics.agents.binding import Anatomy
 from pragmatics.agents.descriptions import Descriptions
 from pragmatics.agents.methods import Method, Sampled, Stepwise
+from pragmatics.errors import ImpossibleError
 from pragmatics.games import Games
-from pragmatics.inference.errors import ImpossibleError
-from pragmatics.models import distributed
-from pragmatics.models.devices import derive_seed
+from pragmatics.runtime import distributed
+from pragmatics.runtime.devices import derive_seed
 
 
 def describe(speaker: Agent, games: Games, samples: int | None, method: Method | None, seed: int) -> Descriptions:

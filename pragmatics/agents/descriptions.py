@@ -14,7 +14,7 @@ from pragmatics.agents.agent import Agent
 from pragmatics.agents.binding import Candidates
 from pragmatics.agents.methods import Method
 from pragmatics.games import Games
-from pragmatics.inference import logspace
+from pragmatics.tables import logspace
 
 
 @dataclass(frozen=True)

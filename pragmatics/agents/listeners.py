@@ -18,14 +18,14 @@ from pragmatics.agents.arguments import (
     parameter,
     with_axes_of,
 )
-from pragmatics.agents.scope import Node, Result, Scope
+from pragmatics.agents.rsa_step import rational, step
 from pragmatics.agents.semantics import Features, Meaning, Scorer
-from pragmatics.agents.step import rational, step
 from pragmatics.inference.enumeration import Program, enumerate_program
 from pragmatics.inference.kernel import Scaled
-from pragmatics.inference.table import Table
-from pragmatics.inference.values import Values, align
+from pragmatics.inference.scope import Node, Result, Scope
 from pragmatics.lexicon import Lexicon
+from pragmatics.tables.table import Table
+from pragmatics.tables.values import Values, align
 
 
 class Listener(Agent):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from pragmatics.inference.labels import unknown
+from pragmatics.errors import unknown
 
 if TYPE_CHECKING:
     from pragmatics.agents.agent import Agent

@@ -5,20 +5,18 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import pandas as pd
 import torch
 
 from pragmatics.agents.agent import CHOOSES, Agent, FixedAgent, tables
 from pragmatics.agents.arguments import Parameter, parameter
 from pragmatics.agents.listeners import Listener, LiteralListener
-from pragmatics.agents.scope import Scope
 from pragmatics.agents.speakers import LiteralSpeaker, Speaker
-from pragmatics.inference.labels import unknown
-from pragmatics.inference.values import Values
-
-if TYPE_CHECKING:
-    import pandas as pd
+from pragmatics.errors import unknown
+from pragmatics.inference.scope import Scope
+from pragmatics.tables.values import Values, moved_last
 
 
 def recurse(
@@ -77,17 +75,15 @@ def collect(agents: Mapping[Hashable, Agent], key: str = "depth") -> pd.DataFram
 
 
 def _tidy(agents: Mapping[Any, Agent], key: str, alpha: Values | float) -> pd.DataFrame:
-    import pandas as pd
-
     results = tables(list(agents.values()), Scope())
     # A level that does not depend on a parameter is repeated for each of its values, so that no cell is empty.
     like = [table.log.logsumexp(*table.over) for table in results if table.over == results[0].over]
     like += [alpha] if isinstance(alpha, Values) else []
-    zero = functools.reduce(operator.add, [each._with(torch.zeros_like(each.tensor)) for each in like])
+    zero = functools.reduce(operator.add, [Values(torch.zeros_like(each.tensor), each.axes) for each in like])
     order = sorted(zero.axes, key=lambda axis: axis in CHOOSES.values())
     frames = []
     for name, table in zip(agents, results, strict=True):
-        probs = table.probs if table.over != results[0].over else (table.probs + zero)._ordered([*order, *table.over])
+        probs = table.probs if table.over != results[0].over else moved_last(table.probs + zero, [*order, *table.over])
         frames.append(probs.to_pandas("probability").assign(**{key: name}))
     frame = pd.concat(frames, ignore_index=True)
     return frame[[key, *frame.columns.drop([key, "probability"]), "probability"]]

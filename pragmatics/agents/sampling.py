@@ -14,12 +14,13 @@ from pragmatics.agents.agent import Agent
 from pragmatics.agents.binding import Anatomy, Candidates, on_axes, unnormalised
 from pragmatics.agents.descriptions import Outcome
 from pragmatics.agents.methods import Importance, Sampled
-from pragmatics.agents.scope import Node, Scope
 from pragmatics.agents.semantics import Generator
 from pragmatics.agents.speakers import Speaker
 from pragmatics.games import Games
-from pragmatics.inference import logspace, sequences
+from pragmatics.inference import sequences
+from pragmatics.inference.scope import Node, Scope
 from pragmatics.inference.support import Support
+from pragmatics.tables import logspace
 
 
 def draw(

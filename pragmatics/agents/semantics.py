@@ -9,14 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pragmatics.agents.scope import Node, Result, Scope
+from pragmatics.errors import unknown
 from pragmatics.games import Games
-from pragmatics.inference.labels import unknown
+from pragmatics.inference.kernel import Scaled
+from pragmatics.inference.scope import Node, Result, Scope
 from pragmatics.inference.sequences import Autoregressive, Started
-from pragmatics.inference.table import log_weights
-from pragmatics.inference.values import Values
-from pragmatics.lexicon import Lexicon
-from pragmatics.models.devices import device_of
+from pragmatics.lexicon import Lexicon, check_range, is_truth_table
+from pragmatics.runtime.devices import device_of
+from pragmatics.tables.table import log_weights
+from pragmatics.tables.values import Values
 
 Features = Callable[[Sequence[Any]], Tensor]
 """From a list of referents to their features ``(referent, feature)``."""
@@ -31,7 +32,13 @@ class Meaning(Node):
         self.lexicon = lexicon
 
     def _evaluate(self, scope: Scope) -> Result:
-        return self.lexicon._scores(scope.kernel)
+        lexicon = self.lexicon
+        if (
+            lexicon.meaning.tensor.requires_grad and lexicon.scale != "log"
+        ):  # An optimiser may have changed it in place.
+            check_range(lexicon)
+            return lexicon.meaning.log()
+        return Scaled.of(lexicon.meaning, lexicon.log) if scope.kernel and is_truth_table(lexicon) else lexicon.log
 
 
 class Neural(Node):

@@ -23,16 +23,16 @@ from pragmatics.agents.arguments import (
     parameter,
     with_axes_of,
 )
-from pragmatics.agents.scope import Node, Result, Scope
+from pragmatics.agents.rsa_step import rational, step
 from pragmatics.agents.semantics import Features, Generator, Meaning
-from pragmatics.agents.step import rational, step
 from pragmatics.inference.bag_of_words import BagOfWords
 from pragmatics.inference.enumeration import Program
 from pragmatics.inference.kernel import Scaled
+from pragmatics.inference.scope import Node, Result, Scope
 from pragmatics.inference.sequences import Autoregressive
-from pragmatics.inference.table import Question, Table
-from pragmatics.inference.values import Values
 from pragmatics.lexicon import Lexicon
+from pragmatics.tables.table import Question, Table
+from pragmatics.tables.values import Values, with_padding
 
 
 class Speaker(Agent):
@@ -136,7 +136,7 @@ class Speaker(Agent):
                 raise ValueError(
                     "A utility must return Values with the axis 'utterance', such as table.log or table.probs."
                 )
-            utility = utility._padded(0.0)
+            utility = with_padding(utility, 0.0)
             if not utility.tensor.is_meta and not (utility.tensor < math.inf).all():
                 raise ValueError("The utility is NaN or +inf somewhere. Did it subtract a log-probability of -inf?")
         if self.belief is not None:

@@ -15,17 +15,17 @@ from pragmatics.agents.binding import Anatomy, Candidates, on_axes, unnormalised
 from pragmatics.agents.descriptions import Outcome
 from pragmatics.agents.listeners import Listener, LiteralListener
 from pragmatics.agents.methods import SMC, Ancestral, Beam, Greedy, Stepwise
-from pragmatics.agents.scope import Node, Scope
 from pragmatics.agents.semantics import Generator
 from pragmatics.agents.speakers import LiteralSpeaker, Speaker
 from pragmatics.games import Games
-from pragmatics.inference import logspace
 from pragmatics.inference.enumeration import Choice
-from pragmatics.inference.labels import GAME, Axes, Labels
-from pragmatics.inference.search import Draw, Hypotheses, KeepBest, Limits, Resample, Strategy, search
+from pragmatics.inference.scope import Node, Scope
 from pragmatics.inference.sequences import Started
+from pragmatics.inference.stepwise.search import Draw, Hypotheses, KeepBest, Limits, Resample, Strategy, search
 from pragmatics.inference.support import Support
-from pragmatics.inference.values import Values
+from pragmatics.tables import logspace
+from pragmatics.tables.labels import GAME, Axes, Labels
+from pragmatics.tables.values import Values
 
 
 class StepRule:

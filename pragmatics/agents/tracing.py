@@ -15,11 +15,11 @@ from pragmatics.agents.binding import Anatomy, on_axes
 from pragmatics.agents.listeners import Listener
 from pragmatics.agents.methods import Greedy, Method, Stepwise
 from pragmatics.agents.stepwise import StepRule
+from pragmatics.errors import ImpossibleError
 from pragmatics.games import Games
-from pragmatics.inference import logspace
-from pragmatics.inference.errors import ImpossibleError
-from pragmatics.inference.search import Hypotheses, Limits, search
 from pragmatics.inference.sequences import Autoregressive
+from pragmatics.inference.stepwise.search import Hypotheses, Limits, search
+from pragmatics.tables import logspace
 
 END_MARK = "<end>"
 RUNNERS_UP = 3

@@ -53,6 +53,6 @@ def main() -> None:
 def _processes() -> Any:
     if "WORLD_SIZE" not in os.environ:
         return nullcontext()
-    from pragmatics.models.distributed import process_group
+    from pragmatics.runtime.distributed import process_group
 
     return process_group()

@@ -58,7 +58,7 @@ def describe(
     import pandas as pd
 
     from pragmatics.corpora.photos import picture_files
-    from pragmatics.inference.labels import unknown
+    from pragmatics.errors import unknown
     from pragmatics.pages.report import require_room_for_report
 
     folder = picture_files(Path(referents[0])) if len(referents) == 1 and Path(referents[0]).is_dir() else None

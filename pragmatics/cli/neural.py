@@ -75,8 +75,8 @@ def train(
     """Train the agents and their judge. If it is interrupted, the same command resumes."""
     import pandas as pd
 
-    from pragmatics.models import distributed
     from pragmatics.runs.folder import require_room
+    from pragmatics.runtime import distributed
 
     distributed.once(lambda: require_room(out, overwrite))  # Before the corpus is read, which can take minutes.
     corpus = rsa.read_corpus(data, pictures)

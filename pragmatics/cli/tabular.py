@@ -20,7 +20,7 @@ PriorAt = Annotated[str, typer.Option(help="Whether the prior enters 'every' lis
 def _semantics(
     path: Path, prior: Path | None, cost: Path | None, device: str | None, columns: dict[str, str] | None = None
 ) -> tuple[rsa.Lexicon, dict[str, Any]]:
-    from pragmatics.models.devices import choose_device
+    from pragmatics.runtime.devices import choose_device
 
     lexicon = rsa.read_lexicon(path, columns).to(choose_device(device))
     files = {"prior": (prior, lexicon.worlds), "cost": (cost, lexicon.utterances)}

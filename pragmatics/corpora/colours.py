@@ -8,8 +8,8 @@ import warnings
 import pandas as pd
 
 from pragmatics.corpora.corpus import SPLITS, Corpus, split_name, who_spoke
+from pragmatics.errors import DataWarning
 from pragmatics.files.sheet import Sheet
-from pragmatics.files.text import DataWarning
 
 NAME = "Colors in Context (Monroe, Hawkins, Goodman and Potts 2017)"
 ROUNDS = [f"{part}_{place}" for place in range(3) for part in "HSL"] + ["target", "utterance"]

@@ -13,11 +13,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pragmatics.files.text import DataWarning
-from pragmatics.inference.cells import column_key
-from pragmatics.inference.labels import unknown
+from pragmatics.errors import DataWarning, unknown
 from pragmatics.models.pictures import Region
 from pragmatics.models.vocabulary import normalise_text
+from pragmatics.tables.cells import column_key
 
 SPLITS = ("train", "dev", "test")
 _SPLIT_NAMES = {

@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw
 
 from pragmatics.corpora.corpus import Corpus
 from pragmatics.corpora.spaces import attributes
-from pragmatics.models.storage import new_folder
+from pragmatics.runtime.storage import new_folder
 
 NAME = "generated scenes with generated descriptions"
 COLOURS = {

@@ -13,9 +13,10 @@ import pandas as pd
 
 from pragmatics.corpora.corpus import SPLITS, Corpus, group_columns, split_name, who_spoke
 from pragmatics.corpora.spaces import HEX, SEPARATOR, attributes
+from pragmatics.errors import DataWarning
 from pragmatics.files.sheet import Sheet
-from pragmatics.files.text import DataWarning, numbered_lines, parse_json, read_text
-from pragmatics.inference.cells import Cells, column_key
+from pragmatics.files.text import numbered_lines, parse_json, read_text
+from pragmatics.tables.cells import Cells, column_key
 
 COLUMNS = ("description", "target")
 Record = tuple[int, dict[str, Any], list[Any]]

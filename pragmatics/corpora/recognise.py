@@ -9,8 +9,8 @@ import pandas as pd
 from pragmatics.corpora import colours, photos, plain, scenes
 from pragmatics.corpora.corpus import Corpus
 from pragmatics.corpora.generated import generated_corpus
+from pragmatics.errors import listing
 from pragmatics.files.sheet import Sheet
-from pragmatics.inference.labels import listing
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".jsonl")
 _PREFERRED = ("captions", "corpus", "rounds", "filteredcorpus")

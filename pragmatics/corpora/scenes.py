@@ -12,10 +12,11 @@ import pandas as pd
 
 from pragmatics.corpora.corpus import Corpus
 from pragmatics.corpora.spaces import attributes
-from pragmatics.files.text import DataWarning, numbered_lines, read_text
-from pragmatics.models.devices import derive_seed
+from pragmatics.errors import DataWarning
+from pragmatics.files.text import numbered_lines, read_text
 from pragmatics.models.feature_cache import cache_folder
-from pragmatics.models.storage import atomic
+from pragmatics.runtime.devices import derive_seed
+from pragmatics.runtime.storage import atomic
 
 NAME = "Abstract Scenes (Zitnick, Parikh and Vanderwende 2013)"
 SCENE_FILE = "Scenes_10020.txt"

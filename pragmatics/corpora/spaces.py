@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pragmatics.inference.labels import unknown
+from pragmatics.errors import unknown
 from pragmatics.models.encoders import PictureEncoder
 from pragmatics.models.pictures import Region
 

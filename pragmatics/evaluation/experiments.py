@@ -19,16 +19,16 @@ from pragmatics.agents.methods import BELIEFS, SMC, Beam, Sampled
 from pragmatics.agents.speakers import Speaker, reasoning_speaker
 from pragmatics.corpora.pairs import differences
 from pragmatics.corpora.spaces import name_of, objects
+from pragmatics.errors import DataWarning, listing, unknown
 from pragmatics.evaluation.judging import Referee
 from pragmatics.evaluation.statistics import accuracy
 from pragmatics.files.sheet import Sheet
-from pragmatics.files.text import DataWarning
 from pragmatics.games import Games
-from pragmatics.inference.labels import GAME, Labels, listing, unknown
-from pragmatics.inference.table import Table
-from pragmatics.inference.values import Values
 from pragmatics.runs.run import PAPER_SETTINGS, Run
 from pragmatics.runs.tuning import stepwise_speaker
+from pragmatics.tables.labels import GAME, Labels
+from pragmatics.tables.table import Table
+from pragmatics.tables.values import Values
 
 SAMPLES = (1, 10, 100, 1000)
 LAMBDAS = (0.0, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)

@@ -13,8 +13,8 @@ import pandas as pd
 from pragmatics.agents.agent import Agent
 from pragmatics.agents.listeners import LiteralListener
 from pragmatics.corpora.language import Trigrams
+from pragmatics.errors import DataWarning
 from pragmatics.evaluation.statistics import accuracy, paired_test
-from pragmatics.files.text import DataWarning
 from pragmatics.games import Games
 from pragmatics.models.sentences import SentenceScorer
 from pragmatics.models.vocabulary import words

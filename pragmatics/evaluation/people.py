@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from pragmatics.errors import DataWarning, listing, unknown
 from pragmatics.evaluation.statistics import accuracy, paired_test
 from pragmatics.files.sheet import Sheet
-from pragmatics.files.text import DataWarning
 from pragmatics.files.unused import codes_of, is_condition, joint, varies_within
 from pragmatics.games import Games
-from pragmatics.inference.labels import listing, unknown
 
 if TYPE_CHECKING:
     from pragmatics.runs.run import Run

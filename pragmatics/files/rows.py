@@ -15,8 +15,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from pragmatics.files.text import DataWarning
-from pragmatics.inference.labels import listing
+from pragmatics.errors import DataWarning, listing
 
 MAX_WORKBOOK_BYTES = 2**31
 """Of a workbook's XML, once unpacked."""

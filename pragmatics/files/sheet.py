@@ -10,12 +10,12 @@ from typing import Any
 
 import pandas as pd
 
+from pragmatics.errors import DataWarning, listing, unknown
 from pragmatics.files import exports
 from pragmatics.files.rows import Row, delimited_rows, find_delimiter, frame_rows, workbook_rows
-from pragmatics.files.text import DataWarning, decode, read_bytes
+from pragmatics.files.text import decode, read_bytes
 from pragmatics.files.unused import is_named_count
-from pragmatics.inference.cells import Cells, clean, column_key
-from pragmatics.inference.labels import listing, unknown
+from pragmatics.tables.cells import Cells, clean, column_key
 
 MAX_BYTES = 2**29
 

@@ -11,14 +11,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from pragmatics.errors import DataWarning, unknown
 from pragmatics.files import trials as trial_tables
 from pragmatics.files.rows import Row
 from pragmatics.files.sheet import Sheet
-from pragmatics.files.text import DataWarning
-from pragmatics.inference.cells import column_key
-from pragmatics.inference.frames import LABEL_COLUMNS, LONG, long_form, wide_form
-from pragmatics.inference.labels import unknown
 from pragmatics.lexicon import Lexicon
+from pragmatics.tables.cells import column_key
+from pragmatics.tables.frames import LABEL_COLUMNS, LONG, long_form, wide_form
 
 MAX_LEXICON_CELLS = 25_000_000
 _VALUE_COLUMNS = ("value", "prior", "cost", "probability", "weight")

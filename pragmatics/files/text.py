@@ -14,10 +14,6 @@ MAX_BYTES = 2**31
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be", "cp1252")
 
 
-class DataWarning(UserWarning):
-    """Some of the data was passed over or filled in. The message says how much, and why."""
-
-
 def read_bytes(path: str | Path, limit: int = MAX_BYTES) -> bytes:
     """The content of a file, which is refused unread if it exceeds ``limit``."""
     path = Path(path)

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from pragmatics.errors import unknown
 from pragmatics.files.exports import without_questions
 from pragmatics.files.sheet import Sheet
-from pragmatics.inference.cells import Cells, clean, without_blank_rows
-from pragmatics.inference.labels import unknown
+from pragmatics.tables.cells import Cells, clean, without_blank_rows
 
 COLUMNS = ("game", "role", "given", "choice", "count", "participant", "response", "trial")
 _IN_A_DESIGN = ("given", "utterance", "world", *COLUMNS)

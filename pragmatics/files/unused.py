@@ -8,7 +8,7 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from pragmatics.inference.cells import Cells, column_key, is_empty
+from pragmatics.tables.cells import Cells, column_key, is_empty
 
 _COUNTED = "(trials|responses|choices|obs|observations|participants|subjects|people|times|chosen)"
 _COUNT = re.compile(

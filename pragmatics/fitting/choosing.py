@@ -6,11 +6,11 @@ from collections.abc import Mapping
 
 import torch
 
+from pragmatics.errors import listing
 from pragmatics.fitting import diagnostics, identifiability, modes, routes
 from pragmatics.fitting.gradients import lost_gradients
 from pragmatics.fitting.problem import Problem
 from pragmatics.fitting.routes import Budget, Draws
-from pragmatics.inference.labels import listing
 
 Ranges = Mapping[str, tuple[float, float]]
 

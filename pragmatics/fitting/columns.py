@@ -7,10 +7,10 @@ from collections.abc import Collection, Hashable
 import numpy as np
 import pandas as pd
 
+from pragmatics.errors import listing
 from pragmatics.files import unused
 from pragmatics.files.trials import COLUMNS
-from pragmatics.inference.cells import column_key
-from pragmatics.inference.labels import listing
+from pragmatics.tables.cells import column_key
 
 
 def count_complaint(others: pd.DataFrame, conditions: np.ndarray, outcomes: np.ndarray | None) -> list[str]:

@@ -10,11 +10,10 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, sparse, special
 
+from pragmatics.errors import FitWarning, unknown
 from pragmatics.fitting import arviz_versions, diagnostics, results
 from pragmatics.fitting.arviz_versions import group
 from pragmatics.fitting.observations import matched_trials, participants_in_order
-from pragmatics.fitting.problem import FitWarning
-from pragmatics.inference.labels import unknown
 
 
 def compare(fits: Mapping[Any, Any], *, leave_out: str = "trial") -> pd.DataFrame:

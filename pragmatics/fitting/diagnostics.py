@@ -12,10 +12,10 @@ import xarray as xr
 from scipy import special
 from torch import Tensor
 
+from pragmatics.errors import listing
 from pragmatics.fitting import arviz_versions
 from pragmatics.fitting.parameters import Site
 from pragmatics.fitting.problem import Problem
-from pragmatics.inference.labels import listing
 
 HIGH_RHAT = 1.01
 _NEAR_BOUND = 3.9  # The logit of the last 2% of an interval.

@@ -14,14 +14,13 @@ import xarray as xr
 
 from pragmatics.agents.agent import CHOOSES
 from pragmatics.agents.recursion import recurse
+from pragmatics.errors import FitWarning, PrecisionWarning, unknown
 from pragmatics.files.tables import as_trials
 from pragmatics.fitting import arviz_versions, choosing, diagnostics, identifiability, results
-from pragmatics.fitting.problem import FitWarning, Problem
+from pragmatics.fitting.problem import Problem
 from pragmatics.fitting.routes import Budget
-from pragmatics.inference.errors import PrecisionWarning
-from pragmatics.inference.labels import unknown
-from pragmatics.models.devices import seeded
-from pragmatics.models.progress import track
+from pragmatics.runtime.devices import seeded
+from pragmatics.runtime.progress import track
 
 METHODS = ("auto", "grid", "importance", "nuts", "svi", "map")
 DEFAULT_LAPSE = dist.Beta(1.0, 9.0)

@@ -17,8 +17,8 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from pragmatics.inference.labels import listing
-from pragmatics.models.storage import atomic, has_files, replacing, sole_writer
+from pragmatics.errors import listing
+from pragmatics.runtime.storage import atomic, has_files, replacing, sole_writer
 
 TABLE = "comparison.csv"
 PLOTS = ("fit_by_depth.png", "model_against_people.png", "posteriors.png")

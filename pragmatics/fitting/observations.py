@@ -18,8 +18,8 @@ from torch import Tensor
 from pragmatics.fitting.arviz_versions import group
 from pragmatics.fitting.responses import Bets
 from pragmatics.fitting.trials import PARTICIPANT, Block, Trials
-from pragmatics.inference.display import label_text
-from pragmatics.inference.labels import GAME, Labels, as_number
+from pragmatics.tables.display import label_text
+from pragmatics.tables.labels import GAME, Labels, as_number
 
 _NOT_CONDITIONS = ("row", "count", "option", "response", "trial", "outcome")
 _OUR_COLUMNS = ("trial", "outcome", "role", "cell", "person", "weight")

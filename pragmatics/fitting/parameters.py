@@ -16,8 +16,8 @@ from torch import Tensor
 from torch.distributions import biject_to, constraints
 
 from pragmatics.fitting.trials import PARTICIPANT
-from pragmatics.inference.labels import Labels
-from pragmatics.inference.values import Values
+from pragmatics.tables.labels import Labels
+from pragmatics.tables.values import Values
 
 
 @dataclass(frozen=True)

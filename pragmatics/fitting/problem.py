@@ -17,24 +17,20 @@ from torch import Tensor
 
 from pragmatics.agents.agent import CHOOSES, Agent, tables
 from pragmatics.agents.arguments import Parameter, parameter
-from pragmatics.agents.scope import Scope
+from pragmatics.errors import FitWarning, PrecisionWarning, listing
 from pragmatics.fitting.modes import Mode, find_modes
 from pragmatics.fitting.parameters import Pooled, Site, Sites, drawn
 from pragmatics.fitting.responses import Mixture, Response, by_role
 from pragmatics.fitting.trials import PARTICIPANT, Block, Layout, Trials, participants
-from pragmatics.inference import logspace
-from pragmatics.inference.errors import PrecisionWarning
-from pragmatics.inference.labels import listing
-from pragmatics.inference.table import Table
-from pragmatics.inference.values import Values, merge_axes
+from pragmatics.inference.scope import Scope
+from pragmatics.tables import logspace
+from pragmatics.tables.indexing import index_at
+from pragmatics.tables.table import Table
+from pragmatics.tables.values import Values, labelled_like, merge_axes
 
 _NUMBERS_AT_ONCE = 1_000_000
 _PRIOR_DRAWS = 200
 _FAR = 35.0  # As a logarithm or a logit, this is as far as a float can tell from a bound.
-
-
-class FitWarning(UserWarning):
-    """A fit's numbers may not be trustworthy. The message says why, and what to do."""
 
 
 @dataclass(frozen=True)
@@ -296,7 +292,7 @@ def _predict(response: Response, table: Table, block: Block, shared_lapse: Any) 
             raise ValueError(
                 "A parameter has dimensions without names. Label them, as in tabulate(tensor, participant=[...])."
             )
-        tensor = values._labelled_like(axes)._at(at, keep).to("cpu", torch.float64)
+        tensor = index_at(labelled_like(values, axes), at, keep).to("cpu", torch.float64)
         tensor = tensor if keep else tensor.unsqueeze(-1)
         return tensor[(None,) * (3 - tensor.dim())].expand(len(block.choice), -1, -1)
 

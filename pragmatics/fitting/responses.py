@@ -16,9 +16,9 @@ from torch import Tensor
 
 from pragmatics.agents.agent import Agent
 from pragmatics.agents.arguments import Parameter
-from pragmatics.inference import logspace
-from pragmatics.inference.table import Table
-from pragmatics.inference.tabulate import tabulate
+from pragmatics.tables import logspace
+from pragmatics.tables.table import Table
+from pragmatics.tables.tabulate import tabulate
 
 
 class Response:

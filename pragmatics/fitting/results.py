@@ -21,9 +21,9 @@ from pragmatics.fitting.per_trial import LogLikelihood, Predictions, Predictive
 from pragmatics.fitting.problem import Evaluation, Problem
 from pragmatics.fitting.responses import Bets
 from pragmatics.fitting.trials import PARTICIPANT, Block
-from pragmatics.inference import logspace
-from pragmatics.inference.display import label_text
-from pragmatics.inference.labels import GAME
+from pragmatics.tables import logspace
+from pragmatics.tables.display import label_text
+from pragmatics.tables.labels import GAME
 
 FORMAT = 1
 _DRAWS = ("chain", "draw")

@@ -18,8 +18,8 @@ from torch.distributions import biject_to
 
 from pragmatics.fitting import modes
 from pragmatics.fitting.problem import Problem
-from pragmatics.inference import logspace
 from pragmatics.inference.sequences import pick
+from pragmatics.tables import logspace
 
 GRID_POINTS = {1: 200, 2: 48, 3: 24, 4: 16}
 _NEGLIGIBLE = 14.0  # Grid points this many nats below the peak have no say in the grid's extent.

@@ -13,8 +13,8 @@ import torch
 from pragmatics.files.tables import as_trials
 from pragmatics.fitting.problem import Problem
 from pragmatics.fitting.responses import Bets
-from pragmatics.inference.labels import GAME
-from pragmatics.models.devices import seeded
+from pragmatics.runtime.devices import seeded
+from pragmatics.tables.labels import GAME
 
 
 def simulate(

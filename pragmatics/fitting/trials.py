@@ -12,14 +12,14 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from pragmatics.errors import DataWarning, listing, unknown
 from pragmatics.files.exports import unquoted
 from pragmatics.files.sheet import from_text
-from pragmatics.files.text import DataWarning
 from pragmatics.files.unused import codes_of, joint
 from pragmatics.fitting import columns
 from pragmatics.fitting.responses import Bets, Response
-from pragmatics.inference.cells import Cells, clean
-from pragmatics.inference.labels import GAME, Axes, Labels, listing, unknown
+from pragmatics.tables.cells import Cells, clean
+from pragmatics.tables.labels import GAME, Axes, Labels
 
 MAX_TRIALS = 20_000_000
 PARTICIPANT = "participant"

@@ -11,12 +11,12 @@ import pandas as pd
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
+from pragmatics.errors import unknown
 from pragmatics.games import Games
-from pragmatics.inference.drawing import plain
-from pragmatics.inference.labels import unknown
-from pragmatics.models.storage import atomic, require_replaceable
 from pragmatics.pages.rendering import picture_in_run
 from pragmatics.runs.run import Run
+from pragmatics.runtime.storage import atomic, require_replaceable
+from pragmatics.tables.drawing import plain
 
 _MARK = "Games of the pragmatics demo"
 _MARKING: dict[str, dict[str, Any]] = {

@@ -9,8 +9,8 @@ from pragmatics.agents.binding import Anatomy
 from pragmatics.agents.descriptions import Description
 from pragmatics.agents.tracing import END_MARK
 from pragmatics.corpora.spaces import name_of
-from pragmatics.models.storage import atomic, require_replaceable
 from pragmatics.pages.rendering import data_url, picture_of, render
+from pragmatics.runtime.storage import atomic, require_replaceable
 
 _WIDTH, _HEIGHT = 900, 200
 _HEADING = b"<h1>Why the pragmatic speaker said what it said</h1>"

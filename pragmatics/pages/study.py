@@ -14,16 +14,15 @@ import pandas as pd
 from pragmatics.agents.agent import Agent
 from pragmatics.corpora.pairs import differences
 from pragmatics.corpora.spaces import name_of
+from pragmatics.errors import DataWarning, listing
 from pragmatics.evaluation.experiments import choose_speakers, referent_numbers, speak, spread_as_asked
 from pragmatics.files.sheet import Sheet
-from pragmatics.files.text import DataWarning
 from pragmatics.games import Games
-from pragmatics.inference.cells import Cells
-from pragmatics.inference.labels import listing
-from pragmatics.models import distributed
-from pragmatics.models.storage import new_folder, require_new_folder
 from pragmatics.pages.rendering import encoded, picture_in_run, render
 from pragmatics.runs.run import Run
+from pragmatics.runtime import distributed
+from pragmatics.runtime.storage import new_folder, require_new_folder
+from pragmatics.tables.cells import Cells
 
 _CDN = "https://unpkg.com"
 _LIBRARY = [

@@ -17,8 +17,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from pragmatics.models import distributed
-from pragmatics.models.storage import atomic, has_files, sole_writer
+from pragmatics.runtime import distributed
+from pragmatics.runtime.storage import atomic, has_files, sole_writer
 
 FORMAT = 1
 FINISHED, UNFINISHED = "run.json", "training.json"

@@ -10,9 +10,9 @@ import torch
 
 from pragmatics.models.losses import gather_features
 from pragmatics.models.pictures import Region
-from pragmatics.models.storage import tensor_bytes
 from pragmatics.models.vocabulary import normalise_text, words
 from pragmatics.runs.trainer import Trainer
+from pragmatics.runtime.storage import tensor_bytes
 
 MOST_TEXTS = 50_000
 

@@ -17,14 +17,14 @@ from pragmatics.agents.listeners import LiteralListener
 from pragmatics.agents.methods import Sampled
 from pragmatics.agents.speakers import reasoning_speaker
 from pragmatics.corpora.spaces import space_from_json
+from pragmatics.errors import listing, unknown
 from pragmatics.games import Games
-from pragmatics.inference.labels import listing, unknown
-from pragmatics.models.devices import choose_device, seeded
 from pragmatics.models.pictures import Region
-from pragmatics.models.storage import load_tensors
 from pragmatics.runs import folder, networks
 from pragmatics.runs.networks import Factories
 from pragmatics.runs.tuning import stepwise_speaker
+from pragmatics.runtime.devices import choose_device, seeded
+from pragmatics.runtime.storage import load_tensors
 
 BASELINES = ("contrastive", "compiled", "difference")
 PAPER_SETTINGS: dict[str, dict[str, Any]] = {

@@ -17,13 +17,15 @@ import torch
 from pragmatics.agents.agent import Agent
 from pragmatics.corpora.corpus import Corpus, deal
 from pragmatics.corpora.spaces import Space
-from pragmatics.models import Vocabulary, distributed
-from pragmatics.models.devices import derive_seed, seeded
+from pragmatics.models import Vocabulary
 from pragmatics.models.losses import Examples
-from pragmatics.models.storage import tensor_bytes
 from pragmatics.models.training import Loss, Schedule, train_network
-from pragmatics.models.vocabulary import END, pad
+from pragmatics.models.vocabulary import END
 from pragmatics.runs import folder, networks
+from pragmatics.runtime import distributed
+from pragmatics.runtime.devices import derive_seed, seeded
+from pragmatics.runtime.storage import tensor_bytes
+from pragmatics.tables.indexing import pad
 
 
 @dataclass(frozen=True)

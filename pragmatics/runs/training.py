@@ -11,9 +11,7 @@ import torch
 from pragmatics.corpora.corpus import SPLITS, Corpus
 from pragmatics.corpora.recognise import read_corpus
 from pragmatics.corpora.spaces import Attributes, Colours, Pictures, Space, Vectors
-from pragmatics.inference.labels import unknown
-from pragmatics.models import distributed
-from pragmatics.models.devices import choose_device
+from pragmatics.errors import unknown
 from pragmatics.models.encoders import DEFAULT_ENCODER
 from pragmatics.models.feature_cache import picture_features
 from pragmatics.runs import folder
@@ -22,6 +20,8 @@ from pragmatics.runs.networks import Factories
 from pragmatics.runs.reference import train_reference
 from pragmatics.runs.run import Run, load
 from pragmatics.runs.trainer import Trainer
+from pragmatics.runtime import distributed
+from pragmatics.runtime.devices import choose_device
 
 _CHOICES = {"unit": ("word", "char"), "architecture": ("paper", "recurrent"), "distractors": ("own", "random")}
 

@@ -10,10 +10,10 @@ from contextvars import ContextVar
 
 import torch
 
-from pragmatics.inference.errors import PrecisionWarning
+from pragmatics.errors import PrecisionWarning
 from pragmatics.inference.kernel import Scaled
-from pragmatics.inference.table import Table
-from pragmatics.inference.values import Values
+from pragmatics.tables.table import Table
+from pragmatics.tables.values import Values
 
 Result = Table | Values | Scaled
 _current: ContextVar[Scope | None] = ContextVar("scope", default=None)

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from pragmatics.inference.display import label_text, wide
-from pragmatics.inference.labels import unknown
-from pragmatics.inference.values import Values
+from pragmatics.errors import unknown
+from pragmatics.tables.display import label_text, wide
+from pragmatics.tables.values import Values
 
 
 def new_axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0)) -> Axes:

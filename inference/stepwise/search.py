@@ -14,9 +14,9 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from pragmatics.inference import logspace
-from pragmatics.inference.logspace import IMPOSSIBLE
 from pragmatics.inference.sequences import Started, pick, uniform, where_true
+from pragmatics.tables import logspace
+from pragmatics.tables.logspace import IMPOSSIBLE
 
 Rule = Callable[[Sequence[Tensor], Tensor], tuple[Tensor, Tensor]]
 """One step of RSA. From each network's log-probabilities ``(row, world, candidate)`` and the belief ``(row, world)``,

@@ -13,10 +13,12 @@ from graphlib import CycleError, TopologicalSorter
 
 from torch import Tensor
 
-from pragmatics.inference import logspace
+from pragmatics.errors import listing
 from pragmatics.inference.enumeration import Program, choose, weigh
-from pragmatics.inference.labels import GAME, listing
-from pragmatics.inference.values import Values, merge_axes, presence, require_same_labels
+from pragmatics.tables import logspace
+from pragmatics.tables.indexing import index_at
+from pragmatics.tables.labels import GAME
+from pragmatics.tables.values import Values, dims_of, labelled_like, merge_axes, presence, require_same_labels
 
 
 def step(priors: Mapping[str, Values], factor: Values, name: str, alpha: Values | float = 1.0) -> Program:
@@ -31,8 +33,8 @@ def step(priors: Mapping[str, Values], factor: Values, name: str, alpha: Values 
         require_same_labels(axes, "be uncertain of the game")
     if (present := presence(axes, factor)) is not None:
         factor = factor + present
-    factor = factor._labelled_like(axes)
-    priors = {axis: prior._labelled_like(axes).to(factor.tensor.device) for axis, prior in priors.items()}
+    factor = labelled_like(factor, axes)
+    priors = {axis: labelled_like(prior, axes).to(factor.tensor.device) for axis, prior in priors.items()}
     try:
         parents = {
             axis: [other for other in prior.axes if other in priors and other != axis] for axis, prior in priors.items()
@@ -44,7 +46,7 @@ def step(priors: Mapping[str, Values], factor: Values, name: str, alpha: Values 
     def model(**at: Tensor) -> dict[str, Tensor]:
         for axis in order:
             at[axis] = choose(axis, priors[axis], at)
-        weigh(name, factor._at(at), weight)
+        weigh(name, index_at(factor, at), weight)
         return {axis: at[axis] for axis in priors}
 
     return Program(
@@ -63,4 +65,4 @@ def rational(utility: Values, alpha: Values | float, priors: Mapping[str, Values
     available = utility + functools.reduce(operator.add, [prior * 0.0 for prior in priors.values()])
     if (present := presence(available.axes, available)) is not None:
         available = available + present
-    return available._with(logspace.best(available.tensor, available._dims(list(priors))))
+    return Values(logspace.best(available.tensor, dims_of(available, list(priors))), available.axes)

@@ -5,16 +5,28 @@ from __future__ import annotations
 import html as markup
 import shutil
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
+import torch
 import xarray as xr
 
-from pragmatics.inference.labels import GAME, Axes, Labels
-from pragmatics.inference.values import Values
+from pragmatics.tables.labels import GAME, Axes, Labels
 
 _MOST_CELLS_SHOWN = 200_000
+
+
+class Labelled(Protocol):
+    """What display needs of :class:`Values`."""
+
+    tensor: torch.Tensor
+    axes: Axes
+
+    @property
+    def batch_shape(self) -> torch.Size: ...
+
+    def numpy(self) -> np.ndarray: ...
 
 
 def _objects(names: Iterable[Any]) -> np.ndarray:
@@ -22,7 +34,7 @@ def _objects(names: Iterable[Any]) -> np.ndarray:
     return np.fromiter(names, dtype=object)
 
 
-def _all_axes(values: Values) -> Axes:
+def _all_axes(values: Labelled) -> Axes:
     return {f"batch_{dim}": Labels(range(size)) for dim, size in enumerate(values.batch_shape)} | values.axes
 
 
@@ -33,7 +45,7 @@ def label_text(label: Any) -> str:
     return f"{label:.6g}" if isinstance(label, float) else str(label)
 
 
-def tidy(values: Values, name: str, parts: bool = True) -> pd.DataFrame:
+def tidy(values: Labelled, name: str, parts: bool = True) -> pd.DataFrame:
     """One row for each cell, without the padding of ragged axes."""
     axes = _all_axes(values)
     shape = [len(labels) for labels in axes.values()]
@@ -50,7 +62,7 @@ def tidy(values: Values, name: str, parts: bool = True) -> pd.DataFrame:
     return pd.DataFrame(columns | {name: np.broadcast_to(values.numpy(), shape).ravel()[real]})
 
 
-def data_array(values: Values, name: str) -> xr.DataArray:
+def data_array(values: Labelled, name: str) -> xr.DataArray:
     """A ragged axis becomes a dimension of slots, with its labels as a coordinate over games and slots."""
     axes = _all_axes(values)
     dims = [axis if labels.slots is None else f"{axis}_slot" for axis, labels in axes.items()]
@@ -63,7 +75,7 @@ def data_array(values: Values, name: str) -> xr.DataArray:
     return xr.DataArray(values.numpy(), coords, dims, name)
 
 
-def wide(values: Values, columns: Sequence[str]) -> pd.DataFrame:
+def wide(values: Labelled, columns: Sequence[str]) -> pd.DataFrame:
     """The ``columns`` axes across, and the others down, with labels in their own order."""
     frame = tidy(values, "", parts=False)
     rows = [axis for axis in _all_axes(values) if axis not in columns]
@@ -81,14 +93,14 @@ def wide(values: Values, columns: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame(cells, *indexes)
 
 
-def _summary(values: Values, title: str) -> str | None:
+def _summary(values: Labelled, title: str) -> str | None:
     if not values.tensor.is_meta and values.tensor.numel() <= _MOST_CELLS_SHOWN:
         return None
     sizes = " x ".join(f"{axis} ({len(labels):,})" for axis, labels in _all_axes(values).items())
     return f"{title}: {sizes}, on {values.tensor.device}"
 
 
-def _readable(values: Values, columns: Sequence[str]) -> pd.DataFrame:
+def _readable(values: Labelled, columns: Sequence[str]) -> pd.DataFrame:
     frame = wide(values, columns)
     return frame.T if frame.shape[1] > 12 and len(frame) < frame.shape[1] else frame
 
@@ -97,7 +109,7 @@ def _number(value: float) -> str:
     return "0" if value == 0 else f"{value:.4f}"
 
 
-def text(values: Values, title: str, columns: Sequence[str]) -> str:
+def text(values: Labelled, title: str, columns: Sequence[str]) -> str:
     """For a terminal. An exact zero prints as 0, and what only rounds to zero as 0.0000."""
     if summary := _summary(values, title):
         return summary
@@ -108,7 +120,7 @@ def text(values: Values, title: str, columns: Sequence[str]) -> str:
     return f"{title}\n{body}"
 
 
-def html(values: Values, title: str, columns: Sequence[str]) -> str:
+def html(values: Labelled, title: str, columns: Sequence[str]) -> str:
     """For a notebook."""
     if summary := _summary(values, title):
         return markup.escape(summary)

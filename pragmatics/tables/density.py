@@ -7,9 +7,10 @@ import math
 import torch
 from torch.distributions import Categorical, Distribution, Uniform
 
-from pragmatics.inference.labels import Labels, as_number, listing
-from pragmatics.inference.logspace import IMPOSSIBLE
-from pragmatics.inference.values import Values
+from pragmatics.errors import listing
+from pragmatics.tables.labels import Labels, as_number
+from pragmatics.tables.logspace import IMPOSSIBLE
+from pragmatics.tables.values import Values
 
 
 def density(distribution: Distribution, axis: str, labels: Labels) -> Values:

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 import torch
 
-from pragmatics.inference.cells import Cells, column_key, is_empty, without_blank_rows
-from pragmatics.inference.labels import GAME, Axes, Labels, listing
-from pragmatics.inference.values import Values
+from pragmatics.errors import listing
+from pragmatics.tables.cells import Cells, column_key, is_empty, without_blank_rows
+from pragmatics.tables.labels import GAME, Axes, Labels
+from pragmatics.tables.values import Values
 
 LONG = ("utterance", "world", "value")
 LABEL_COLUMNS = ("utterance", "word", "world", "label")

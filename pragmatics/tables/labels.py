@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
@@ -13,32 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pragmatics.errors import listing, unknown
+
 GAME = "game"
 _ROUNDING = 3e-7  # That of a scale which was made in float32.
-
-
-def listing(items: Iterable[Any], most: int = 12) -> str:
-    """Some items, for an error message."""
-    items = list(items)
-    shown = ", ".join(repr(item) for item in items[:most])
-    return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
-
-
-def unknown(kind: str, name: Any, valid: Iterable[Any]) -> ValueError:
-    """The error for a name that is not among the ``valid`` ones."""
-    valid = list(valid)
-    nearest = _nearest(name, valid[:10_000])
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    return ValueError(f"Unknown {kind} {name!r}.{hint} The valid ones are: {listing(valid) or 'none'}.")
-
-
-def _nearest(name: Any, valid: list[Any]) -> list[Any]:
-    """The valid name that is most like ``name``, if any is: numbers by their size, and others by their spelling."""
-    number = as_number(name)
-    numeric = [each for each in valid if math.isfinite(as_number(each))]
-    if math.isfinite(number) and numeric:
-        return [min(numeric, key=lambda each: abs(as_number(each) - number))]
-    return difflib.get_close_matches(str(name), [str(each) for each in valid], n=1)
 
 
 def as_number(label: Any) -> float:

@@ -4,22 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import pandas as pd
 import torch
+import xarray as xr
+from matplotlib.axes import Axes
 from torch import Tensor
 from torch.distributions import Distribution
 
-from pragmatics.inference import logspace
-from pragmatics.inference.density import density
-from pragmatics.inference.labels import GAME, Labels, listing, unknown
-from pragmatics.inference.tabulate import over_axis, tabulate
-from pragmatics.inference.values import Operand, Values, align, require_same_labels
-
-if TYPE_CHECKING:
-    import pandas as pd
-    import xarray as xr
-    from matplotlib.axes import Axes
+from pragmatics.errors import listing, unknown
+from pragmatics.tables import display, drawing, logspace
+from pragmatics.tables.density import density
+from pragmatics.tables.labels import GAME, Labels
+from pragmatics.tables.tabulate import over_axis, tabulate
+from pragmatics.tables.values import (
+    Operand,
+    Values,
+    align,
+    combine,
+    dims_of,
+    labelled_like,
+    moved_last,
+    require_same_labels,
+    with_padding,
+)
 
 Question = str | Sequence[str] | Callable[..., Hashable] | Values
 """What divides the worlds into cells: a part of the world, several parts, a function of it, or numbered cells."""
@@ -39,7 +48,7 @@ class Table:
     """For a speaker who is not given the world, values over the worlds that each game has."""
 
     def __init__(self, log: Values, over: Sequence[str]) -> None:
-        self.log, self.over = log._ordered(over), tuple(over)
+        self.log, self.over = moved_last(log, over), tuple(over)
 
     @classmethod
     def from_scores(cls, scores: Values, over: str | Sequence[str]) -> Table:
@@ -47,15 +56,15 @@ class Table:
         over = [over] if isinstance(over, str) else over
         if GAME in over:
             require_same_labels(scores.axes, "be uncertain of the game")
-        scores = scores._padded(logspace.IMPOSSIBLE)
-        return cls(scores._with(logspace.normalise(scores.tensor, scores._dims(over))), over)
+        scores = with_padding(scores, logspace.IMPOSSIBLE)
+        return cls(Values(logspace.normalise(scores.tensor, dims_of(scores, over)), scores.axes), over)
 
     def _in_games_of(self, like: Values) -> Table:
         """A table over the labels of all the games, conditioned on those that each game of ``like`` has."""
         ragged = {name: labels for name, labels in like.axes.items() if labels.slots is not None}
         if not any(name in ragged and self.axes[name].slots is None for name in self.over):
             return self
-        return Table.from_scores(self.log._labelled_like(like.axes), self.over)
+        return Table.from_scores(labelled_like(self.log, like.axes), self.over)
 
     @property
     def axes(self) -> dict[str, Labels]:
@@ -123,7 +132,7 @@ class Table:
             if isinstance(value, Values)
             else over_axis(value, axis or self.over[-1], self.log, "value to average")
         )
-        axes, (log, values) = align(self._in_games_of(averaged).log, averaged._padded(0.0))
+        axes, (log, values) = align(self._in_games_of(averaged).log, with_padding(averaged, 0.0))
         joint = Values(log, axes)
         return joint._reduce(lambda tensor, dims: logspace.expectation(tensor, values, dims), self.over)
 
@@ -154,7 +163,7 @@ class Table:
 
     def __pow__(self, exponent: Operand) -> Table:
         """Raised to a power and normalised. The impossible stays impossible for every exponent."""
-        return Table.from_scores(self.log._combine(logspace.power, exponent), self.over)
+        return Table.from_scores(combine(logspace.power, self.log, exponent), self.over)
 
     def to_pandas(self) -> pd.DataFrame:
         """A tidy table, with a column for each axis and ``probability``. Zeros are included."""
@@ -166,23 +175,17 @@ class Table:
 
     def plot(self, kind: str | None = None, ax: Axes | None = None) -> Axes:
         """Draw a ``"heatmap"``, ``"bars"`` or ``"lines"``. By default the kind suits the table's shape."""
-        from pragmatics.inference.drawing import draw
-
-        return draw(self.probs, self.over, self._title(), kind, ax)
+        return drawing.draw(self.probs, self.over, self._title(), kind, ax)
 
     def _title(self) -> str:
         given = [name for name in self.axes if name not in self.over]
         return f"P({', '.join(self.over)}{' | ' if given else ''}{', '.join(given)})"
 
     def __repr__(self) -> str:
-        from pragmatics.inference.display import text
-
-        return text(self.probs, self._title(), self.over)
+        return display.text(self.probs, self._title(), self.over)
 
     def _repr_html_(self) -> str:
-        from pragmatics.inference.display import html
-
-        return html(self.probs, self._title(), self.over)
+        return display.html(self.probs, self._title(), self.over)
 
 
 def distribution(weights: Any, over: str, /, **axes: Iterable[Hashable]) -> Table:
@@ -215,7 +218,7 @@ def log_weights(weights: Values, what: str) -> Values:
 def _cells(question: Question, axis: str, like: Values) -> Values:
     """The number of each label's cell."""
     if isinstance(question, Values):
-        return _numbered(question._padded(0.0)._labelled_like(like.axes), axis)
+        return _numbered(labelled_like(with_padding(question, 0.0), like.axes), axis)
     if not callable(question):
         parts = [question] if isinstance(question, str) else list(question)
         for part in parts:
@@ -236,9 +239,9 @@ def _cells(question: Question, axis: str, like: Values) -> Values:
 
 def _numbered(answers: Values, axis: str) -> Values:
     """Each label's cell, as the position of the first label that has the same answer."""
-    answers = answers._ordered([axis])
+    answers = moved_last(answers, [axis])
     same = answers.tensor.unsqueeze(-1) == answers.tensor.unsqueeze(-2)
-    return answers._with(same.int().argmax(-1))
+    return Values(same.int().argmax(-1), answers.axes)
 
 
 def _split(log: Values, axis: str, parts: list[str]) -> Values:
@@ -252,7 +255,7 @@ def _split(log: Values, axis: str, parts: list[str]) -> Values:
             flat = flat * len(labels) + labels.find(getattr(label, part))
         return flat
 
-    axes, (tensor, cells) = align(log._ordered([axis]), over_axis(place, axis, log, "marginal"))
+    axes, (tensor, cells) = align(moved_last(log, [axis]), over_axis(place, axis, log, "marginal"))
     tensor, cells = torch.broadcast_tensors(tensor, cells.long())
     summed = logspace.group_logsumexp(tensor, cells, torch.Size(sizes).numel()).unflatten(-1, sizes)
     return Values(summed, {name: labels for name, labels in axes.items() if name != axis} | new)

@@ -4,22 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
+import xarray as xr
 from torch import Tensor
 
-from pragmatics.inference import logspace
-from pragmatics.inference.labels import GAME, Axes, Labels, listing, unknown
-from pragmatics.inference.memory import check_fits
-
-if TYPE_CHECKING:
-    import pandas as pd
-    import xarray as xr
-
-WHOLE_AXIS = "_pragmatics_whole_axis"
-"""An attribute of an index tensor that runs through a whole axis in order, along its first dimension."""
+from pragmatics.errors import listing, unknown
+from pragmatics.tables import display, logspace
+from pragmatics.tables.labels import GAME, Axes, Labels
+from pragmatics.tables.memory import check_fits
 
 _ELEMENTWISE = frozenset(
     "abs add clamp clip cos div eq erf exp expm1 ge gt le log log10 log1p log2 log_sigmoid logaddexp logit lt "  # noqa: SIM905
@@ -73,20 +69,10 @@ class Values:
         """The unnamed leading dimensions."""
         return self.tensor.shape[: self.tensor.dim() - len(self.axes)]
 
-    def _dims(self, names: Sequence[str]) -> tuple[int, ...]:
-        order = list(self.axes)
-        for name in names:
-            if name not in order:
-                raise unknown("axis", name, order)
-        return tuple(order.index(name) - len(order) for name in names)
-
-    def _with(self, tensor: Tensor) -> Values:
-        return Values(tensor, self.axes)
-
     def _reduce(self, function: Callable[[Tensor, tuple[int, ...]], Tensor], names: Sequence[str]) -> Values:
         if not names:
             return self
-        dims = self._dims(names)
+        dims = dims_of(self, names)
         kept = {name: labels for name, labels in self.axes.items() if name not in names}
         if GAME in names:
             require_same_labels(kept, "be summed over games")
@@ -94,11 +80,11 @@ class Values:
 
     def to(self, *args: Any, **kwargs: Any) -> Values:
         """On another device, or with another dtype."""
-        return self._with(self.tensor.to(*args, **kwargs))
+        return Values(self.tensor.to(*args, **kwargs), self.axes)
 
     def rename(self, **names: str) -> Values:
         """With axes renamed, as ``old="new"``."""
-        self._dims(list(names))
+        require_axes(self, names)
         if GAME in names:
             require_same_labels(self.axes, "rename the axis of games")
         renamed = {names.get(name, name): labels for name, labels in self.axes.items()}
@@ -106,106 +92,37 @@ class Values:
             raise ValueError(f"Two of the axes {listing(self.axes)} would have the same name.")
         return Values(self.tensor, renamed)
 
-    def _padded(self, value: float) -> Values:
-        """With ``value`` in the slots that a game does not have."""
-        present = presence(self.axes, self)
-        if present is None:
-            return self
-        return self._combine(lambda mine, mask: torch.where(mask.isneginf(), value, mine), present)
-
-    def _aligned(self, axes: Axes) -> Tensor:
-        """The tensor with these axes, in their order and their labels' order. An axis that it lacks has size 1."""
-        values = self
-        for name in sorted(self.axes, key=lambda name: name != GAME):
-            if self.axes[name] is not axes[name] and self.axes[name] != axes[name]:
-                values = values._relabelled(name, axes[name])
-        if list(values.axes) == list(axes):
-            return values.tensor
-        batch = len(values.batch_shape)
-        dims = values._dims([name for name in axes if name in values.axes])
-        spread = tuple(slice(None) if name in values.axes else None for name in axes)
-        return values.tensor.permute((*range(batch), *dims))[(..., *spread)]
-
-    def _relabelled(self, name: str, labels: Labels) -> Values:
-        mine = self.axes[name]
-        if mine.slots is not None:
-            raise ValueError(f"Two tables differ in which {name}s each game has. Build both from the same games.")
-        numbers = [mine.find(label) for label in labels.names]
-        if -1 in numbers or len(mine) > len(numbers):
-            for label in mine:
-                labels.number(label, name)
-            missing = [label for label, number in zip(labels.names, numbers, strict=True) if number < 0]
-            raise ValueError(f"There is no value for the {name} {listing(missing)}.")
-        order = torch.tensor(numbers)
-        if labels.slots is None:
-            return Values(
-                self.tensor.index_select(self._dims([name])[0], order.to(self.tensor.device)),
-                self.axes | {name: labels},
-            )
-        assert labels.games is not None
-        others = {other: each for other, each in self.axes.items() if other not in (name, GAME)}
-        tensor = self._aligned(others | {GAME: labels.games, name: mine})
-        index = order[labels.slots].to(tensor.device)
-        tensor = tensor.expand(*tensor.shape[:-2], len(index), -1).gather(-1, index.expand(*tensor.shape[:-2], -1, -1))
-        return Values(tensor, others | {GAME: labels.games, name: labels})
-
-    def _labelled_like(self, axes: Axes) -> Values:
-        """With the labels that ``axes`` has for its own axes."""
-        mine = {name: axes.get(name, labels) for name, labels in self.axes.items()}
-        if GAME not in mine and any(labels.slots is not None for labels in mine.values()):
-            mine = {GAME: axes[GAME]} | mine
-        return Values(self._aligned(mine), mine)
-
-    def _ordered(self, last: Sequence[str]) -> Values:
-        """With the named axes moved to the end."""
-        self._dims(last)
-        axes = {name: labels for name, labels in self.axes.items() if name not in last}
-        axes |= {name: self.axes[name] for name in last}
-        return Values(self._aligned(axes), axes)
-
-    def _combine(self, function: Callable[[Tensor, Tensor], Tensor], other: Operand) -> Values:
-        other = lift(other, self)
-        mine, theirs = self.tensor, other.tensor
-        if (
-            mine.shape == theirs.shape
-            and mine.device == theirs.device
-            and list(self.axes.items()) == list(other.axes.items())
-        ):
-            return Values(function(mine, theirs), self.axes)
-        axes, tensors = align(self, other)
-        return Values(function(*tensors), axes)
-
     def __add__(self, other: Operand) -> Values:
-        return self._combine(torch.add, other)
+        return combine(torch.add, self, other)
 
     def __sub__(self, other: Operand) -> Values:
-        return self._combine(torch.sub, other)
+        return combine(torch.sub, self, other)
 
     def __rsub__(self, other: Operand) -> Values:
         return -self + other
 
     def __mul__(self, other: Operand) -> Values:
         if isinstance(other, int | float) and other != 0 and math.isfinite(other):
-            return self if other == 1 else self._with(self.tensor * other)
-        return self._combine(logspace.multiply, other)
+            return self if other == 1 else Values(self.tensor * other, self.axes)
+        return combine(logspace.multiply, self, other)
 
     def __truediv__(self, other: Operand) -> Values:
-        return self._combine(torch.div, lift(other, self)._padded(1.0))  # 0 / 0 would spoil the gradients.
+        return combine(torch.div, self, with_padding(lift(other, self), 1.0))  # 0 / 0 would spoil the gradients.
 
     def __rtruediv__(self, other: Operand) -> Values:
         return lift(other, self) / self
 
     def __pow__(self, other: Operand) -> Values:
-        return self._padded(1.0)._combine(torch.pow, other)
+        return combine(torch.pow, with_padding(self, 1.0), other)
 
     def __rpow__(self, other: Operand) -> Values:
         return lift(other, self) ** self
 
     def __abs__(self) -> Values:
-        return self._with(self.tensor.abs())
+        return Values(self.tensor.abs(), self.axes)
 
     def __neg__(self) -> Values:
-        return self._with(-self.tensor)
+        return Values(-self.tensor, self.axes)
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -222,31 +139,31 @@ class Values:
 
     def exp(self) -> Values:
         """e to the power of each value."""
-        return self._with(logspace.exp(self.tensor))
+        return Values(logspace.exp(self.tensor), self.axes)
 
     def log(self) -> Values:
         """The logarithm of each value."""
-        return self._with(logspace.log(self.tensor))
+        return Values(logspace.log(self.tensor), self.axes)
 
     def sum(self, *axes: str) -> Values:
         """The sum over the named axes."""
-        return self._padded(0.0)._reduce(lambda tensor, dims: tensor.sum(dims, keepdim=True), axes)
+        return with_padding(self, 0.0)._reduce(lambda tensor, dims: tensor.sum(dims, keepdim=True), axes)
 
     def logsumexp(self, *axes: str) -> Values:
         """The log of the sum of the exponentials, over the named axes."""
-        return self._padded(logspace.IMPOSSIBLE)._reduce(logspace.logsumexp, axes) if axes else self
+        return with_padding(self, logspace.IMPOSSIBLE)._reduce(logspace.logsumexp, axes) if axes else self
 
     def sel(self, **labels: Hashable) -> Values:
         """The values at one label of each named axis. Those axes are dropped."""
         values = self
         for name in sorted(labels, key=lambda name: name != GAME):
-            (dim,) = values._dims([name])
+            (dim,) = dims_of(values, [name])
             games = None if values.axes[name].slots is None else values.axes[GAME]
             if games is not None and len(games) > 1:
                 raise ValueError(f"The {name}s differ by game, so select a game too.")
             if games is not None:
                 values = values.sel(game=games[0])
-                (dim,) = values._dims([name])
+                (dim,) = dims_of(values, [name])
             position = values.axes[name].number(labels[name], name)
             values = Values(
                 values.tensor.select(dim, position), {n: each for n, each in values.axes.items() if n != name}
@@ -255,33 +172,9 @@ class Values:
                 if each.slots is not None:
                     plain = each.in_game(position)
                     values = Values(
-                        values.tensor.narrow(values._dims([other])[0], 0, len(plain)), values.axes | {other: plain}
+                        values.tensor.narrow(dims_of(values, [other])[0], 0, len(plain)), values.axes | {other: plain}
                     )
         return values
-
-    def _at(self, indices: Mapping[str, Tensor], keep: Sequence[str] = ()) -> Tensor:
-        """Index every axis but ``keep`` by position. Index tensors broadcast with each other and with the batch."""
-        values = self._ordered(keep)
-        chosen = [indices[name] for name in values.axes if name not in keep]
-        batch, tensor = values.batch_shape, values.tensor
-        ranks = [index.dim() for index in chosen]
-        whole = all(
-            getattr(index, WHOLE_AXIS, None) == size
-            for index, size in zip(chosen, tensor.shape[len(batch) :], strict=False)
-        )
-        if whole and len(set(ranks)) == len(ranks) and min(ranks, default=len(batch) + 1) > len(batch):
-            # Enumeration only moves each axis to a dimension of its own, which a view does without copying.
-            by_rank = sorted(range(len(chosen)), key=lambda axis: -ranks[axis])
-            order = (*(len(batch) + axis for axis in by_rank), *range(len(batch)), *range(-len(keep), 0))
-            spread = tuple(
-                slice(None) if rank in ranks else None for rank in range(max(ranks, default=0), len(batch), -1)
-            )
-            return tensor.permute(order)[spread]
-        leading = [
-            torch.arange(size, device=tensor.device).view(-1, *[1] * (len(batch) - 1 - dim))
-            for dim, size in enumerate(batch)
-        ]
-        return tensor[(*leading, *(index.to(tensor.device) for index in chosen))]
 
     def numpy(self) -> np.ndarray:
         """The values as an array of shape ``(*batch, *axes)``."""
@@ -289,20 +182,14 @@ class Values:
 
     def to_pandas(self, name: str = "value") -> pd.DataFrame:
         """A tidy table: a column for each axis (and each part of a structured label), and one for the values."""
-        from pragmatics.inference.display import tidy
-
-        return tidy(self, name)
+        return display.tidy(self, name)
 
     def to_xarray(self, name: str = "value") -> xr.DataArray:
         """The values as a ``DataArray``."""
-        from pragmatics.inference.display import data_array
-
-        return data_array(self, name)
+        return display.data_array(self, name)
 
     def __repr__(self) -> str:
-        from pragmatics.inference.display import text
-
-        return text(self, "Values", list(self.axes)[-1:])
+        return display.text(self, "Values", list(self.axes)[-1:])
 
 
 Operand = Values | Tensor | float
@@ -314,6 +201,96 @@ _OPERATORS: dict[str, Callable[..., Values]] = {
     "log": Values.log,
 }
 """The functions of torch for which values have rules of their own, about zeros and the impossible."""
+
+
+def dims_of(values: Values, names: Sequence[str]) -> tuple[int, ...]:
+    """The dimensions of the named axes, from the right."""
+    order = list(values.axes)
+    for name in names:
+        if name not in order:
+            raise unknown("axis", name, order)
+    return tuple(order.index(name) - len(order) for name in names)
+
+
+def with_padding(values: Values, value: float) -> Values:
+    """With ``value`` in the slots that a game does not have."""
+    present = presence(values.axes, values)
+    if present is None:
+        return values
+    return combine(lambda mine, mask: torch.where(mask.isneginf(), value, mine), values, present)
+
+
+def tensor_on(values: Values, axes: Axes) -> Tensor:
+    """The tensor with these axes, in their order and their labels' order. An axis that it lacks has size 1."""
+    own = values.axes
+    for name in sorted(own, key=lambda name: name != GAME):
+        if own[name] is not axes[name] and own[name] != axes[name]:
+            values = _relabelled(values, name, axes[name])
+    if list(values.axes) == list(axes):
+        return values.tensor
+    batch = len(values.batch_shape)
+    dims = dims_of(values, [name for name in axes if name in values.axes])
+    spread = tuple(slice(None) if name in values.axes else None for name in axes)
+    return values.tensor.permute((*range(batch), *dims))[(..., *spread)]
+
+
+def _relabelled(values: Values, name: str, labels: Labels) -> Values:
+    mine = values.axes[name]
+    if mine.slots is not None:
+        raise ValueError(f"Two tables differ in which {name}s each game has. Build both from the same games.")
+    numbers = [mine.find(label) for label in labels.names]
+    if -1 in numbers or len(mine) > len(numbers):
+        for label in mine:
+            labels.number(label, name)
+        missing = [label for label, number in zip(labels.names, numbers, strict=True) if number < 0]
+        raise ValueError(f"There is no value for the {name} {listing(missing)}.")
+    order = torch.tensor(numbers)
+    if labels.slots is None:
+        return Values(
+            values.tensor.index_select(dims_of(values, [name])[0], order.to(values.tensor.device)),
+            values.axes | {name: labels},
+        )
+    assert labels.games is not None
+    others = {other: each for other, each in values.axes.items() if other not in (name, GAME)}
+    tensor = tensor_on(values, others | {GAME: labels.games, name: mine})
+    index = order[labels.slots].to(tensor.device)
+    tensor = tensor.expand(*tensor.shape[:-2], len(index), -1).gather(-1, index.expand(*tensor.shape[:-2], -1, -1))
+    return Values(tensor, others | {GAME: labels.games, name: labels})
+
+
+def labelled_like(values: Values, axes: Axes) -> Values:
+    """With the labels that ``axes`` has for its own axes."""
+    mine = {name: axes.get(name, labels) for name, labels in values.axes.items()}
+    if GAME not in mine and any(labels.slots is not None for labels in mine.values()):
+        mine = {GAME: axes[GAME]} | mine
+    return Values(tensor_on(values, mine), mine)
+
+
+def moved_last(values: Values, last: Sequence[str]) -> Values:
+    """With the named axes moved to the end."""
+    require_axes(values, last)
+    axes = {name: labels for name, labels in values.axes.items() if name not in last}
+    axes |= {name: values.axes[name] for name in last}
+    return Values(tensor_on(values, axes), axes)
+
+
+def combine(function: Callable[[Tensor, Tensor], Tensor], values: Values, other: Operand) -> Values:
+    """An elementwise function of two operands, whose axes are aligned first."""
+    other = lift(other, values)
+    mine, theirs = values.tensor, other.tensor
+    if (
+        mine.shape == theirs.shape
+        and mine.device == theirs.device
+        and list(values.axes.items()) == list(other.axes.items())
+    ):
+        return Values(function(mine, theirs), values.axes)
+    axes, tensors = align(values, other)
+    return Values(function(*tensors), axes)
+
+
+def require_axes(values: Values, names: Iterable[str]) -> None:
+    """Refuse a name that is not among the axes of ``values``."""
+    dims_of(values, list(names))
 
 
 def fitted_to(tensor: Tensor, axes: Axes) -> Tensor:
@@ -371,7 +348,7 @@ def align(*values: Values) -> tuple[Axes, list[Tensor]]:
     batches = [each.batch_shape for each in values if each.tensor.dim() > len(each.axes)]
     batch = math.prod(np.broadcast_shapes(*batches)) if batches else 1
     check_fits({"parameter values": batch} | {name: len(labels) for name, labels in axes.items()}, device)
-    return axes, [each._aligned(axes).to(device) for each in values]
+    return axes, [tensor_on(each, axes).to(device) for each in values]
 
 
 def presence(axes: Axes, like: Values) -> Values | None:

@@ -11,7 +11,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from pragmatics.models.progress import track
+from pragmatics.runtime.progress import track
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -13,9 +13,10 @@ import torch
 from torch import Tensor
 from torch.distributions import Distribution
 
-from pragmatics.inference.labels import GAME, Axes, Labels, listing, unknown
-from pragmatics.inference.memory import check_fits
-from pragmatics.inference.values import Values, align, fitted_to, lift
+from pragmatics.errors import listing, unknown
+from pragmatics.tables.labels import GAME, Axes, Labels
+from pragmatics.tables.memory import check_fits
+from pragmatics.tables.values import Values, align, fitted_to, labelled_like, lift, require_axes, with_padding
 
 _PADDING = object()
 
@@ -46,8 +47,8 @@ def from_source(source: Any, axes: Axes, default: float | None = None) -> Values
     """As :func:`tabulate`. Dicts may omit labels if there is a ``default``."""
     check_fits({name: len(labels) for name, labels in axes.items()}, torch.device("cpu"))
     if isinstance(source, Values):
-        source._dims(list(axes))
-        return source._labelled_like(axes)
+        require_axes(source, axes)
+        return labelled_like(source, axes)
     if isinstance(source, Distribution):
         raise ValueError("This is a distribution, and numbers are needed. Draw them with pyro.sample, or fit them.")
     if callable(source):
@@ -75,7 +76,7 @@ def over_axis(source: Any, axis: str, like: Values, what: str, default: float | 
         if axis not in like.axes:
             raise unknown("axis", axis, like.axes)
         if isinstance(source, Values):
-            values = source._padded(0.0)
+            values = with_padding(source, 0.0)
         elif isinstance(source, int | float) or (isinstance(source, Tensor) and source.dim() == 0):
             values = lift(source, like)
         elif isinstance(source, Mapping) and GAME in like.axes and any(map(_is_row, source.values())):
@@ -85,7 +86,7 @@ def over_axis(source: Any, axis: str, like: Values, what: str, default: float | 
             values = over_games(source, {name: like.axes[name] for name in (axis, *others)})
         else:
             values = from_source(source, {axis: like.axes[axis].of_all_games()}, default)
-        return values._labelled_like(like.axes).to(like.tensor.device, like.tensor.dtype)
+        return labelled_like(values, like.axes).to(like.tensor.device, like.tensor.dtype)
     except ValueError as error:
         raise ValueError(f"In the {what}: {error}") from error
 

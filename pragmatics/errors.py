@@ -1,0 +1,53 @@
+"""What can go wrong, and the wording that messages share."""
+
+from __future__ import annotations
+
+import difflib
+import math
+from collections.abc import Iterable
+
+
+class ImpossibleError(ValueError):
+    """An agent had to choose, and every option has probability zero."""
+
+
+class PrecisionWarning(UserWarning):
+    """Deep recursion has amplified rounding so much that the answer may be wrong."""
+
+
+class FitWarning(UserWarning):
+    """A fit's numbers may not be trustworthy. The message says why, and what to do."""
+
+
+class DataWarning(UserWarning):
+    """Some of the data was passed over or filled in. The message says how much, and why."""
+
+
+def listing(items: Iterable[object], most: int = 12) -> str:
+    """Some items, for an error message."""
+    items = list(items)
+    shown = ", ".join(repr(item) for item in items[:most])
+    return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def unknown(kind: str, name: object, valid: Iterable[object]) -> ValueError:
+    """The error for a name that is not among the ``valid`` ones."""
+    valid = list(valid)
+    nearest = _nearest(name, valid[:10_000])
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return ValueError(f"Unknown {kind} {name!r}.{hint} The valid ones are: {listing(valid) or 'none'}.")
+
+
+def _nearest(name: object, valid: list[object]) -> list[object]:
+    """The valid name that is most like ``name``, if any is: numbers by their size, and others by their spelling."""
+    numeric = [each for each in valid if math.isfinite(_size(each))]
+    if math.isfinite(_size(name)) and numeric:
+        return [min(numeric, key=lambda each: abs(_size(each) - _size(name)))]
+    return [*difflib.get_close_matches(str(name), [str(each) for each in valid], n=1)]
+
+
+def _size(name: object) -> float:
+    try:
+        return float(str(name))
+    except ValueError:
+        return math.nan

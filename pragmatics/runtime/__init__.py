@@ -1,0 +1,1 @@
+"""What any long computation needs: devices, seeds, processes, progress, and atomic writes."""

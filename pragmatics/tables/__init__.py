@@ -1,0 +1,1 @@
+"""Numbers over named axes: labels, values, probability tables, and their display."""

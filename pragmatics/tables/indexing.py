@@ -1,0 +1,45 @@
+"""Positions on axes, as tensors of whole numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pragmatics.tables.values import Values, moved_last
+
+WHOLE_AXIS = "_pragmatics_whole_axis"
+"""An attribute of an index tensor that runs through a whole axis in order, along its first dimension."""
+
+
+def index_at(values: Values, indices: Mapping[str, Tensor], keep: Sequence[str] = ()) -> Tensor:
+    """Index every axis but ``keep`` by position. Index tensors broadcast with each other and with the batch."""
+    values = moved_last(values, keep)
+    chosen = [indices[name] for name in values.axes if name not in keep]
+    batch, tensor = values.batch_shape, values.tensor
+    ranks = [index.dim() for index in chosen]
+    whole = all(
+        getattr(index, WHOLE_AXIS, None) == size
+        for index, size in zip(chosen, tensor.shape[len(batch) :], strict=False)
+    )
+    if whole and len(set(ranks)) == len(ranks) and min(ranks, default=len(batch) + 1) > len(batch):
+        # Enumeration only moves each axis to a dimension of its own, which a view does without copying.
+        by_rank = sorted(range(len(chosen)), key=lambda axis: -ranks[axis])
+        order = (*(len(batch) + axis for axis in by_rank), *range(len(batch)), *range(-len(keep), 0))
+        spread = tuple(slice(None) if rank in ranks else None for rank in range(max(ranks, default=0), len(batch), -1))
+        return tensor.permute(order)[spread]
+    leading = [
+        torch.arange(size, device=tensor.device).view(-1, *[1] * (len(batch) - 1 - dim))
+        for dim, size in enumerate(batch)
+    ]
+    return tensor[(*leading, *(index.to(tensor.device) for index in chosen))]
+
+
+def pad(rows: Sequence[Sequence[int]], end: int, dtype: type = np.int64) -> Tensor:
+    """Stack rows of ids, each followed by at least one ``end``."""
+    padded: np.ndarray = np.full((len(rows), max(map(len, rows), default=0) + 1), end, dtype=dtype)
+    for index, row in enumerate(rows):
+        padded[index, : len(row)] = row
+    return torch.from_numpy(padded)
