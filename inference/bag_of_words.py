@@ -6,13 +6,14 @@ import hashlib
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from pragmatics.inference import sequences
-from pragmatics.inference.sequences import Autoregressive, Started
+from pragmatics.inference.draws import Seeds
+from pragmatics.inference.networks import Autoregressive, Traits, Worlds
+from pragmatics.inference.sequences import Started
 
 _WORLDS_KEPT = 256
 
@@ -36,14 +37,20 @@ class BagOfWords(nn.Module):
         super().__init__()
         if not isinstance(samples, int) or samples < 1 or not temperature > 0 or not smoothing > 0:
             raise ValueError("samples must be a whole number of at least 1, and temperature and smoothing above 0.")
-        self.network, self.samples, self.temperature, self.smoothing = network, samples, temperature, smoothing
-        self.seed, self._known = seed, dict[Hashable, Tensor]()
-        self.end, self.max_length = network.end, network.max_length
-        for name in ("vocabulary", "batch_rows", "sees"):
-            if hasattr(network, name):
-                setattr(self, name, getattr(network, name))
+        self.network = network
+        self.samples = samples
+        self.temperature = temperature
+        self.smoothing = smoothing
+        self.seed = seed
+        self.end = network.end
+        self.max_length = network.max_length
+        traits = Traits.of(network)
+        self.vocabulary = traits.vocabulary
+        self.batch_rows = traits.batch_rows
+        self.sees = traits.sees
+        self._known: dict[Hashable, Tensor] = {}
 
-    def start(self, worlds: Any) -> tuple[Tensor, _State]:
+    def start(self, worlds: Worlds) -> tuple[Tensor, _State]:
         """Log-probabilities ``(world, symbol)`` of the first symbol, and the state."""
         counts = torch.stack([self._counts(worlds[place : place + 1]) for place in range(len(worlds))])
         rows = torch.arange(len(counts), device=counts.device)
@@ -73,7 +80,7 @@ class BagOfWords(nn.Module):
         return weights.scatter_(1, state.spent, share).log_(), state
 
     @torch.no_grad()
-    def _counts(self, world: Any) -> Tensor:
+    def _counts(self, world: Worlds) -> Tensor:
         """For a list of one world. A text or a file is counted once, for as long as the network reads it the same."""
         if isinstance(self.network, nn.Module) and self.network.training:
             self.network.eval()
@@ -83,9 +90,8 @@ class BagOfWords(nn.Module):
             key = (str(world[0]), first.device, hashlib.sha256(first.double().cpu().numpy().tobytes()).digest())
         if (counts := self._known.pop(key, None)) is None:
             rows = torch.zeros(self.samples, dtype=torch.long, device=first.device)
-            generator = torch.Generator().manual_seed(self.seed)
             started = Started(self.network, first, state, rows)
-            counts = sequences.expected_counts(started, rows, self.temperature, generator)
+            counts = sequences.expected_counts(started, rows, self.temperature, Seeds(seed=self.seed))
         if key is not None:
             self._known[key] = counts
             if len(self._known) > _WORLDS_KEPT:

@@ -79,7 +79,7 @@ class _Factor(Unit):
         return self.weight * super().log_prob(value)
 
 
-def weigh(name: str, values: Tensor, weight: float) -> None:
+def add_factor(name: str, values: Tensor, weight: float) -> None:
     """``pyro.factor(name, weight * values)``, for a positive weight."""
     pyro.sample(name, _Factor(values, weight), obs=values.new_empty((*values.shape, 0)), infer={"is_auxiliary": True})
 

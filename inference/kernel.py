@@ -106,10 +106,6 @@ class ScaledTable(Table):
     def probs(self) -> Values:
         return moved_last(self._scaled.probs(), self.over)
 
-    @property
-    def _dtype(self) -> torch.dtype:
-        return self._scaled.truth.tensor.dtype
-
 
 def _representable(log_factors: Tensor) -> bool:
     limit = -0.8 * math.log(torch.finfo(log_factors.dtype).tiny)

@@ -65,7 +65,10 @@ class Scope:
         measure: Values | None = None,
         kernel: bool = True,
     ) -> None:
-        self.bound, self.belief, self.measure, self.kernel = bound or {}, belief, measure, kernel
+        self.bound = bound or {}
+        self.belief = belief
+        self.measure = measure
+        self.kernel = kernel
         self.results: dict[Node, Result] = {}
         self.gains: dict[Node, float] = {}
 
@@ -106,11 +109,14 @@ class Scope:
     def log(self, node: Node) -> Values:
         """The log-probabilities or scores of ``node``."""
         result = self.result(node)
-        return result.log() if isinstance(result, Scaled) else result.log if isinstance(result, Table) else result
+        if isinstance(result, Scaled):
+            return result.log()
+        return result.log if isinstance(result, Table) else result
 
-    def warn_if_imprecise(self, node: Node, dtype: torch.dtype) -> None:
+    def warn_if_imprecise(self, node: Node) -> None:
         """Warn if rounding, amplified by every alpha on the way, could show in the probabilities."""
-        eps = torch.finfo(dtype).eps
+        result = self.results[node]
+        eps = torch.finfo((result.truth if isinstance(result, Scaled) else self.log(node)).tensor.dtype).eps
         if self.gains[node] * eps > eps**0.4:
             warnings.warn(
                 "Precision may be lost: each level multiplies rounding errors by its alpha, and over this recursion "

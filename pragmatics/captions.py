@@ -11,12 +11,12 @@ import pandas as pd
 import torch
 
 from pragmatics.agents.agent import Agent
-from pragmatics.agents.binding import Anatomy
 from pragmatics.agents.listeners import LiteralListener
-from pragmatics.agents.methods import Beam, Greedy
 from pragmatics.agents.speakers import LiteralSpeaker, Speaker
 from pragmatics.corpora.clusters import overlaps
 from pragmatics.games import Games
+from pragmatics.inference.anatomy import Anatomy
+from pragmatics.inference.stepwise.methods import Beam, Greedy
 from pragmatics.models.pretrained import DEFAULT_CAPTIONER, PretrainedSpeaker
 from pragmatics.runtime.devices import choose_device, fast_with_bfloat16
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -79,17 +79,19 @@ class Games:
     def __repr__(self) -> str:
         return f"Games({len(self):,} games of up to {self.worlds.shape[1]} referents)"
 
-    def _chunks(self, rows: int, rows_per_world: int, every_world: bool = True) -> list[Tensor]:
-        """The games' numbers in groups of one size, each small enough to need about ``rows`` rows of a network."""
-        sizes = (self.worlds >= 0).sum(1)
-        groups = [((sizes == size).nonzero().flatten(), size if every_world else 1) for size in sizes.unique().tolist()]
-        return [chunk for group, size in groups for chunk in group.split(max(1, rows // (rows_per_world * size)))]
 
-    def _distinct(self) -> tuple[Tensor | list[Any], Tensor]:
-        """The referents that these games use, each once, and the place among them of each ``(game, world)``."""
-        numbers, places = self.worlds.unique(return_inverse=True)
-        if isinstance(self.referents, np.ndarray):
-            return torch.from_numpy(np.array(self.referents[numbers.numpy()])), places
-        if isinstance(self.referents, Tensor):
-            return self.referents[numbers], places
-        return [self.referents[number] for number in numbers.tolist()], places
+def chunks(games: Games, most: Callable[[int], int]) -> list[Tensor]:
+    """The games' numbers in groups of one size. ``most`` says how many games with so many worlds go together."""
+    sizes = (games.worlds >= 0).sum(1)
+    groups = {size: (sizes == size).nonzero().flatten() for size in sizes.unique().tolist()}
+    return [chunk for size, numbers in groups.items() for chunk in numbers.split(max(1, most(size)))]
+
+
+def distinct_referents(games: Games) -> tuple[Tensor | list[Any], Tensor]:
+    """The referents that these games use, each once, and the place among them of each ``(game, world)``."""
+    numbers, places = games.worlds.unique(return_inverse=True)
+    if isinstance(games.referents, np.ndarray):
+        return torch.from_numpy(np.array(games.referents[numbers.numpy()])), places
+    if isinstance(games.referents, Tensor):
+        return games.referents[numbers], places
+    return [games.referents[number] for number in numbers.tolist()], places

@@ -134,10 +134,8 @@ def check_range(lexicon: Lexicon) -> None:
         return
     good = tensor < math.inf if lexicon.scale == "log" else (tensor >= 0) & (tensor <= 1)
     if not good.all():
-        frame = (
-            Values((~good).double(), lexicon.meaning.axes).to_pandas("bad").assign(value=lexicon.to_pandas()["value"])
-        )
-        cell = frame[frame["bad"] > 0].head(1).to_dict("records")[0]
+        is_bad = Values((~good).double(), lexicon.meaning.axes).to_pandas()["value"] > 0
+        cell = lexicon.to_pandas()[is_bad].head(1).to_dict("records")[0]
         rule = "a number or -inf" if lexicon.scale == "log" else "from 0 to 1 (for scores, say scale='log')"
         raise ValueError(
             f"The meaning of {cell['utterance']!r} in the world {cell['world']!r} is {cell['value']}. "

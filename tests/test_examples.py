@@ -123,13 +123,13 @@ def test_the_code_and_links_of_each_page(page, command, pictures, tmp_path, monk
 
 
 def test_the_api_page_lists_exactly_the_public_names():
-    from pragmatics import models
+    from pragmatics import inference, models
 
     listed = re.findall(r"`(\w+)`", "".join(re.findall(r"^\| (`.*?) \|", (ROOT / "docs/api.md").read_text(), re.M)))
-    assert sorted(listed) == sorted([*rsa.__all__, *models.__all__])
+    assert sorted(listed) == sorted([*rsa.__all__, *inference.__all__, *models.__all__])
 
 
-@pytest.mark.parametrize("module", ["lexicon", "inference.table", "inference.tabulate"])
+@pytest.mark.parametrize("module", ["lexicon", "tables.table", "tables.tabulate"])
 def test_docstring_examples(module):
     result = doctest.testmod(importlib.import_module(f"pragmatics.{module}"))
     assert result.attempted and not result.failed

@@ -7,7 +7,7 @@ from torch import nn
 
 import pragmatics as rsa
 from pragmatics import models
-from pragmatics.inference import sequences
+from pragmatics.inference import Seeds, sequences
 from pragmatics.models.losses import Examples, speaker_loss
 
 TEXTS = ["a red red ball", "a box", "red box a ball a"]
@@ -113,22 +113,23 @@ def test_listeners_on_the_meta_device(kind):
 
 @pytest.mark.parametrize("kind", SPEAKERS)
 def test_sampling_scoring_and_search_on_the_meta_device(kind):
-    from pragmatics.agents.binding import Anatomy
-    from pragmatics.agents.stepwise import StepRule
-    from pragmatics.inference.stepwise.search import Draw, KeepBest, Limits, Resample, search
+    from pragmatics.inference.anatomy import Anatomy
+    from pragmatics.inference.stepwise.rule import StepRule
+    from pragmatics.inference.stepwise.search import Limits, search
+    from pragmatics.inference.stepwise.strategies import Draw, KeepBest, Resample
 
     s0 = rsa.LiteralSpeaker(kind(VOCABULARY, 4, max_length=3).to("meta"))
     s1, games = (
         rsa.Speaker(rsa.LiteralListener(s0), prior=s0, alpha=2),
         rsa.Games.each_against_the_rest(torch.zeros(3, 4)),
     )
-    rule = StepRule(s1, Anatomy(s1), rsa.Beam(belief="speaker"))
+    rule = StepRule(s1, Anatomy(s1), belief="speaker")
     (started,) = rule.start(games)
-    draws = sequences.sample(started, started.rows.flatten(), None)
+    draws = sequences.sample(started, started.rows.flatten(), Seeds(3))
     assert sequences.score(started, started.rows.flatten(), draws.tokens).is_meta
-    for strategy in (KeepBest(2, 1.0), Draw(2, None), Resample(2, None, rule.potential)):
-        found = search([started], rule, strategy, Limits(4, 0.1))
+    for strategy in (KeepBest(2, 1.0), Draw(2, Seeds(3)), Resample(2, Seeds(3), rule.potential)):
+        found = search([started], rule, strategy.keep, Limits(4, 0.1))
         assert found.belief.is_meta and found.tokens.shape == (3, 2, 4)
     by_bag = rsa.Speaker(rsa.LiteralListener(s0.bag_of_words(2)), prior=s0)
-    rule = StepRule(by_bag, Anatomy(by_bag), rsa.Beam(normalise=False))
-    assert search(rule.start(games), rule, KeepBest(2), Limits()).score.is_meta
+    rule = StepRule(by_bag, Anatomy(by_bag), normalise=False)
+    assert search(rule.start(games), rule, KeepBest(2).keep, Limits()).score.is_meta

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from toy import LANGUAGE, Toy, normalised, stepwise_by_loops, whole_speaker
 
 import pragmatics as rsa
-from pragmatics.inference.sequences import pick
+from pragmatics.inference.draws import pick
 
 WORLDS = [0, 1, 2]
 seeds = st.integers(0, 10**6)
@@ -81,14 +81,15 @@ def test_a_full_beam_equals_enumeration(seed, update, depth):
 
 @given(seeds, updates, st.integers(2, 4))
 def test_each_score_and_belief_of_a_narrow_beam_equals_a_rescoring(seed, update, width):
-    from pragmatics.agents.binding import Anatomy
-    from pragmatics.agents.stepwise import StepRule
-    from pragmatics.inference.stepwise.search import KeepBest, Limits, search
+    from pragmatics.inference.anatomy import Anatomy
+    from pragmatics.inference.stepwise.rule import StepRule
+    from pragmatics.inference.stepwise.search import Limits, search
+    from pragmatics.inference.stepwise.strategies import KeepBest
 
     toy, games = Toy(seed=seed), rsa.Games.each_against_the_rest(WORLDS)
     agent = speaker(toy)
-    rule = StepRule(agent, Anatomy(agent), rsa.Beam(belief=update))
-    beams = search(rule.start(games), rule, KeepBest(width), Limits())
+    rule = StepRule(agent, Anatomy(agent), update)
+    beams = search(rule.start(games), rule, KeepBest(width).keep, Limits())
     for game, worlds in enumerate(games.worlds.tolist()):
         for place in range(width):
             text = toy.decode(beams.tokens[game, place].tolist()).strip()

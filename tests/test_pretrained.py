@@ -70,7 +70,7 @@ def test_scores_carried_through_a_search_equal_a_rescoring(case, method):
     network, worlds = case
     s0 = rsa.LiteralSpeaker(network)
     said = rsa.Speaker(rsa.LiteralListener(s0), prior=s0, alpha=2).describe(worlds[0], worlds[1:], method=method)
-    started, tokens = s0.source.start(rsa.Games.of(worlds[0])), torch.tensor([said._source[3]])
+    started, tokens = s0.source.start(rsa.Games.of(worlds[0])), torch.tensor(said._source.symbols)
     assert said.candidates["speaker_score"][0] == pytest.approx(
         sequences.score(started, started.rows[0], tokens).item(), abs=2e-3
     )

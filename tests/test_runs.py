@@ -49,12 +49,12 @@ def test_the_pragmatic_speaker_beats_the_literal_one(scene_run):
 
 
 def test_sweeps_over_samples_and_lambda(scene_run, monkeypatch):
-    from pragmatics.agents import sampling
+    from pragmatics.inference import NeuralSpeaker
 
     by_samples = overall(rsa.evaluate(scene_run, "samples", games=120), "samples")["accuracy"]
     assert by_samples[1] < by_samples[10] and by_samples[1] + 0.1 < by_samples[1000]
-    calls, draw = [], sampling.draw
-    monkeypatch.setattr(sampling, "draw", lambda *arguments: calls.append(len(arguments[1])) or draw(*arguments))
+    calls, draw = [], NeuralSpeaker.draw
+    monkeypatch.setattr(NeuralSpeaker, "draw", lambda *arguments: calls.append(len(arguments[1])) or draw(*arguments))
     by_lambda = overall(rsa.evaluate(scene_run, "lambda", games=150), "lambda")
     assert sum(calls) == 150 and by_lambda["accuracy"][0.02] > by_lambda["accuracy"][1.0] + 0.05
     assert by_lambda["length"][0.0] > by_lambda["length"][1.0]

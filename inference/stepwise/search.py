@@ -9,12 +9,11 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
 
 import torch
 from torch import Tensor
 
-from pragmatics.inference.sequences import Started, pick, uniform, where_true
+from pragmatics.inference.sequences import Started, where_true
 from pragmatics.tables import logspace
 from pragmatics.tables.logspace import IMPOSSIBLE
 
@@ -45,13 +44,11 @@ class Hypotheses:
     done: Tensor
 
 
-class Strategy(Protocol):
-    """What to keep at each step."""
+Keep = Callable[[Hypotheses, Tensor, Tensor], tuple[Tensor, Tensor]]
+"""See :meth:`Strategy.keep`."""
 
-    def __call__(self, hypotheses: Hypotheses, log_probs: Tensor, symbols: Tensor, /) -> tuple[Tensor, Tensor]:
-        """From ``(game, hypothesis, candidate)`` scores and symbols, the parent and candidate of each new
-        hypothesis.
-        """
+Potential = Callable[[Hypotheses], Tensor]
+"""The unnormalised log weight ``(game, hypothesis)`` of each prefix, under the speaker of whole utterances."""
 
 
 @dataclass(frozen=True)
@@ -67,9 +64,7 @@ class Limits:
     plausibility: float = 0.0
 
 
-def search(
-    networks: Sequence[Started], rule: Rule, strategy: Strategy, limits: Limits, steps: int | None = None
-) -> Hypotheses:
+def search(networks: Sequence[Started], rule: Rule, keep: Keep, limits: Limits, steps: int | None = None) -> Hypotheses:
     """Extend the hypotheses until all have ended, or for at most ``steps`` symbols (by default the model's limit)."""
     model = networks[0].model
     games, worlds = len(networks[0].rows), max(each.rows.shape[1] for each in networks)
@@ -88,7 +83,7 @@ def search(
     for position in range(steps):
         symbols, literal = _candidates(predictions, limits)
         log_probs, evidence = rule(literal, now.belief.flatten(0, 1)[live])
-        now, source = _extend(now, live, symbols, literal, log_probs, evidence, strategy, model.end)
+        now, source = _extend(now, live, symbols, literal, log_probs, evidence, keep, model.end)
         live = where_true((~now.done & (now.score > IMPOSSIBLE)).flatten())
         if len(live) == 0 or position == steps - 1:
             break
@@ -118,7 +113,7 @@ def _extend(
     literal: list[Tensor],
     log_probs: Tensor,
     evidence: Tensor,
-    strategy: Strategy,
+    keep: Keep,
     end: int,
 ) -> tuple[Hypotheses, Tensor]:
     """The next hypotheses, and the live row that each extends. One that has ended can only end again, for free."""
@@ -127,7 +122,7 @@ def _extend(
     stay[:, 0] = 0.0
     options = stay.index_copy(0, live, log_probs).view(games, width, -1)
     said = symbols.new_full(stay.shape, end).index_copy(0, live, symbols).view_as(options)
-    parent, candidate = strategy(now, options, said)
+    parent, candidate = keep(now, options, said)
     game = torch.arange(games, device=live.device).unsqueeze(1)
     source = live.new_zeros(games * width).index_copy(0, live, torch.arange(len(live), device=live.device))
     source, done = source.view(games, width)[game, parent], now.done[game, parent]
@@ -151,75 +146,3 @@ def _advance(started: Started, source: Tensor, symbols: Tensor) -> Started:
     state = started.model.select(started.state, rows.flatten())
     log_probs, state = started.model.step(state, symbols.repeat_interleave(rows.shape[1], output_size=rows.numel()))
     return Started(started.model, log_probs, state, torch.arange(rows.numel(), device=rows.device).view_as(rows))
-
-
-@dataclass(frozen=True)
-class KeepBest:
-    """Beam search: keep the ``width`` best by ``score / length ** length_penalty``. Width 1 is greedy."""
-
-    width: int
-    length_penalty: float = 0.0
-
-    def __call__(self, hypotheses: Hypotheses, log_probs: Tensor, symbols: Tensor) -> tuple[Tensor, Tensor]:
-        lengths = (hypotheses.length + ~hypotheses.done).unsqueeze(-1)
-        ranks = ((hypotheses.score.unsqueeze(-1) + log_probs) / lengths.double() ** self.length_penalty).flatten(1)
-        best = ranks.topk(min(self.width, ranks.shape[1])).indices
-        return best // log_probs.shape[2], best % log_probs.shape[2]
-
-
-class Draw:
-    """Sampling: each of ``width`` hypotheses draws its next symbol."""
-
-    def __init__(self, width: int, generator: torch.Generator | None) -> None:
-        self.width, self.generator = width, generator
-
-    def parents(self, hypotheses: Hypotheses) -> Tensor:
-        """The hypothesis that each new one extends."""
-        games, width = hypotheses.score.shape
-        return (torch.arange(self.width, device=hypotheses.score.device) % width).expand(games, -1)
-
-    def __call__(self, hypotheses: Hypotheses, log_probs: Tensor, symbols: Tensor) -> tuple[Tensor, Tensor]:
-        parent = self.parents(hypotheses)
-        rows = parent + torch.arange(len(parent), device=parent.device).unsqueeze(1) * log_probs.shape[1]
-        return parent, pick(
-            _never_empty(log_probs.flatten(0, 1)), rows, uniform(rows.shape, self.generator, rows.device)
-        )
-
-
-class Resample(Draw):
-    """Sequential Monte Carlo, with the step-by-step speaker as the proposal.
-
-    ``potential`` gives the unnormalised log target ``(game, hypothesis)`` of each prefix. A particle's weight is its
-    potential over its proposal probability. Where the effective sample size falls below half, a game's particles are
-    resampled systematically.
-    """
-
-    def __init__(
-        self, width: int, generator: torch.Generator | None, potential: Callable[[Hypotheses], Tensor]
-    ) -> None:
-        super().__init__(width, generator)
-        self.potential = potential
-        self.spent: Tensor | float = 0.0
-
-    def log_weights(self, hypotheses: Hypotheses) -> Tensor:
-        """The particles' unnormalised weights."""
-        weights = self.potential(hypotheses) - hypotheses.score - self.spent
-        return weights.masked_fill(hypotheses.score.isneginf(), IMPOSSIBLE)
-
-    def parents(self, hypotheses: Hypotheses) -> Tensor:
-        kept = super().parents(hypotheses)
-        if hypotheses.tokens.shape[-1] == 0:
-            return kept
-        weights, device = self.log_weights(hypotheses), kept.device
-        points = (uniform([len(kept), 1], self.generator, device) + kept) / self.width
-        games = torch.arange(len(kept), device=device).unsqueeze(1)
-        drawn = pick(_never_empty(logspace.normalise(weights, (-1,))), games, points)
-        low = (logspace.effective_sample_size(weights) < self.width / 2).unsqueeze(1)
-        # What a resampled particle has earned so far is spent: it goes on with weight one.
-        self.spent = torch.where(low, (weights + self.spent).gather(1, drawn), self.spent)
-        return torch.where(low, drawn, kept)
-
-
-def _never_empty(log_probs: Tensor) -> Tensor:
-    """Something to draw from in a dead end. What is drawn there keeps its impossible score."""
-    return log_probs.masked_fill(log_probs.isneginf().all(-1, keepdim=True), 0.0)

@@ -1,48 +1,45 @@
-"""What all agents share, and the agents that wrap a table, a blend or a hand-written Pyro model."""
+"""What all agents share, and the agent that a table stands for."""
 
 from __future__ import annotations
 
 import copy
-import functools
-import math
-import operator
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import pyro
 import torch
 from torch import Tensor
 
-from pragmatics.agents.arguments import Parameter, log_prior, parameter
+from pragmatics.agents import printing
+from pragmatics.agents.arguments import Prior, log_prior
+from pragmatics.agents.printing import Line, Names
 from pragmatics.agents.rsa_step import step
-from pragmatics.agents.semantics import Neural
 from pragmatics.errors import listing, unknown
+from pragmatics.games import Games
+from pragmatics.inference import descriptions, utterance_sets
+from pragmatics.inference.descriptions import Description, Descriptions
 from pragmatics.inference.enumeration import Choice, Program, enumerate_program, for_outer_model
-from pragmatics.inference.kernel import Scaled, ScaledTable
-from pragmatics.inference.scope import Node, Result, Scope, bottom_up
-from pragmatics.tables import logspace
+from pragmatics.inference.level import CHOOSES, GIVEN, Level, table_of, tables
+from pragmatics.inference.method import Method
+from pragmatics.inference.sampled import Sampled, utterance_model
+from pragmatics.inference.scope import Result, Scope, bottom_up
+from pragmatics.inference.semantics import Neural
+from pragmatics.inference.stepwise import trace
+from pragmatics.inference.stepwise.methods import stepwise_model
 from pragmatics.tables.indexing import index_at
 from pragmatics.tables.labels import GAME, Axes, Labels
 from pragmatics.tables.table import Table
-from pragmatics.tables.values import Values, combine, presence
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from pragmatics.agents.descriptions import Description, Descriptions
-    from pragmatics.agents.methods import Method
-    from pragmatics.games import Games
-
-CHOOSES = {"listener": "world", "speaker": "utterance"}
-GIVEN = {"listener": "utterance", "speaker": "world"}
+from pragmatics.tables.values import Values, presence
 
 
-class Agent(Node):
+class Agent(Level):
     """A listener or a speaker.
 
     ``agent.model`` is its definition: an unnormalised Pyro model. ``agent.table()`` is that model's exact posterior,
-    and ``agent(...)`` is one sample site over that posterior, to be used in any other Pyro model.
+    and ``agent(...)`` is one sample site over that posterior, to be used in any other Pyro model. Printing it
+    shows its recursion.
 
     Attributes:
         role: ``"listener"`` or ``"speaker"``.
@@ -57,16 +54,49 @@ class Agent(Node):
 
     def _evaluate(self, scope: Scope) -> Result:
         table = enumerate_program(self._program(scope))
-        if "world" not in table.axes:
-            below = (_worlds_by_game(each._table(scope)) for each in self._inputs() if isinstance(each, Agent))
-            table._worlds = next((worlds for worlds in below if worlds is not None), None)
-        return table
+        if "world" in table.axes:
+            return table
+        below = (worlds_by_game(table_of(each, scope)) for each in self._inputs() if isinstance(each, Agent))
+        worlds = next((each for each in below if each is not None), None)
+        return table if worlds is None else _WorldlessTable(table, worlds)
 
-    def _table(self, scope: Scope) -> Table:
-        result = scope.result(self)
-        if isinstance(result, Scaled):
-            return ScaledTable(result, CHOOSES[self.role])
-        return result if isinstance(result, Table) else Table(scope.log(self), [CHOOSES[self.role]])
+    def _heard(self) -> Level | None:
+        """The speaker whom this listener hears."""
+        return None
+
+    def _term(self, names: Names) -> str:
+        """This agent within a formula."""
+        return f"{names[self]}(w | u)" if self.role == "listener" else f"{names[self]}(u | w)"
+
+    def _formula(self, names: Names) -> str:
+        return self._term(names)
+
+    def _arguments(self) -> dict[str, object]:
+        """What it was given. An argument that has its default is None."""
+        return {}
+
+    def _lines(self) -> list[Line]:
+        """Each level of the recursion, from this one down."""
+        depths: dict[Agent, int] = {}
+        for agent in bottom_up([self]):
+            if isinstance(agent, Agent):
+                below = max((depths[each] for each in agent._inputs() if isinstance(each, Agent)), default=0)
+                depths[agent] = below if agent._addressee() is None else below + 1
+        names = printing.named(depths.items())
+        return [
+            Line(
+                type(agent).__name__.lstrip("_"),
+                agent._formula(names),
+                printing.listed(agent._arguments() | {"search": agent.method}, names),
+            )
+            for agent in reversed(depths)
+        ]
+
+    def __repr__(self) -> str:
+        return printing.as_text(self._lines())
+
+    def _repr_html_(self) -> str:
+        return printing.as_html(self._lines())
 
     def table(self, *, kernel: bool = True) -> Table:
         """The exact distribution of this agent's choice, for everything that it can be given.
@@ -91,16 +121,13 @@ class Agent(Node):
         """
         axis = over or CHOOSES[self.role]
         table = self.table().marginal(axis)
-        indices = self._positions(
-            {n: each for n, each in table.axes.items() if n != axis}, given, at, table.log.tensor.device
-        )
+        device = table.log.tensor.device
+        others = {name: labels for name, labels in table.axes.items() if name != axis}
+        indices = self._positions(others, given, at, device)
         if obs is not None:
-            obs = positions(obs, axis, table.axes[axis], indices.get(GAME)).to(table.log.tensor.device)
-        return pyro.sample(
-            name or axis,
-            Choice(for_outer_model(index_at(table.log, indices, keep=[axis])), axis, normalised=True),
-            obs=obs,
-        )
+            obs = positions(obs, axis, table.axes[axis], indices.get(GAME)).to(device)
+        logits = for_outer_model(index_at(table.log, indices, keep=[axis]))
+        return pyro.sample(name or axis, Choice(logits, axis, normalised=True), obs=obs)
 
     def model(self, given: Any = None, /, **at: Any) -> Any:
         """The unnormalised Pyro model, for Pyro's own inference (``Importance``, ``TraceEnum_ELBO``).
@@ -135,7 +162,7 @@ class Agent(Node):
         if self.role != "speaker":
             raise ValueError("A search is for a speaker. A listener takes the number of alternatives in .listen().")
         twin = copy.copy(self)
-        twin.method = method
+        twin.method = _checked(method)
         return twin
 
     def describe(
@@ -148,79 +175,83 @@ class Agent(Node):
         seed: int = 0,
     ) -> Description:
         """Say which referent is the target. ``samples=n`` is short for ``method=Sampled(n)``."""
-        from pragmatics.games import Games
-
         return self.describe_all(Games.of(target, distractors), samples=samples, method=method, seed=seed)[0]
 
     def describe_all(
         self, games: Games, *, samples: int | None = None, method: Method | None = None, seed: int = 0
     ) -> Descriptions:
         """Describe the target of each game, in batches of bounded size."""
-        from pragmatics.agents.describing import describe
-
-        return describe(require(self, "speaker"), games, samples, method, seed)
+        if samples is not None and method is not None:
+            raise ValueError("Give either samples or a method, not both.")
+        chosen = Sampled(samples) if samples is not None else method or self.method or Sampled()
+        return descriptions.describe(require(self, "speaker"), games, _checked(chosen), seed)
 
     def listen(self, utterance: str, worlds: Sequence[Any], *, samples: int = 8, seed: int = 0) -> Table:
         """The distribution over the places of ``worlds``.
 
         A pragmatic listener draws ``samples`` alternatives for each.
         """
-        from pragmatics.games import Games
-
         return self.listen_all(Games.of(worlds[0], worlds[1:]), [utterance], samples=samples, seed=seed).given(game=0)
 
     def listen_all(self, games: Games, utterances: Sequence[str], *, samples: int = 8, seed: int = 0) -> Table:
         """P(world | game), after hearing one utterance in each game. World 0 is the target."""
-        from pragmatics.agents.alternatives import listen
-
-        return listen(require(self, "listener"), games, utterances, samples, seed)
+        return utterance_sets.listen(require(self, "listener"), games, utterances, samples, seed)
 
     def score(self, utterances: Sequence[str], worlds: Sequence[Any] | Mapping[Hashable, Any]) -> Values:
         """Log-probabilities over a fixed list of utterances and some worlds, which a dict may label.
 
         From a literal speaker, they make a lexicon (with ``scale="log"``), a cost or a prior for tabular agents.
         """
-        from pragmatics.agents.alternatives import score
-
-        return score(self, utterances, worlds)
+        return utterance_sets.score(self, utterances, worlds)
 
     def follow(self, utterance: str, worlds: Sequence[Any], *, belief: str = "speaker") -> pd.DataFrame:
         """A step-by-step listener's belief after each symbol: the columns ``symbol``, ``belief_0``, ``belief_1``..."""
-        from pragmatics.agents.tracing import follow
-
-        return follow(require(self, "listener"), utterance, worlds, belief)
+        if (speaker := require(self, "listener")._heard()) is None:
+            raise ValueError("Only a listener that inverts an autoregressive speaker can follow symbol by symbol.")
+        return trace.follow(self, speaker, utterance, Games.of(worlds[0], worlds[1:]), belief)
 
     def utterance_model(self, target: Any, distractors: Sequence[Any] = ()) -> Callable[[], str]:
         """S1 as an unnormalised Pyro model: one site that draws a whole utterance from S0, and the listener's
         factor.
         """
-        from pragmatics.agents.sampling import utterance_model
-
-        return utterance_model(require(self, "speaker"), target, distractors)
+        return utterance_model(require(self, "speaker"), Games.of(target, distractors))
 
     def stepwise_model(
         self, target: Any, distractors: Sequence[Any] = (), *, belief: str = "literal"
     ) -> Callable[[], str]:
         """The step-by-step speaker as a Pyro model, with one normalised site ``symbol_0``, ``symbol_1``... a step."""
-        from pragmatics.agents.stepwise import stepwise_model
-
-        return stepwise_model(require(self, "speaker"), target, distractors, belief)
+        return stepwise_model(require(self, "speaker"), Games.of(target, distractors), belief)
 
 
-def _worlds_by_game(table: Table) -> Values | None:
+def _checked(method: Method) -> Method:
+    if not isinstance(method, Method):
+        raise TypeError(
+            "The method must be Sampled(), Importance(), Greedy(), Beam(), Ancestral(), SMC() or another "
+            f"pragmatics.inference.Method, not {method!r}."
+        )
+    return method
+
+
+class _WorldlessTable(Table):
+    """The table of a speaker who is not given the world. It remembers which worlds each game has."""
+
+    def __init__(self, table: Table, worlds: Values) -> None:
+        super().__init__(table.log, table.over)
+        self._worlds = worlds
+
+
+def worlds_by_game(table: Table) -> Values | None:
     """Values over the worlds of each game, if the games differ in them."""
-    if "world" not in table.axes:
+    if isinstance(table, _WorldlessTable):
         return table._worlds
-    return presence({"world": table.axes["world"]}, table.log)
+    return presence({"world": table.axes["world"]}, table.log) if "world" in table.axes else None
 
 
-def tables(agents: Sequence[Agent], scope: Scope) -> list[Table]:
-    """The tables of several agents, which share the levels that they have in common."""
-    scope.evaluate(agents)
-    results = [agent._table(scope) for agent in agents]
-    for agent, table in zip(agents, results, strict=True):
-        scope.warn_if_imprecise(agent, table._dtype)
-    return results
+def prior_term(prior: Prior, variable: str, names: Names) -> str:
+    """A prior within a formula. A flat one is left out."""
+    if isinstance(prior, Agent):
+        return prior._term(names)
+    return "" if prior is None else f"P({variable})"
 
 
 def positions(value: Any, axis: str, labels: Labels, games: Tensor | None) -> Tensor:
@@ -250,7 +281,8 @@ def require(source: Any, role: str) -> Agent:
     return agent
 
 
-def _role(over: Iterable[str]) -> str:
+def role_of(over: Iterable[str]) -> str:
+    """That of an agent who is uncertain of these axes."""
     roles = [role for role, axis in CHOOSES.items() if axis in over]
     if len(roles) != 1:
         raise ValueError(f"An agent is uncertain of either 'world' or 'utterance', but this one of {listing(over)}.")
@@ -261,12 +293,13 @@ class FixedAgent(Agent):
     """The agent whose table is given."""
 
     def __init__(self, table: Table, gain: float = 1.0) -> None:
-        self.fixed, self.role, self.gain = table, _role(table.over), gain
+        self.fixed = table
+        self.role = role_of(table.over)
+        self.gain = gain
 
     def _program(self, scope: Scope) -> Program:
-        return step(
-            {axis: log_prior(None, axis, self.fixed.log, scope) for axis in self.fixed.over}, self.fixed.log, "table"
-        )
+        flat = {axis: log_prior(None, axis, self.fixed.log, scope) for axis in self.fixed.over}
+        return step(flat, self.fixed.log, "table")
 
     def _evaluate(self, scope: Scope) -> Table:
         return self.fixed
@@ -274,69 +307,6 @@ class FixedAgent(Agent):
     def _gain(self, incoming: float) -> float:
         return self.gain
 
-
-class Blend(Agent):
-    """A geometric blend: proportional to the product of each agent to the power of its weight.
-
-    Weights may be negative. What any of the agents rules out stays impossible.
-    """
-
-    def __init__(self, weights: Mapping[Agent | Table, Parameter]) -> None:
-        if not weights:
-            raise ValueError("A blend needs at least one agent.")
-        first = next(iter(weights))
-        self.role = _role(first.over) if isinstance(first, Table) else first.role
-        self.weights = {require(agent, self.role): weight for agent, weight in weights.items()}
-        lists = {tuple(weight) for weight in weights.values() if isinstance(weight, list | tuple | range)}
-        if len(lists) > 1:
-            raise ValueError(
-                "Lists of weights would share one axis, and be matched by their values. Name the axes instead, as in "
-                "w = grid(w=[0.3, 0.7]) and Blend({first: w, second: 1 - w})."
-            )
-
-    def _inputs(self) -> Sequence[Node]:
-        return list(self.weights)
-
-    def _program(self, scope: Scope) -> Program:
-        axis, terms = CHOOSES[self.role], []
-        for agent, weight in self.weights.items():
-            log = agent._table(scope).marginal(axis).log
-            terms.append(combine(logspace.power, log, parameter(weight, "weight", log, least=-math.inf)))
-        factor: Values = functools.reduce(operator.add, terms)
-        return step({axis: log_prior(None, axis, factor, scope)}, factor, "blend")
-
-
-class PyroAgent(Agent):
-    """A hand-written Pyro model as a level of the recursion.
-
-    Args:
-        model: takes a tensor of positions for each ``given`` axis, by keyword. It has a discrete sample site named
-            after each axis in ``over``. Its other sample sites are summed out. It runs once, on tensors that
-            broadcast, so it must not branch on their values. It may call other agents.
-        given: the labels of each axis that the agent is given.
-        over: the labels of each axis that it infers or chooses: ``world`` or ``utterance``, and any latents.
-        device: where the positions are made.
-    """
-
-    _BATCH_DIMS = 6
-
-    def __init__(
-        self,
-        model: Callable[..., Any],
-        *,
-        given: Mapping[str, Iterable[Hashable]],
-        over: Mapping[str, Iterable[Hashable]],
-        device: str | torch.device = "cpu",
-    ) -> None:
-        axes = [{name: Labels.of(name, labels) for name, labels in each.items()} for each in (given, over)]
-        self.program, self.role = (
-            Program(model, axes[0], axes[1], self._BATCH_DIMS, torch.device(device), foreign=True),
-            _role(over),
-        )
-
-    def _program(self, scope: Scope) -> Program:
-        return self.program
-
-    def _evaluate(self, scope: Scope) -> Table:
-        table = enumerate_program(self.program)
-        return Table(table.log.to(torch.float64), table.over)
+    def _formula(self, names: Names) -> str:
+        sizes = ", ".join(f"{len(labels.names):,} {axis}s" for axis, labels in self.fixed.axes.items())
+        return f"{self._term(names)}, a table of {sizes}"

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from numbers import Real
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,20 @@ Parameter = float | Sequence[float] | Mapping[Hashable, float | Tensor] | Tensor
 """A number, a list of numbers (which adds an axis), a dict with a number for each game, a tensor (such as a Pyro
 sample), or values over named axes."""
 
-Latents = str | Sequence[str] | Mapping[str, Any] | None
+PerLabel: TypeAlias = Mapping[Any, Any] | Sequence[Any] | Callable[..., Any] | np.ndarray | pd.Series | Tensor | Values
+"""A number for each label of an axis: a dict, a list or array in the axis's order, or a function of the label. With
+several games it may also be a dict of those by game."""
+
+Prior: TypeAlias = PerLabel | Table | Node | torch.distributions.Distribution | None
+"""Weights, a table, another agent, or a distribution over numeric labels. None is flat."""
+
+Cost: TypeAlias = PerLabel | None
+"""A cost for each utterance. One that a dict leaves out is free."""
+
+Channel: TypeAlias = Mapping[Any, Any] | Callable[[Any, Any], Any] | pd.DataFrame | Table | None
+"""P(heard | utterance): a dict of dicts, a function of both, or a table over ``heard``."""
+
+Latents = str | Sequence[str] | Mapping[str, Prior] | None
 """The names of latents with flat priors, or a dict from each name to its prior (None for flat)."""
 
 
@@ -51,7 +65,7 @@ def parameter(
     return values if like is None else values.to(like.tensor.device, like.tensor.dtype)
 
 
-def _as_values(value: Tensor | Values | Iterable[Any], name: str, like: Values | None) -> Values:
+def _as_values(value: Any, name: str, like: Values | None) -> Values:
     if isinstance(value, Values):
         return with_padding(value, 1.0)
     if isinstance(value, Tensor) or (isinstance(value, np.ndarray) and value.ndim == 0):
@@ -75,6 +89,17 @@ def _at_least(least: float, joiner: str = " that is") -> str:
     return "" if least == -math.inf else f"{joiner} at least {least:g}"
 
 
+def is_number(value: Parameter, number: float) -> bool:
+    """Whether a parameter is this plain number, and not a grid or a tensor."""
+    return isinstance(value, Real) and value == number
+
+
+def require_no_whole_utterance_arguments(*arguments: Cost | Channel) -> None:
+    """For a step-by-step search."""
+    if any(each is not None for each in arguments):
+        raise ValueError("Costs and channels apply to whole utterances. Give them to the speaker in Beam(rerank=...).")
+
+
 def amplified(gain: float, alpha: Parameter) -> float:
     """``gain`` after a soft-max with ``alpha``. An argmax rounds its ties, and so starts afresh."""
     value = parameter(alpha, "alpha", infinite=True)
@@ -83,7 +108,7 @@ def amplified(gain: float, alpha: Parameter) -> float:
     return 1.0 if value == math.inf else gain * max(value, 1.0)
 
 
-def log_prior(prior: Any, axis: str, like: Values, scope: Scope) -> Values:
+def log_prior(prior: Prior, axis: str, like: Values, scope: Scope) -> Values:
     """A prior over ``axis``: flat, another agent, a table, or weights that are normalised here."""
     what = f"prior over {axis}s" if axis in ("world", "utterance") else f"prior over '{axis}'"
     if axis not in like.axes:
@@ -131,7 +156,7 @@ def _require_some_weight(log: Values, what: str) -> None:
             raise ValueError(f"The {what} is zero everywhere in the game {log.axes[GAME][by_game.int().argmax()]!r}.")
 
 
-def named_latents(latents: Latents) -> dict[str, Any]:
+def named_latents(latents: Latents) -> dict[str, Prior]:
     """Each latent's prior."""
     if isinstance(latents, Mapping):
         return dict(latents)
@@ -147,7 +172,7 @@ def with_axes_of(values: Values, others: Iterable[Any]) -> Values:
     return Values(values.tensor.new_zeros(()).expand([len(labels) for labels in axes.values()]), axes)
 
 
-def log_cost(cost: Any, like: Values) -> Values:
+def log_cost(cost: Cost, like: Values) -> Values:
     """Each utterance's cost. One that a dict leaves out is free, and an infinite one is never said."""
     values = over_axis(cost, "utterance", like, "cost", default=0.0)
     if "utterance" not in values.axes:
@@ -157,7 +182,7 @@ def log_cost(cost: Any, like: Values) -> Values:
     return values
 
 
-def noise(channel: Any, like: Values) -> Table:
+def noise(channel: Channel, like: Values) -> Table:
     """P(heard | utterance), from a table, a dict of dicts, or a function of both, among each game's utterances."""
     said = like.axes["utterance"]
     try:

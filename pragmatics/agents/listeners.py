@@ -7,22 +7,28 @@ from typing import Any
 
 import torch
 
-from pragmatics.agents.agent import Agent, require
+from pragmatics.agents.agent import Agent, prior_term, require, worlds_by_game
 from pragmatics.agents.arguments import (
+    Channel,
     Latents,
     Parameter,
+    Prior,
     amplified,
+    is_number,
     log_prior,
     named_latents,
     noise,
     parameter,
+    require_no_whole_utterance_arguments,
     with_axes_of,
 )
+from pragmatics.agents.printing import Names
 from pragmatics.agents.rsa_step import rational, step
-from pragmatics.agents.semantics import Features, Meaning, Scorer
 from pragmatics.inference.enumeration import Program, enumerate_program
 from pragmatics.inference.kernel import Scaled
+from pragmatics.inference.level import Level, table_of
 from pragmatics.inference.scope import Node, Result, Scope
+from pragmatics.inference.semantics import Features, ListenerNetwork, Meaning
 from pragmatics.lexicon import Lexicon
 from pragmatics.tables.table import Table
 from pragmatics.tables.values import Values, align
@@ -50,17 +56,21 @@ class Listener(Agent):
         self,
         speaker: Agent | Table,
         *,
-        prior: Any = None,
+        prior: Prior = None,
         infers: Latents = None,
         alpha: Parameter = 1.0,
         action: bool = False,
-        channel: Any = None,
+        channel: Channel = None,
         fallback: Agent | None = None,
     ) -> None:
         parameter(alpha, "alpha", infinite=True)
         self.source: Node = self._source(speaker)
-        self.prior, self.infers, self.alpha = prior, named_latents(infers), alpha
-        self.action, self.channel, self.fallback = action, channel, fallback and require(fallback, "listener")
+        self.prior = prior
+        self.infers = named_latents(infers)
+        self.alpha = alpha
+        self.action = action
+        self.channel = channel
+        self.fallback = None if fallback is None else require(fallback, "listener")
         if {"world", "utterance"} & set(self.infers):
             raise ValueError("infers is for latents. A listener always infers the world, with the prior `prior`.")
 
@@ -73,13 +83,24 @@ class Listener(Agent):
     def _gain(self, incoming: float) -> float:
         return amplified(incoming, self.alpha)
 
+    def _heard(self) -> Level | None:
+        return self.source if isinstance(self.source, Level) else None
+
+    def _inverted(self) -> Node | None:
+        speaker = self._heard()
+        return speaker._voice() if speaker is not None and speaker._addressee() is None else None
+
+    def _require_stepwise(self) -> None:
+        require_no_whole_utterance_arguments(self.channel)
+
     def _believes(self) -> bool:
         """Whether the choice is the posterior itself."""
-        return isinstance(self.alpha, int | float) and self.alpha == 1 and not self.action and self.fallback is None
+        return is_number(self.alpha, 1) and not self.action and self.fallback is None
 
     def _evaluate(self, scope: Scope) -> Result:
         below = scope.result(self.source)
-        if isinstance(below, Scaled) and self._believes() and not self.infers and self.channel is None:
+        is_plain = self._believes() and not self.infers and self.channel is None
+        if isinstance(below, Scaled) and is_plain:
             if self.prior is None:
                 return below.listen(None)
             prior = self._world_prior(with_axes_of(below.truth, [below.rows]), scope)
@@ -96,26 +117,31 @@ class Listener(Agent):
         if self.channel is not None:
             heard = noise(self.channel, likelihood).log
             likelihood = (likelihood + heard).logsumexp("utterance").rename(heard="utterance")
-        like = with_axes_of(likelihood, [self.prior, *self.infers.values()])
-        if "world" not in like.axes:
-            raise ValueError(
-                "The speaker's choice does not depend on the world, so the listener needs a table as its prior: one "
-                "over worlds, given what the speaker knows."
-            )
-        if "world" not in likelihood.axes:
-            worlds = getattr(scope.result(self.source), "_worlds", None)
-            like = with_axes_of(likelihood, [worlds, self.prior, *self.infers.values()])
-        chosen = [axis for axis in getattr(scope.result(self.source), "over", ()) if axis != "utterance"]
+        like = self._axes_to_reason_over(likelihood, scope)
+        spoken = scope.result(self.source)
+        chosen = [axis for axis in spoken.over if axis != "utterance"] if isinstance(spoken, Table) else []
         if both := set(chosen) & set(self.infers):
             raise ValueError(
                 f"The speaker chooses '{both.pop()}', so the listener infers it already, with no prior of its own."
             )
-        priors = {
-            axis: log_prior(prior, axis, like, scope) for axis, prior in (dict.fromkeys(chosen) | self.infers).items()
-        }
+        latents = dict.fromkeys(chosen) | self.infers
+        priors = {axis: log_prior(prior, axis, like, scope) for axis, prior in latents.items()}
         priors["world"] = self._world_prior(like, scope)
         inference = step(priors, likelihood, "heard")
         return inference if self._believes() else self._choice(enumerate_program(inference), scope)
+
+    def _axes_to_reason_over(self, likelihood: Values, scope: Scope) -> Values:
+        """A stand-in with the axes of the likelihood and of the priors."""
+        priors = [self.prior, *self.infers.values()]
+        like = with_axes_of(likelihood, priors)
+        if "world" in likelihood.axes:
+            return like
+        if "world" not in like.axes or (speaker := self._heard()) is None:
+            raise ValueError(
+                "The speaker's choice does not depend on the world, so the listener needs a table as its prior: one "
+                "over worlds, given what the speaker knows."
+            )
+        return with_axes_of(likelihood, [worlds_by_game(table_of(speaker, scope)), *priors])
 
     def _choice(self, posterior: Table, scope: Scope) -> Program:
         flat = {axis: log_prior(None, axis, posterior.log, scope) for axis in posterior.over}
@@ -126,6 +152,30 @@ class Listener(Agent):
             axes, (mine, total, literal) = align(factor, empty, scope.log(self.fallback))
             factor = Values(torch.where(total.isneginf(), literal, mine), axes)
         return step(flat, factor, "choice")
+
+    def _formula(self, names: Names) -> str:
+        latents = "".join(f", {name}" for name in self.infers)
+        factors = [prior_term(self.prior, "w", names), *(f"P({name})" for name in self.infers)]
+        speaker = self._heard()
+        said = f"meaning(u, w{latents})" if speaker is None else f"{names[speaker]}(u | w{latents})"
+        if self.channel is not None:
+            said = f"sum_v channel(u | v) {said.replace('(u', '(v', 1)}"
+        joint = " ".join(filter(None, [*factors, said]))
+        if self.action:
+            joint = f"exp(alpha * normalised({joint}))"
+        elif not is_number(self.alpha, 1):
+            joint = f"({joint})^alpha"
+        return f"{names[self]}(w{latents} | u) ∝ {joint}"
+
+    def _arguments(self) -> dict[str, object]:
+        return {
+            "meaning": self.source if self._heard() is None else None,
+            "prior": self.prior,
+            **{f"P({name})": prior for name, prior in self.infers.items()},
+            "alpha": None if is_number(self.alpha, 1) and not self.action else self.alpha,
+            "channel": self.channel,
+            "fallback": self.fallback,
+        }
 
 
 class LiteralListener(Listener):
@@ -144,14 +194,14 @@ class LiteralListener(Listener):
         self,
         meaning: Any,
         *,
-        prior: Any = None,
+        prior: Prior = None,
         infers: Latents = None,
-        channel: Any = None,
+        channel: Channel = None,
         features: Features | None = None,
         scale: str | None = None,
     ) -> None:
         if callable(meaning) and not isinstance(meaning, Agent):
-            meaning = Scorer(meaning, features, scale)
+            meaning = ListenerNetwork(meaning, features, scale)
         elif features is not None or scale is not None:
             raise ValueError("features and scale are for networks and functions. A lexicon has its own scale.")
         super().__init__(meaning, prior=prior, infers=infers, channel=channel)
@@ -159,8 +209,6 @@ class LiteralListener(Listener):
     def _source(self, source: Any) -> Node:
         if isinstance(source, Agent | Table):
             return require(source, "speaker")
-        return (
-            source
-            if isinstance(source, Scorer)
-            else Meaning(source if isinstance(source, Lexicon) else Lexicon(source))
-        )
+        if isinstance(source, ListenerNetwork):
+            return source
+        return Meaning(source if isinstance(source, Lexicon) else Lexicon(source))

@@ -10,11 +10,13 @@ from typing import Any
 import pandas as pd
 import torch
 
-from pragmatics.agents.agent import CHOOSES, Agent, FixedAgent, tables
-from pragmatics.agents.arguments import Parameter, parameter
+from pragmatics.agents.agent import Agent, FixedAgent
+from pragmatics.agents.arguments import Cost, Parameter, Prior, parameter
 from pragmatics.agents.listeners import Listener, LiteralListener
+from pragmatics.agents.printing import Names
 from pragmatics.agents.speakers import LiteralSpeaker, Speaker
 from pragmatics.errors import unknown
+from pragmatics.inference.level import CHOOSES, table_of, tables
 from pragmatics.inference.scope import Scope
 from pragmatics.tables.values import Values, moved_last
 
@@ -25,11 +27,11 @@ def recurse(
     *,
     agent: str = "listener",
     alpha: Parameter = 1.0,
-    cost: Any = None,
+    cost: Cost = None,
     cost_inside: bool = True,
-    prior: Any = None,
+    prior: Prior = None,
     prior_at: str = "every",
-    utterance_prior: Any = None,
+    utterance_prior: Prior = None,
 ) -> Agent:
     """The listener or speaker at ``depth``.
 
@@ -53,11 +55,11 @@ def sweep(
     *,
     agent: str = "listener",
     alpha: Parameter = 1.0,
-    cost: Any = None,
+    cost: Cost = None,
     cost_inside: bool = True,
-    prior: Any = None,
+    prior: Prior = None,
     prior_at: str = "every",
-    utterance_prior: Any = None,
+    utterance_prior: Prior = None,
 ) -> pd.DataFrame:
     """:func:`recurse` at several depths (or at all from 0 to ``depths``) in one pass, as a tidy table.
 
@@ -94,11 +96,11 @@ def _levels(
     depths: list[int],
     agent: str,
     alpha: Parameter,
-    cost: Any,
+    cost: Cost,
     cost_inside: bool,
-    prior: Any,
+    prior: Prior,
     prior_at: str,
-    utterance_prior: Any,
+    utterance_prior: Prior,
 ) -> dict[int, Agent]:
     if agent not in CHOOSES:
         raise unknown("agent", agent, CHOOSES)
@@ -108,7 +110,7 @@ def _levels(
         raise ValueError(f"Depths are whole numbers from 0, not {depths}.")
     parameter(alpha, "alpha", infinite=True)
 
-    def listen(source: Any, depth: int, world_prior: Any) -> Agent:
+    def listen(source: Any, depth: int, world_prior: Prior) -> Agent:
         if depth > 0:
             return Listener(source, prior=world_prior)
         if isinstance(source, Agent) and source.role == "listener":
@@ -135,7 +137,7 @@ def _levels(
     return {depth: found[depth] for depth in depths}
 
 
-def _with_prior(listener: Agent, prior: Any) -> Agent:
+def _with_prior(listener: Agent, prior: Prior) -> Agent:
     """A listener that already exists, with ``prior`` multiplied in."""
     return Listener(_AsLikelihood(listener), prior=prior)
 
@@ -150,7 +152,10 @@ class _AsLikelihood(Agent):
         return [self.listener]
 
     def _evaluate(self, scope: Scope) -> Values:
-        return self.listener._table(scope).marginal("world").log
+        return table_of(self.listener, scope).marginal("world").log
+
+    def _formula(self, names: Names) -> str:
+        return f"{self._term(names)} ∝ {self.listener._term(names)}"
 
 
 def fixed_point(
@@ -162,10 +167,10 @@ def fixed_point(
     The tolerance bounds the last step, not the distance to the limit, which a slow recursion (alpha 1) leaves larger.
     """
     scope = Scope()
-    agent, change = FixedAgent(start._table(scope), scope.gains[start]), float("inf")
+    agent, change = FixedAgent(table_of(start, scope), scope.gains[start]), float("inf")
     for depth in range(1, max_depth + 1):
         scope, deeper = Scope(), level(agent)
-        table = deeper._table(scope)
+        table = table_of(deeper, scope)
         change = (table.probs - agent.fixed.probs).tensor.abs().max().item()
         agent = FixedAgent(table, scope.gains[deeper])
         if change <= tolerance:

@@ -14,7 +14,7 @@ from graphlib import CycleError, TopologicalSorter
 from torch import Tensor
 
 from pragmatics.errors import listing
-from pragmatics.inference.enumeration import Program, choose, weigh
+from pragmatics.inference.enumeration import Program, add_factor, choose
 from pragmatics.tables import logspace
 from pragmatics.tables.indexing import index_at
 from pragmatics.tables.labels import GAME
@@ -46,7 +46,7 @@ def step(priors: Mapping[str, Values], factor: Values, name: str, alpha: Values 
     def model(**at: Tensor) -> dict[str, Tensor]:
         for axis in order:
             at[axis] = choose(axis, priors[axis], at)
-        weigh(name, index_at(factor, at), weight)
+        add_factor(name, index_at(factor, at), weight)
         return {axis: at[axis] for axis in priors}
 
     return Program(

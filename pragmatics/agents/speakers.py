@@ -6,30 +6,35 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from numbers import Real
 from typing import Any
 
-from torch import Tensor
-
-from pragmatics.agents.agent import Agent, require
+from pragmatics.agents.agent import Agent, prior_term, require
 from pragmatics.agents.arguments import (
+    Channel,
+    Cost,
     Latents,
     Parameter,
+    Prior,
     amplified,
+    is_number,
     log_cost,
     log_prior,
     named_latents,
     noise,
     parameter,
+    require_no_whole_utterance_arguments,
     with_axes_of,
 )
+from pragmatics.agents.listeners import LiteralListener
+from pragmatics.agents.printing import Names
 from pragmatics.agents.rsa_step import rational, step
-from pragmatics.agents.semantics import Features, Generator, Meaning
 from pragmatics.inference.bag_of_words import BagOfWords
 from pragmatics.inference.enumeration import Program
 from pragmatics.inference.kernel import Scaled
-from pragmatics.inference.scope import Node, Result, Scope
-from pragmatics.inference.sequences import Autoregressive
+from pragmatics.inference.level import Level, table_of
+from pragmatics.inference.networks import Autoregressive
+from pragmatics.inference.scope import Node, Result, Scope, bottom_up
+from pragmatics.inference.semantics import Features, Meaning, SpeakerNetwork, View
 from pragmatics.lexicon import Lexicon
 from pragmatics.tables.table import Question, Table
 from pragmatics.tables.values import Values, with_padding
@@ -63,15 +68,15 @@ class Speaker(Agent):
         listener: Agent | Table,
         *,
         alpha: Parameter = 1.0,
-        cost: Any = None,
+        cost: Cost = None,
         cost_inside: bool = True,
-        prior: Any = None,
+        prior: Prior = None,
         prior_weight: Parameter = 1.0,
         question: Question | Mapping[Hashable, Question] | None = None,
         action: bool = False,
         utility: Callable[[Table], Values] | None = None,
         belief: Table | None = None,
-        channel: Any = None,
+        channel: Channel = None,
         chooses: Latents = None,
     ) -> None:
         parameter(alpha, "alpha", infinite=True)
@@ -84,15 +89,17 @@ class Speaker(Agent):
         if belief is not None and (not isinstance(belief, Table) or "world" not in belief.over):
             raise ValueError("A speaker's belief must be a table over the axis 'world'.")
         self.listener = require(listener, "listener")
-        self.alpha, self.cost, self.cost_inside, self.prior, self.prior_weight = (
-            alpha,
-            cost,
-            cost_inside,
-            prior,
-            prior_weight,
-        )
-        self.question, self.action, self.utility = question, action, utility
-        self.belief, self.channel, self.chooses = belief, channel, named_latents(chooses)
+        self.alpha = alpha
+        self.cost = cost
+        self.cost_inside = cost_inside
+        self.prior = prior
+        self.prior_weight = prior_weight
+        self.question = question
+        self.action = action
+        self.utility = utility
+        self.belief = belief
+        self.channel = channel
+        self.chooses = named_latents(chooses)
         if "utterance" in self.chooses:
             raise ValueError("chooses is for latents. A speaker always chooses the utterance, with the prior `prior`.")
 
@@ -102,23 +109,47 @@ class Speaker(Agent):
     def _gain(self, incoming: float) -> float:
         return amplified(incoming, self.alpha)
 
+    def _addressee(self) -> Level:
+        return self.listener
+
+    def _voice(self) -> Node | None:
+        return self.prior._voice() if isinstance(self.prior, LiteralSpeaker) else None
+
+    def _needed_in_every_world(self) -> Sequence[Node]:
+        return [self.listener, *(self.prior._needed_in_every_world() if isinstance(self.prior, Level) else [])]
+
+    def _weighs_each_alone(self) -> bool:
+        return not is_number(self.alpha, math.inf)
+
+    def _require_stepwise(self) -> None:
+        require_no_whole_utterance_arguments(self.cost, self.channel)
+
+    def _by_success_alone(self) -> Level:
+        lowest = next(level for level in bottom_up([self]) if isinstance(level, Speaker))
+        return Speaker(lowest.listener, question=self.question, utility=self.utility)
+
     def _evaluate(self, scope: Scope) -> Result:
         below = scope.result(self.listener)
-        plain = all(each is None for each in (self.question, self.utility, self.belief, self.channel))
-        if isinstance(below, Scaled) and plain and not self.action and not self.chooses and not self._is_argmax():
-            like = with_axes_of(below.truth, [below.rows])
-            alpha, weights = parameter(self.alpha, "alpha", like, infinite=True), None
-            if self.prior is not None or self.cost is not None:
-                weights = self._utterance_prior(like, scope)
-                if self.cost is not None and self.cost_inside:
-                    weights = weights - log_cost(self.cost, like) * alpha
-            varying = {*getattr(alpha, "axes", ()), *getattr(weights, "axes", ())}
-            if "world" not in varying and "utterance" not in getattr(alpha, "axes", ()):
-                return below.speak(alpha, weights)
-        return super()._evaluate(scope)
+        scaled = self._by_kernel(below, scope) if isinstance(below, Scaled) and self._is_plain() else None
+        return scaled or super()._evaluate(scope)
 
-    def _is_argmax(self) -> bool:
-        return isinstance(self.alpha, Real) and self.alpha == math.inf
+    def _is_plain(self) -> bool:
+        """Whether it soft-maximises log L(w | u) itself."""
+        has_own_utility = any(each is not None for each in (self.question, self.utility, self.belief, self.channel))
+        return not (has_own_utility or self.action or self.chooses) and self._weighs_each_alone()
+
+    def _by_kernel(self, listener: Scaled, scope: Scope) -> Scaled | None:
+        """This level, unless it does more to the table than to rescale its rows and columns."""
+        like = with_axes_of(listener.truth, [listener.rows])
+        alpha = parameter(self.alpha, "alpha", like, infinite=True)
+        if isinstance(alpha, Values) and alpha.axes.keys() & {"world", "utterance"}:
+            return None
+        if self.prior is None and self.cost is None:
+            return listener.speak(alpha, None)
+        weights = self._utterance_prior(like, scope)
+        if self.cost is not None and self.cost_inside:
+            weights = weights - log_cost(self.cost, like) * alpha
+        return None if "world" in weights.axes else listener.speak(alpha, weights)
 
     def _utterance_prior(self, like: Values, scope: Scope) -> Values:
         prior = log_prior(self.prior, "utterance", like, scope) * parameter(self.prior_weight, "prior_weight", like)
@@ -146,7 +177,7 @@ class Speaker(Agent):
         return utility
 
     def _parts(self, scope: Scope) -> tuple[dict[str, Values], Values, Values | float]:
-        utility = self._utility(self.listener._table(scope))
+        utility = self._utility(table_of(self.listener, scope))
         if self.cost is not None and self.cost_inside:
             utility = utility - log_cost(self.cost, utility)
         alpha = parameter(self.alpha, "alpha", utility, infinite=True)
@@ -159,12 +190,43 @@ class Speaker(Agent):
         priors, utility, alpha = self._parts(scope)
         return step(priors, utility, "utility", alpha)
 
-    def _unnormalised(self, scope: Scope) -> Values:
-        """The log weight of each utterance, which does not depend on the other utterances."""
+    def _log_weights(self, scope: Scope) -> Values:
         priors, utility, alpha = self._parts(scope)
-        return functools.reduce(operator.add, priors.values(), rational(utility, alpha, priors)).logsumexp(
-            *self.chooses
+        joint = functools.reduce(operator.add, priors.values(), rational(utility, alpha, priors))
+        return joint.logsumexp(*self.chooses)
+
+    def _formula(self, names: Names) -> str:
+        listener = names[self.listener]
+        success = f"{listener}({'w' if self.question is None else 'question(w)'} | u)"
+        utility = success if self.action else f"log {success}"
+        if self.utility is not None:
+            utility = f"utility({listener})"
+        for name in ("belief", "channel"):
+            if getattr(self, name) is not None:
+                utility = f"E_{name}[{utility}]"
+        exponent = f"alpha * {utility}"
+        if self.cost is not None:
+            exponent = f"alpha * ({utility} - cost(u))" if self.cost_inside else f"{exponent} - cost(u)"
+        prior = prior_term(self.prior, "u", names) + ("" if is_number(self.prior_weight, 1) else "^prior_weight")
+        factors = [prior, *(f"P({name})" for name in self.chooses), f"exp({exponent})"]
+        chosen = ", ".join(["u", *self.chooses])
+        given = (
+            "w" if self.belief is None else ", ".join(axis for axis in self.belief.axes if axis not in self.belief.over)
         )
+        return f"{names[self]}({chosen} | {given}) ∝ {' '.join(filter(None, factors))}"
+
+    def _arguments(self) -> dict[str, object]:
+        return {
+            "alpha": self.alpha,
+            "cost": self.cost,
+            "prior": self.prior,
+            "prior_weight": None if is_number(self.prior_weight, 1) else self.prior_weight,
+            "question": self.question,
+            "utility": self.utility,
+            "belief": self.belief,
+            "channel": self.channel,
+            **{f"P({name})": prior for name, prior in self.chooses.items()},
+        }
 
 
 class LiteralSpeaker(Agent):
@@ -184,16 +246,17 @@ class LiteralSpeaker(Agent):
         self,
         meaning: Any,
         *,
-        prior: Any = None,
-        cost: Any = None,
+        prior: Prior = None,
+        cost: Cost = None,
         features: Features | None = None,
-        view: Callable[[Tensor], Tensor] | None = None,
+        view: View | None = None,
     ) -> None:
-        self.prior, self.cost = prior, cost
+        self.prior = prior
+        self.cost = cost
         if isinstance(meaning, Autoregressive):
             if prior is not None or cost is not None:
                 raise ValueError("A network is its own prior. Give a prior or a cost to the Speaker above it.")
-            self.source: Node = Generator(meaning, features, view)
+            self.source: Node = SpeakerNetwork(meaning, features, view)
         elif features is not None or view is not None or callable(meaning):
             raise ValueError(
                 "A literal speaker's network needs end, max_length, start, step, select, encode and decode."
@@ -216,7 +279,7 @@ class LiteralSpeaker(Agent):
             temperature: that of the draws.
             smoothing: added to each symbol's expected count in an utterance.
         """
-        if not isinstance(self.source, Generator):
+        if not isinstance(self.source, SpeakerNetwork):
             raise ValueError("Only a speaker with a network has a bag of words. This one has a lexicon.")
         bag = BagOfWords(self.source.network, samples, temperature, smoothing, seed)
         return LiteralSpeaker(bag, features=self.source.features, view=self.source.view)
@@ -224,9 +287,21 @@ class LiteralSpeaker(Agent):
     def _inputs(self) -> Sequence[Node]:
         return [self.source, self.prior] if isinstance(self.prior, Node) else [self.source]
 
+    def _voice(self) -> Node:
+        return self.source
+
+    def _needed_in_every_world(self) -> Sequence[Node]:
+        return []
+
+    def _weighs_each_alone(self) -> bool:
+        return True
+
+    def _by_success_alone(self) -> Level:
+        return Speaker(LiteralListener(self))
+
     def _evaluate(self, scope: Scope) -> Result:
         below = scope.result(self.source)
-        if isinstance(self.source, Generator):
+        if isinstance(self.source, SpeakerNetwork):
             # Normalised over the whole language already. The utterances at hand may be only some of it.
             return Table(scope.log(self.source), ["utterance"])
         if isinstance(below, Scaled) and "world" not in (weights := self._weights(below.truth, scope)).axes:
@@ -241,8 +316,18 @@ class LiteralSpeaker(Agent):
         meaning = scope.log(self.source)
         return step({"utterance": self._weights(meaning, scope)}, meaning, "meaning")
 
-    def _unnormalised(self, scope: Scope) -> Values:
+    def _log_weights(self, scope: Scope) -> Values:
         return scope.log(self.source) if scope.measure is None else scope.log(self.source) + scope.measure
+
+    def _formula(self, names: Names) -> str:
+        if isinstance(self.source, SpeakerNetwork):
+            return f"{self._term(names)} = network(u | w)"
+        factors = [prior_term(self.prior, "u", names), "" if self.cost is None else "exp(-cost(u))", "meaning(u, w)"]
+        return f"{self._term(names)} ∝ {' '.join(filter(None, factors))}"
+
+    def _arguments(self) -> dict[str, object]:
+        name = "network" if isinstance(self.source, SpeakerNetwork) else "meaning"
+        return {name: self.source, "prior": self.prior, "cost": self.cost}
 
 
 def reasoning_speaker(listener: Agent | Table, speaker: Agent | Table, lam: float = 0.02) -> Speaker:

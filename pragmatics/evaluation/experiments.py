@@ -13,9 +13,7 @@ import pandas as pd
 import torch
 
 from pragmatics.agents.agent import Agent
-from pragmatics.agents.binding import Anatomy
 from pragmatics.agents.listeners import LiteralListener
-from pragmatics.agents.methods import BELIEFS, SMC, Beam, Sampled
 from pragmatics.agents.speakers import Speaker, reasoning_speaker
 from pragmatics.corpora.pairs import differences
 from pragmatics.corpora.spaces import name_of, objects
@@ -24,6 +22,10 @@ from pragmatics.evaluation.judging import Referee
 from pragmatics.evaluation.statistics import accuracy
 from pragmatics.files.sheet import Sheet
 from pragmatics.games import Games
+from pragmatics.inference.anatomy import Anatomy
+from pragmatics.inference.sampled import Sampled
+from pragmatics.inference.stepwise.methods import SMC, Beam
+from pragmatics.inference.stepwise.rule import BELIEFS
 from pragmatics.runs.run import PAPER_SETTINGS, Run
 from pragmatics.runs.tuning import stepwise_speaker
 from pragmatics.tables.labels import GAME, Labels

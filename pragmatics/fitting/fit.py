@@ -12,13 +12,13 @@ import pandas as pd
 import pyro.distributions as dist
 import xarray as xr
 
-from pragmatics.agents.agent import CHOOSES
 from pragmatics.agents.recursion import recurse
 from pragmatics.errors import FitWarning, PrecisionWarning, unknown
 from pragmatics.files.tables import as_trials
 from pragmatics.fitting import arviz_versions, choosing, diagnostics, identifiability, results
 from pragmatics.fitting.problem import Problem
 from pragmatics.fitting.routes import Budget
+from pragmatics.inference.level import CHOOSES
 from pragmatics.runtime.devices import seeded
 from pragmatics.runtime.progress import track
 

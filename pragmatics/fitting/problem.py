@@ -15,13 +15,14 @@ import pyro
 import torch
 from torch import Tensor
 
-from pragmatics.agents.agent import CHOOSES, Agent, tables
+from pragmatics.agents.agent import Agent
 from pragmatics.agents.arguments import Parameter, parameter
 from pragmatics.errors import FitWarning, PrecisionWarning, listing
 from pragmatics.fitting.modes import Mode, find_modes
 from pragmatics.fitting.parameters import Pooled, Site, Sites, drawn
 from pragmatics.fitting.responses import Mixture, Response, by_role
 from pragmatics.fitting.trials import PARTICIPANT, Block, Layout, Trials, participants
+from pragmatics.inference.level import CHOOSES, tables
 from pragmatics.inference.scope import Scope
 from pragmatics.tables import logspace
 from pragmatics.tables.indexing import index_at

@@ -18,7 +18,7 @@ from torch.distributions import biject_to
 
 from pragmatics.fitting import modes
 from pragmatics.fitting.problem import Problem
-from pragmatics.inference.sequences import pick
+from pragmatics.inference.draws import pick
 from pragmatics.tables import logspace
 
 GRID_POINTS = {1: 200, 2: 48, 3: 24, 4: 16}

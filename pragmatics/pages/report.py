@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from pathlib import Path
 
-from pragmatics.agents.binding import Anatomy
-from pragmatics.agents.descriptions import Description
-from pragmatics.agents.tracing import END_MARK
 from pragmatics.corpora.spaces import name_of
+from pragmatics.inference.anatomy import Anatomy
+from pragmatics.inference.descriptions import Description, origin_of
+from pragmatics.inference.stepwise.trace import END_MARK
 from pragmatics.pages.rendering import data_url, picture_of, render
 from pragmatics.runtime.storage import atomic, require_replaceable
 
@@ -28,8 +28,8 @@ def write_report(path: str | Path, pragmatic: Description, literal: Description 
     """
     require_room_for_report(Path(path))
     trace = pragmatic.trace()
-    speaker, games = pragmatic._source[:2]
-    proposal = Anatomy(speaker).proposal
+    origin = origin_of(pragmatic)
+    games, proposal = origin.games, Anatomy(origin.speaker).proposal
     kind = getattr(proposal.features, "kind", "pictures" if getattr(proposal.network, "sees", False) else "")
     referents = [games.referents[number] for number in games.worlds[0].tolist()]
     beliefs = trace.filter(regex=r"^listener_\d+$").to_numpy().T.tolist()

@@ -14,11 +14,11 @@ from torch import nn
 
 from pragmatics.agents.agent import Agent
 from pragmatics.agents.listeners import LiteralListener
-from pragmatics.agents.methods import Sampled
 from pragmatics.agents.speakers import reasoning_speaker
 from pragmatics.corpora.spaces import space_from_json
 from pragmatics.errors import listing, unknown
 from pragmatics.games import Games
+from pragmatics.inference.sampled import Sampled
 from pragmatics.models.pictures import Region
 from pragmatics.runs import folder, networks
 from pragmatics.runs.networks import Factories

@@ -9,12 +9,13 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from pragmatics.agents.agent import Agent, Blend
+from pragmatics.agents.agent import Agent
+from pragmatics.agents.blend import Blend
 from pragmatics.agents.listeners import Listener, LiteralListener
-from pragmatics.agents.methods import Beam
 from pragmatics.agents.speakers import Speaker
 from pragmatics.corpora.language import nonword_share
 from pragmatics.games import Games
+from pragmatics.inference.stepwise.methods import Beam
 
 MOST_NONWORDS = 0.015
 LEAST_GAIN = 0.005

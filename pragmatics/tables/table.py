@@ -44,9 +44,6 @@ class Table:
         over: the axes that sum to one. They come last.
     """
 
-    _worlds: Values | None = None
-    """For a speaker who is not given the world, values over the worlds that each game has."""
-
     def __init__(self, log: Values, over: Sequence[str]) -> None:
         self.log, self.over = moved_last(log, over), tuple(over)
 
@@ -75,10 +72,6 @@ class Table:
     def probs(self) -> Values:
         """The probabilities."""
         return self.log.exp()
-
-    @property
-    def _dtype(self) -> torch.dtype:
-        return self.log.tensor.dtype
 
     def prob(self, **labels: Hashable) -> float:
         """One probability. Of the axes in ``over``, and of their parts, those that are not named are summed out."""

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 import torch
 from torch import Tensor
 
-from pragmatics.agents.agent import Agent
-from pragmatics.agents.binding import Anatomy, on_axes
-from pragmatics.agents.listeners import Listener
-from pragmatics.agents.methods import Greedy, Method, Stepwise
-from pragmatics.agents.stepwise import StepRule
 from pragmatics.errors import ImpossibleError
 from pragmatics.games import Games
-from pragmatics.inference.sequences import Autoregressive
+from pragmatics.inference.anatomy import Anatomy
+from pragmatics.inference.candidates import on_axes
+from pragmatics.inference.level import Level, table_of
+from pragmatics.inference.networks import Autoregressive
+from pragmatics.inference.stepwise.rule import StepRule
 from pragmatics.inference.stepwise.search import Hypotheses, Limits, search
 from pragmatics.tables import logspace
 
@@ -40,27 +38,24 @@ class _Step:
 @torch.no_grad()
 def _replay(rule: StepRule, games: Games, symbols: Sequence[int], limits: Limits) -> list[_Step]:
     steps: list[_Step] = []
-    latest: list[Any] = []
+    asked: list[tuple[Sequence[Tensor], Tensor, Tensor]] = []
 
     def record(scores: Sequence[Tensor], belief: Tensor) -> tuple[Tensor, Tensor]:
         log_probs, evidence = rule(scores, belief)
-        latest[:] = scores, belief, log_probs[0], evidence[0]
+        asked.append((scores, belief, evidence[0]))
         return log_probs, evidence
 
     def force(hypotheses: Hypotheses, log_probs: Tensor, options: Tensor) -> tuple[Tensor, Tensor]:
+        scores, belief, evidence = asked[-1]
         listed = options[0, 0].tolist()
         said = listed.index(symbols[len(steps)])
-        steps.append(_Step(latest[0], latest[1], latest[2], latest[3], listed, said))
+        steps.append(_Step(scores, belief, log_probs[0, 0].clone(), evidence, listed, said))
         log_probs[0, 0, said] = 0.0  # A listener goes on following a text that world 0 cannot have produced.
         return options.new_zeros((1, 1)), options.new_full((1, 1), said)
 
-    model = rule.generators[0].network
+    was_cut_off = len(symbols) == rule.networks[0].network.max_length + 1  # Then its end was no choice.
     search(
-        rule.start(games, every_world=True),
-        record,
-        force,
-        limits,
-        steps=len(symbols) - (len(symbols) == model.max_length + 1),
+        rule.start(games, every_world=True), record, force, limits, len(symbols) - 1 if was_cut_off else len(symbols)
     )
     return steps
 
@@ -78,20 +73,16 @@ def _columns(name: str, log_weights: Tensor) -> dict[str, float]:
     }
 
 
-def trace(speaker: Agent, games: Games, method: Method, symbols: list[int]) -> pd.DataFrame:
+def trace(rule: StepRule, games: Games, symbols: Sequence[int], limits: Limits) -> pd.DataFrame:
     """See :meth:`Description.trace`."""
-    if not isinstance(method, Stepwise):
-        raise ValueError(
-            "Only a step-by-step speaker has a trace. Describe with Greedy(), Beam(), Ancestral() or SMC()."
-        )
-    rule = StepRule(speaker, Anatomy(speaker), method)
-    model, rows, heard = rule.generators[0].network, [], torch.zeros(())
-    for position, step in enumerate(_replay(rule, games, symbols, Limits(method.candidates, method.plausibility))):
-        heard, before = heard + step.scores[rule.inverted][0, :, step.said], symbols[:position]
+    model = rule.networks[0].network
+    rows, heard = [], torch.zeros(())
+    for position, step in enumerate(_replay(rule, games, symbols, limits)):
+        heard = heard + step.scores[rule.inverted][0, :, step.said]
+        before = symbols[:position]
         ranked = step.log_probs.topk(min(RUNNERS_UP + 1, len(step.symbols))).indices.tolist()
-        others = [each for each in ranked if each != step.said and step.log_probs[each] > logspace.IMPOSSIBLE][
-            :RUNNERS_UP
-        ]
+        possible = [each for each in ranked if step.log_probs[each] > logspace.IMPOSSIBLE]
+        others = [each for each in possible if each != step.said][:RUNNERS_UP]
         # Both probabilities are among the candidates, so that their ratio shows pragmatics and not the limit.
         log_literal = logspace.normalise(step.scores[0][0, 0], (-1,))[step.said]
         spoken = logspace.normalise(step.log_probs, (-1,))
@@ -107,16 +98,14 @@ def trace(speaker: Agent, games: Games, method: Method, symbols: list[int]) -> p
     return pd.DataFrame(rows).rename_axis("position")
 
 
-def follow(listener: Agent, utterance: str, worlds: Sequence[Any], belief: str) -> pd.DataFrame:
-    """See :meth:`Agent.follow`."""
-    if not isinstance(listener, Listener) or not isinstance(listener.source, Agent):
-        raise ValueError("Only a listener that inverts an autoregressive speaker can follow symbol by symbol.")
-    rule = StepRule(listener.source, Anatomy(listener), Greedy(belief=belief))
-    model, rows = rule.generators[0].network, []
-    symbols = [*model.encode(utterance), model.end]
-    for position, step in enumerate(_replay(rule, Games.of(worlds[0], worlds[1:]), symbols, Limits())):
+def follow(listener: Level, speaker: Level, utterance: str, game: Games, belief: str) -> pd.DataFrame:
+    """See :meth:`Agent.follow`. ``speaker`` is the one whom the listener hears."""
+    rule = StepRule(speaker, Anatomy(listener), belief)
+    model = rule.networks[0].network
+    rows, symbols = [], [*model.encode(utterance), model.end]
+    for position, step in enumerate(_replay(rule, game, symbols, Limits())):
         scope, axes = rule.scope(step.scores, step.belief)
-        posterior = on_axes(listener._table(scope).marginal("world").log, axes, "listener")[0, step.said]
+        posterior = on_axes(table_of(listener, scope).marginal("world").log, axes, "listener")[0, step.said]
         if posterior.isneginf().all():
             raise ImpossibleError(
                 f"The speaker would never say {model.decode(symbols[: position + 1])!r} of any of these worlds."

@@ -1,0 +1,48 @@
+"""What a recursion with neural semantics is made of."""
+
+from __future__ import annotations
+
+from pragmatics.inference.level import Level
+from pragmatics.inference.scope import bottom_up
+from pragmatics.inference.semantics import Neural, SpeakerNetwork
+
+
+class Anatomy:
+    """The parts of the recursion below ``top``.
+
+    Attributes:
+        levels: its listeners and speakers, from the bottom up.
+        speakers: its pragmatic speakers.
+        networks: its neural semantics. The network that proposes utterances comes first.
+        for_target: the networks whose scores matter only for the target.
+    """
+
+    def __init__(self, top: Level) -> None:
+        nodes = bottom_up([top])
+        self.top = top
+        self.levels = [node for node in nodes if isinstance(node, Level)]
+        self.speakers = [level for level in self.levels if level._addressee() is not None]
+        self.networks = sorted((node for node in nodes if isinstance(node, Neural)), key=self._unfitness_to_propose)
+        if not self.networks:
+            raise ValueError("This agent has no neural semantics. For a lexicon, use .table().")
+        self.for_target = set(self.networks) - set(bottom_up(top._needed_in_every_world()))
+
+    def _unfitness_to_propose(self, network: Neural) -> tuple[bool, bool]:
+        describes_worlds = isinstance(network, SpeakerNetwork) and not network.ignores_worlds
+        return not describes_worlds, network is not self.top._voice()
+
+    @property
+    def proposal(self) -> SpeakerNetwork:
+        """The literal speaker from which utterances are drawn."""
+        for network in self.networks:
+            if isinstance(network, SpeakerNetwork):
+                return network
+        raise ValueError("Nothing proposes utterances. Give the Speaker a literal speaker as its prior.")
+
+    def require_one_level(self, what: str) -> None:
+        """Refuse a recursion in which the weight of an utterance depends on the other utterances."""
+        if len(self.speakers) > 1 or not all(speaker._weighs_each_alone() for speaker in self.speakers):
+            raise ValueError(
+                f"{what} is for a speaker at depth 1 with a finite alpha. A deeper speaker needs normalisers over the "
+                "whole language: use Importance(), which estimates them."
+            )

@@ -1,0 +1,165 @@
+"""Running a search over many games, and what the speaker then returns: its choice, and the distribution behind it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from pragmatics.errors import ImpossibleError
+from pragmatics.games import Games, chunks
+from pragmatics.inference.candidates import Outcome
+from pragmatics.inference.draws import seeds_of_chunk
+from pragmatics.inference.level import Level
+from pragmatics.inference.method import Method
+from pragmatics.inference.neural_speaker import NeuralSpeaker
+from pragmatics.runtime import distributed
+from pragmatics.tables import logspace
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Who spoke, in which games and by which search, and the symbols of what was said in each."""
+
+    speaker: Level
+    games: Games
+    method: Method
+    symbols: Sequence[Sequence[int]]
+
+
+@dataclass(frozen=True)
+class Description:
+    """A speaker's answer in one game.
+
+    Attributes:
+        utterance: the likeliest candidate.
+        candidates: a row for each, best first. ``probability`` is the speaker's, among these candidates.
+            ``speaker_score`` is log S0(u | target), and ``listener_score`` is log L(target | u).
+        ess: the effective sample size, for importance sampling and SMC.
+    """
+
+    utterance: str
+    candidates: pd.DataFrame = field(repr=False)
+    ess: float | None
+    _source: Origin = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.utterance
+
+    def trace(self) -> pd.DataFrame:
+        """How a step-by-step speaker came to say this, with a row for each symbol.
+
+        ``literal`` and ``pragmatic`` are its probabilities under S0 and under the speaker, and ``shift`` is the log of
+        their ratio. ``runners_up`` lists the speaker's next best ``(symbol, probability)``. ``listener_0``,
+        ``listener_1``... hold L0's posterior given the text so far, and ``belief_0``... the carried belief.
+        """
+        origin = self._source
+        return origin.method._trace(NeuralSpeaker(origin.speaker), origin.games, origin.symbols[0])
+
+
+def origin_of(description: Description) -> Origin:
+    """How a description came about."""
+    return description._source
+
+
+@dataclass(frozen=True)
+class Descriptions:
+    """A speaker's answers in many games. Indexing gives one :class:`Description`.
+
+    Attributes:
+        utterances: the likeliest candidate of each game.
+        candidates: as in :class:`Description`, with the column ``game``.
+        ess: the effective sample size of each game, for importance sampling and SMC.
+    """
+
+    utterances: list[str] = field(repr=False)
+    candidates: pd.DataFrame
+    ess: np.ndarray | None
+    _source: Origin = field(repr=False)
+
+    def __len__(self) -> int:
+        return len(self.utterances)
+
+    def __iter__(self) -> Iterator[Description]:
+        return (self[game] for game in range(len(self)))
+
+    def __getitem__(self, game: int) -> Description:
+        game = range(len(self))[game]
+        start, stop = self.candidates["game"].searchsorted([game, game + 1])
+        candidates = self.candidates.iloc[start:stop].drop(columns="game").reset_index(drop=True)
+        ess = None if self.ess is None else float(self.ess[game])
+        whole = self._source
+        origin = Origin(whole.speaker, whole.games[[game]], whole.method, [whole.symbols[game]])
+        return Description(self.utterances[game], candidates, ess, origin)
+
+
+def describe(agent: Level, games: Games, method: Method, seed: int) -> Descriptions:
+    """Search in chunks that bound the memory. The result is the same however many processes share the chunks."""
+    speaker = NeuralSpeaker(agent)
+
+    @torch.no_grad()
+    def run(numbers: Tensor) -> tuple[pd.DataFrame, list[list[int]], Tensor | None]:
+        outcome = method.run(speaker, games[numbers], seeds_of_chunk(numbers, seed))
+        _require_outcome(outcome, method, len(numbers))
+        return _frame(outcome, numbers), _winning_symbols(outcome), None if outcome.ess is None else outcome.ess.cpu()
+
+    at_once = speaker._anatomy.networks[0].batch_rows
+    parts = chunks(games, lambda worlds: at_once // method.rows(speaker, worlds))
+    frames, winners, sizes = zip(*distributed.share(run, parts, "Describing"), strict=True)
+    candidates = pd.concat(frames).sort_values("game", kind="stable", ignore_index=True)
+    best = candidates.drop_duplicates("game")
+    if failed := sorted(set(range(len(games))) - set(best.loc[best["probability"] > 0, "game"])):
+        where = f" of game {failed[0]}" if len(games) > 1 else ""
+        raise ImpossibleError(
+            f"Every candidate utterance is impossible for the target{where}. Try more samples, or a wider beam."
+        )
+    order = torch.cat(parts).argsort().tolist()
+    symbols = [row for part in winners for row in part]
+    ess = None if sizes[0] is None else torch.cat(sizes).numpy()[order]
+    origin = Origin(agent, games, method, [symbols[place] for place in order])
+    return Descriptions(best["utterance"].tolist(), candidates, ess, origin)
+
+
+def _require_outcome(outcome: Outcome, method: Method, games: int) -> None:
+    name = type(method).__name__
+    if not isinstance(outcome, Outcome):
+        raise TypeError(f"{name}.run must return an Outcome, as speaker.weigh does, not {type(outcome).__name__}.")
+    shape = (games, outcome.candidates.slots.shape[1])
+    for key, numbers in {
+        "slots": outcome.candidates.slots,
+        "log_weights": outcome.log_weights,
+        **outcome.columns,
+    }.items():
+        if numbers.shape != shape:
+            raise ValueError(f"The {key} of {name} must be (game, slot), which is {shape}, not {tuple(numbers.shape)}.")
+    if not (_log_weights(outcome) < torch.inf).all():
+        raise ValueError(f"The log_weights of {name} are NaN or inf.")
+
+
+def _log_weights(outcome: Outcome) -> Tensor:
+    return outcome.log_weights.cpu().masked_fill(outcome.candidates.slots < 0, logspace.IMPOSSIBLE)
+
+
+def _frame(outcome: Outcome, numbers: Tensor) -> pd.DataFrame:
+    """A row for each candidate, the best of each game first. ``numbers`` are those of the games."""
+    slots = outcome.candidates.slots
+    log_probs = logspace.normalise(_log_weights(outcome), (-1,))
+    order = log_probs.argsort(dim=1, descending=True, stable=True)
+    real = slots.gather(1, order) >= 0
+    columns = {"game": numbers.unsqueeze(1).expand_as(slots), "utterance": slots, "probability": log_probs.exp()}
+    data = {name: each.cpu().gather(1, order)[real].numpy() for name, each in {**columns, **outcome.columns}.items()}
+    texts = np.array(outcome.candidates.texts, dtype=object)
+    return pd.DataFrame(data | {"utterance": texts[data["utterance"]]})
+
+
+def _winning_symbols(outcome: Outcome) -> list[list[int]]:
+    """The symbols of each game's best candidate with its end symbol, if a network said it."""
+    candidates = outcome.candidates
+    if candidates._author is None or candidates._tokens is None:
+        return [[] for _ in candidates.slots]
+    best = candidates.slots.gather(1, _log_weights(outcome).argmax(1, keepdim=True)).flatten()
+    return [row[: row.index(candidates._author.network.end) + 1] for row in candidates._tokens.cpu()[best].tolist()]

@@ -1,0 +1,66 @@
+"""All that inference knows of an agent."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pragmatics.inference.kernel import Scaled, ScaledTable
+from pragmatics.inference.scope import Node, Scope
+from pragmatics.tables.table import Table
+from pragmatics.tables.values import Values
+
+CHOOSES = {"listener": "world", "speaker": "utterance"}
+GIVEN = {"listener": "utterance", "speaker": "world"}
+
+
+class Level(Node):
+    """A listener or a speaker in a recursion. Beside what every :class:`Node` has, it answers these questions."""
+
+    role: str
+
+    def _addressee(self) -> Level | None:
+        """For a pragmatic speaker, the listener that it addresses."""
+        return None
+
+    def _voice(self) -> Node | None:
+        """The semantics of the literal speaker that this is, or has as its prior."""
+        return None
+
+    def _inverted(self) -> Node | None:
+        """The semantics of the literal speaker that this listener inverts."""
+        return None
+
+    def _needed_in_every_world(self) -> Sequence[Node]:
+        """What must be known for the distractors too, to choose for the target."""
+        return self._inputs()
+
+    def _weighs_each_alone(self) -> bool:
+        """Whether :meth:`_log_weights` gives an utterance its weight without regard to the other utterances."""
+        return False
+
+    def _log_weights(self, scope: Scope) -> Values:
+        """The unnormalised log weight of each choice."""
+        return scope.log(self)
+
+    def _require_stepwise(self) -> None:
+        """Refuse what has no meaning for a single symbol."""
+
+    def _by_success_alone(self) -> Level:
+        """The speaker who cares only for the literal listener's success on a whole utterance."""
+        raise NotImplementedError
+
+
+def table_of(level: Level, scope: Scope) -> Table:
+    """The distribution of a level's choice."""
+    result = scope.result(level)
+    if isinstance(result, Scaled):
+        return ScaledTable(result, CHOOSES[level.role])
+    return result if isinstance(result, Table) else Table(result, [CHOOSES[level.role]])
+
+
+def tables(levels: Sequence[Level], scope: Scope) -> list[Table]:
+    """The tables of several levels, which share what they have in common."""
+    scope.evaluate(levels)
+    for level in levels:
+        scope.warn_if_imprecise(level)
+    return [table_of(level, scope) for level in levels]

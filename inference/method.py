@@ -1,0 +1,36 @@
+"""What a way to search is."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import pandas as pd
+
+from pragmatics.games import Games
+from pragmatics.inference.candidates import Outcome
+from pragmatics.inference.draws import Seeds
+from pragmatics.inference.neural_speaker import NeuralSpeaker
+
+
+class Method(ABC):
+    """A way for a neural speaker to cover its utterances: the options and the algorithm together."""
+
+    @abstractmethod
+    def run(self, speaker: NeuralSpeaker, games: Games, seeds: Seeds) -> Outcome:
+        """Candidates for the target of each game, and their weights. The games are of one size, and fit in memory."""
+
+    def rows(self, speaker: NeuralSpeaker, worlds: int) -> int:
+        """About how many rows of the literal speaker one game takes at once. It decides how many games run together."""
+        return worlds
+
+    def _trace(self, speaker: NeuralSpeaker, games: Games, symbols: Sequence[int]) -> pd.DataFrame:
+        raise ValueError(
+            "Only a step-by-step speaker has a trace. Describe with Greedy(), Beam(), Ancestral() or SMC()."
+        )
+
+
+def require_count(name: str, value: int) -> None:
+    """Refuse a number of samples or the like that is not 1 or more."""
+    if not isinstance(value, int) or value < 1:
+        raise ValueError(f"{name} must be a whole number of at least 1, not {value}.")

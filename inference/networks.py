@@ -1,0 +1,80 @@
+"""What inference asks of a network. :func:`check_network` tests whether one keeps to it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Protocol, runtime_checkable
+
+from torch import Tensor
+
+Worlds = Any
+"""The referents that a network is given: their features ``(referent, feature)``, or a list of them as they are."""
+
+State = Any
+"""What an autoregressive model remembers. Inference only hands it back."""
+
+
+@runtime_checkable
+class Autoregressive(Protocol):
+    """All that inference needs of a literal speaker S0. For what else it may have, see docs/extending.md.
+
+    Attributes:
+        end: the symbol that ends an utterance.
+        max_length: after this many symbols, the utterance ends with probability one.
+    """
+
+    end: int
+    max_length: int
+
+    def start(self, worlds: Worlds) -> tuple[Tensor, State]:
+        """Log-probabilities ``(row, symbol)`` of the first symbol, with one row for each world, and the state."""
+
+    def step(self, state: State, symbols: Tensor) -> tuple[Tensor, State]:
+        """Log-probabilities ``(row, symbol)`` of what follows ``symbols``, and the new state."""
+
+    def select(self, state: State, rows: Tensor) -> State:
+        """The state of the given rows, which may repeat. The old state must stay usable."""
+
+    def encode(self, text: str) -> Sequence[int]:
+        """The symbols of ``text``, without the end symbol."""
+
+    def decode(self, symbols: Sequence[int]) -> str:
+        """The text that ``symbols`` spell."""
+
+
+class Symbols(Protocol):
+    """A network's vocabulary, such as :class:`pragmatics.models.Vocabulary`."""
+
+    def __len__(self) -> int: ...
+
+    def encode(self, texts: Sequence[str]) -> Tensor:
+        """Tokens ``(text, position)``, each row ended and padded by 0."""
+
+
+@dataclass(frozen=True)
+class Traits:
+    """The attributes that a network may have. Inference reads them here, and nowhere else.
+
+    Attributes:
+        vocabulary: its symbols. A listener that has one is given tokens, and any other is given texts.
+        features: the length of a speaker's feature vectors. With 0 it is a language model, and runs once for a game.
+        batch_rows: how many rows a speaker should take at once.
+        sees: whether a speaker's worlds are picture files.
+        scale: whether a listener of texts returns a ``"probability"`` or a ``"log"`` score.
+        prepare: called with all the texts and worlds before a listener of texts scores them game by game.
+    """
+
+    vocabulary: Symbols | None = None
+    features: int | None = None
+    batch_rows: int | None = None
+    sees: bool = False
+    scale: str | None = None
+    prepare: Callable[[Sequence[str], Worlds], None] | None = None
+
+    @classmethod
+    def of(cls, network: object) -> Traits:
+        """Those that ``network`` has, and the defaults for the rest."""
+        return cls(
+            **{field.name: getattr(network, field.name) for field in fields(cls) if hasattr(network, field.name)}
+        )

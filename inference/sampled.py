@@ -1,0 +1,73 @@
+"""The pragmatic speaker over utterances that are drawn whole from S0."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import pyro
+import torch
+
+from pragmatics.games import Games
+from pragmatics.inference import sequences
+from pragmatics.inference.anatomy import Anatomy
+from pragmatics.inference.candidates import Outcome, axes_of, bind, on_axes, said_by, unnormalised
+from pragmatics.inference.draws import Seeds
+from pragmatics.inference.level import Level
+from pragmatics.inference.method import Method, require_count
+from pragmatics.inference.neural_speaker import NeuralSpeaker
+from pragmatics.inference.scope import Scope
+from pragmatics.tables import logspace
+
+
+@dataclass(frozen=True)
+class Sampled(Method):
+    """Enumeration over the distinct utterances among ``samples`` draws from S0 (Andreas and Klein 2016)."""
+
+    samples: int = 100
+
+    def __post_init__(self) -> None:
+        require_count("samples", self.samples)
+
+    def rows(self, speaker: NeuralSpeaker, worlds: int) -> int:
+        return self.samples * (worlds if speaker.depth > 1 else 1)
+
+    def run(self, speaker: NeuralSpeaker, games: Games, seeds: Seeds) -> Outcome:
+        sample = speaker.draw(games, self.samples, seeds)
+        outcome = speaker.weigh(sample.candidates)
+        return replace(outcome, columns={**outcome.columns, "count": sample.counts, "first_draw": sample.first_draw})
+
+
+@dataclass(frozen=True)
+class Importance(Sampled):
+    """Self-normalised importance sampling, with S0 as the proposal. It converges to the exact speaker."""
+
+    def run(self, speaker: NeuralSpeaker, games: Games, seeds: Seeds) -> Outcome:
+        sample = speaker.draw(games, self.samples, seeds)
+        counts = sample.counts.double()
+        outcome = speaker.weigh(sample.candidates, counts.log() - logspace.finite_or_zero(sample.log_proposal))
+        probs = logspace.normalise(outcome.log_weights, (-1,)).exp().to(counts.device)
+        weight = probs / counts.clamp(min=1)  # That of one draw.
+        columns = {**outcome.columns, "count": sample.counts, "first_draw": sample.first_draw, "weight": weight}
+        return replace(outcome, columns=columns, ess=1 / (counts * weight**2).sum(1))
+
+
+def utterance_model(speaker: Level, game: Games) -> Callable[[], str]:
+    """See :meth:`Agent.utterance_model`."""
+    anatomy = Anatomy(speaker)
+    anatomy.require_one_level("A model of one utterance")
+    proposal = anatomy.proposal
+
+    def model() -> str:
+        if isinstance(proposal.network, torch.nn.Module):
+            pyro.module("speaker", proposal.network)
+        started = proposal.start(game, target_only=True)
+        tokens = pyro.sample("utterance", sequences.Utterances(started, started.rows[0, 0]))
+        said = said_by(proposal, game, tokens.view(1, -1), torch.zeros((1, 1), dtype=torch.long))
+        axes = axes_of(said)
+        scope = Scope(bind(anatomy, said, axes))
+        log_proposal = on_axes(scope.bound[proposal], axes)[0, 0, 0]
+        pyro.factor("utility", unnormalised(speaker, scope, axes)[0, 0] - log_proposal)
+        return said.texts[0]
+
+    return model

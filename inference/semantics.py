@@ -1,0 +1,215 @@
+"""The base of a recursion: a lexicon, or a network or function that scores utterances against worlds."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from pragmatics.errors import unknown
+from pragmatics.games import Games, distinct_referents
+from pragmatics.inference import sequences
+from pragmatics.inference.kernel import Scaled
+from pragmatics.inference.networks import Autoregressive, Traits, Worlds
+from pragmatics.inference.scope import Node, Result, Scope
+from pragmatics.inference.sequences import Started
+from pragmatics.lexicon import Lexicon, check_range, is_truth_table
+from pragmatics.runtime.devices import device_of
+from pragmatics.tables.indexing import pad
+from pragmatics.tables.table import log_weights
+from pragmatics.tables.values import Values
+
+Features = Callable[[Sequence[Any]], Tensor]
+"""From a list of referents to their features ``(referent, feature)``."""
+
+View = Callable[[Tensor], Tensor]
+"""From the features ``(game, world, feature)`` to a speaker's input for each world as the target."""
+
+_ROWS_AT_ONCE = 4096
+_SCORES_AT_ONCE = 2**22
+
+
+class Meaning(Node):
+    """A lexicon."""
+
+    def __init__(self, lexicon: Lexicon) -> None:
+        self.lexicon = lexicon
+
+    def __str__(self) -> str:
+        sizes = ", ".join(f"{len(labels.names):,} {axis}s" for axis, labels in self.lexicon.meaning.axes.items())
+        return f"a lexicon of {sizes}"
+
+    def _evaluate(self, scope: Scope) -> Result:
+        lexicon = self.lexicon
+        if lexicon.meaning.tensor.requires_grad and lexicon.scale != "log":
+            check_range(lexicon)  # An optimiser may have changed it in place.
+            return lexicon.meaning.log()
+        return Scaled.of(lexicon.meaning, lexicon.log) if scope.kernel and is_truth_table(lexicon) else lexicon.log
+
+
+class Neural(Node):
+    """Semantics whose scores depend on the game at hand, and are bound to it for each evaluation."""
+
+    ignores_worlds = False
+    batch_rows = _ROWS_AT_ONCE
+
+    def __init__(self, network: Any, features: Features | None) -> None:
+        self.network = network
+        self.features = features
+
+    def __str__(self) -> str:
+        return getattr(self.network, "__name__", type(self.network).__name__)
+
+    @property
+    def traits(self) -> Traits:
+        """What the network says of itself."""
+        return Traits.of(self.network)
+
+    def _evaluate(self, scope: Scope) -> Values:
+        if self not in scope.bound:
+            raise ValueError(
+                "This agent has neural semantics, so it has no table until it has a game. Use .describe(target, "
+                "distractors), .listen(utterance, worlds), or Alternatives(games, ...).bind(agent)."
+            )
+        return scope.bound[self]
+
+    def score(self, games: Games, texts: Sequence[str], slots: Tensor, target_only: bool = False) -> Tensor:
+        """Log scores ``(pair, world)``, for each game and slot that holds the number of a text, in row-major order.
+
+        With ``target_only``, it may leave out the other worlds.
+        """
+        raise NotImplementedError
+
+    def worlds(self, games: Games) -> tuple[Worlds, Tensor]:
+        """What the network takes for each distinct referent, and the place among those of each ``(game, world)``."""
+        referents, places = distinct_referents(games)
+        if self.features is not None and not isinstance(referents, Tensor):
+            referents = self.features(referents)
+        if isinstance(referents, Tensor) and isinstance(self.network, nn.Module):
+            if not referents.is_meta and not referents.isfinite().all():
+                raise ValueError("A referent's features are not all finite numbers.")
+            weight = next(self.network.parameters(), referents)
+            referents = referents.to(device_of(self.network), weight.dtype if referents.is_floating_point() else None)
+        return referents, places
+
+    def for_inference(self) -> Any:
+        """The network, with dropout off."""
+        return self.network.eval() if isinstance(self.network, nn.Module) and self.network.training else self.network
+
+
+class ListenerNetwork(Neural):
+    """A listener's network over tokens, or any function of ``(utterances, worlds)``."""
+
+    def __init__(self, network: Any, features: Features | None, scale: str | None) -> None:
+        super().__init__(network, features)
+        self.scale = scale or (self.traits.scale if self.traits.vocabulary is None else "log")
+        if self.scale is None:
+            raise ValueError(
+                "Say whether the scorer returns values from 0 to 1 (scale='probability') or scores (scale='log')."
+            )
+        if self.scale not in ("probability", "log"):
+            raise unknown("scale", scale, ["probability", "log"])
+
+    def score(self, games: Games, texts: Sequence[str], slots: Tensor, target_only: bool = False) -> Tensor:
+        if (vocabulary := self.traits.vocabulary) is None:
+            scores = self._score_texts(games, texts, slots)
+        else:
+            scores = self._score_tokens(games, vocabulary.encode(texts), slots)
+        if self.scale == "probability":
+            return log_weights(Values(scores), "scorer's values").tensor
+        if not (scores < torch.inf).all():
+            raise ValueError("The scorer returned NaN or inf.")
+        return scores
+
+    def _score_tokens(self, games: Games, tokens: Tensor, slots: Tensor) -> Tensor:
+        network = self.for_inference()
+        worlds, places = self.worlds(games)
+        game = (slots >= 0).nonzero()[:, 0].cpu()
+        text = slots[slots >= 0].cpu()
+        lengths = (tokens != 0).sum(1)[text]
+        order = lengths.argsort()  # Like lengths share a batch, so that little of it is padding.
+        parts = []
+        for pairs in order.split(_ROWS_AT_ONCE):
+            said = tokens[text[pairs], : int(lengths[pairs[-1]]) + 1]
+            parts.append(network(said.to(worlds.device), worlds[places[game[pairs]]]))
+        return torch.cat(parts)[order.argsort()].double()
+
+    def _score_texts(self, games: Games, texts: Sequence[str], slots: Tensor) -> Tensor:
+        network = self.for_inference()
+        worlds, places = self.worlds(games)
+        if (prepare := self.traits.prepare) is not None:
+            prepare(texts, worlds)
+        parts = []
+        for own_slots, own_places in zip(slots.tolist(), places.tolist(), strict=True):
+            utterances = [texts[slot] for slot in own_slots if slot >= 0]
+            referents = worlds[own_places] if isinstance(worlds, Tensor) else [worlds[each] for each in own_places]
+            parts.append(_as_scores(network(utterances, referents), len(utterances), len(own_places)))
+        return torch.cat(parts)
+
+
+def _as_scores(result: Any, utterances: int, worlds: int) -> Tensor:
+    scores = result.double() if isinstance(result, Tensor) else torch.from_numpy(np.array(result, dtype=np.float64))
+    if scores.shape != (utterances, worlds):
+        raise ValueError(
+            f"The scorer must return {utterances} utterances x {worlds} worlds, not {tuple(scores.shape)}."
+        )
+    return scores
+
+
+class SpeakerNetwork(Neural):
+    """An autoregressive speaker's network."""
+
+    network: Autoregressive
+
+    def __init__(self, network: Autoregressive, features: Features | None, view: View | None) -> None:
+        super().__init__(network, features)
+        self.view = view
+        self.ignores_worlds = self.traits.features == 0
+
+    @property
+    def batch_rows(self) -> int:  # type: ignore[override]
+        """How many rows the network should take at once."""
+        symbols = len(self.traits.vocabulary or [None])
+        return self.traits.batch_rows or min(_ROWS_AT_ONCE, _SCORES_AT_ONCE // symbols)
+
+    def start(self, games: Games, target_only: bool = False) -> Started:
+        """The network after reading each referent once."""
+        if (target_only or self.ignores_worlds) and self.view is None:
+            games = Games(games.referents, games.worlds[:, :1])
+        worlds, places = self.worlds(games)
+        if self.view is not None:
+            viewed = self.view(worlds[places])[:, : 1 if target_only else None]
+            worlds = viewed.flatten(0, 1)
+            places = torch.arange(len(worlds)).view(viewed.shape[:2])
+        log_probs, state = self.for_inference().start(worlds)
+        return Started(self.network, log_probs, state, places.to(log_probs.device))
+
+    def score(self, games: Games, texts: Sequence[str], slots: Tensor, target_only: bool = False) -> Tensor:
+        tokens = pad([self.network.encode(text) for text in texts], self.network.end)
+        scores = self.score_tokens(games, tokens, slots, target_only)
+        if (vocabulary := self.traits.vocabulary) is None:
+            return scores
+        # An utterance with no known symbol is as unlikely as one random symbol, whatever the world.
+        is_unknown = tokens[slots[slots >= 0], :1] == self.network.end
+        return scores.masked_fill(is_unknown.to(scores.device), -math.log(len(vocabulary)))
+
+    def score_tokens(self, games: Games, tokens: Tensor, slots: Tensor, target_only: bool = False) -> Tensor:
+        """As :meth:`score`, for utterances that are already ``tokens (text, position)``."""
+        started = self.start(games, target_only)
+        rows = started.rows[(slots >= 0).nonzero()[:, 0]]
+        said = tokens[slots[slots >= 0]].to(rows.device)
+        worlds = rows.shape[1]
+        at_once = max(1, self.batch_rows // worlds)
+        parts = [
+            sequences.score(started, own_rows.flatten(), own_tokens.repeat_interleave(worlds, 0))
+            for own_rows, own_tokens in zip(rows.split(at_once), said.split(at_once), strict=True)
+        ]
+        return torch.cat(parts).view_as(rows)
+
+    def decode(self, tokens: Tensor) -> list[str]:
+        """The text of each row of ``tokens``, up to its end symbol."""
+        return [self.network.decode(row[: row.index(self.network.end)]) for row in tokens.tolist()]

@@ -1,0 +1,222 @@
+"""The searches that speak one symbol at a time."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
+import pyro
+import torch
+from torch import Tensor
+
+from pragmatics.games import Games
+from pragmatics.inference.anatomy import Anatomy
+from pragmatics.inference.candidates import Outcome, said_by
+from pragmatics.inference.draws import Seeds
+from pragmatics.inference.enumeration import Choice
+from pragmatics.inference.level import Level
+from pragmatics.inference.method import Method, require_count
+from pragmatics.inference.neural_speaker import NeuralSpeaker
+from pragmatics.inference.semantics import Neural
+from pragmatics.inference.stepwise.rule import StepRule, require_belief
+from pragmatics.inference.stepwise.search import Hypotheses, Limits, Potential, search
+from pragmatics.inference.stepwise.strategies import Draw, KeepBest, Resample, Strategy
+from pragmatics.inference.stepwise.trace import trace
+from pragmatics.inference.support import Support
+from pragmatics.tables import logspace
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stepwise(Method):
+    """RSA one symbol at a time (Cohn-Gordon, Goodman and Potts 2018). A subclass writes :meth:`strategy`.
+
+    Attributes:
+        belief: how the belief b over worlds is carried past the symbol u. ``"literal"``: b(w) S0(u | w), the
+            posterior of L0. ``"speaker"``: b(w) S(u | w), as in the authors' code. ``"printed"``: b(w) S0(u | w)^2,
+            their equation 5. ``"flat"``: it is not carried.
+        trust: the power to which that evidence is raised. Below 1, the belief moves more slowly, so the speaker stays
+            informative after its own listener is convinced, which helps with other listeners.
+        candidates: consider only this many symbols, those likeliest under S0 for the target.
+        plausibility: and only those with at least this share of the likeliest one's probability.
+    """
+
+    belief: str = "literal"
+    trust: float = 1.0
+    candidates: int | None = None
+    plausibility: float = 0.0
+
+    def __post_init__(self) -> None:
+        require_belief(self.belief)
+        if not 0 < self.trust <= 1 or (self.belief == "flat" and self.trust != 1):
+            raise ValueError(
+                f"trust must be above 0 and at most 1, and has no effect on a flat belief. It is {self.trust}."
+            )
+        if not 0 <= self.plausibility <= 1:
+            raise ValueError(f"plausibility must be from 0 to 1, not {self.plausibility}.")
+        if self.candidates is not None:
+            require_count("candidates", self.candidates)
+
+    @abstractmethod
+    def strategy(self, seeds: Seeds, potential: Potential) -> Strategy:
+        """What to keep at each step. ``potential`` gives the whole-utterance speaker's log weight of each prefix."""
+
+    @property
+    def hypotheses(self) -> int:
+        """How many the strategy keeps."""
+        return 1
+
+    def rows(self, speaker: NeuralSpeaker, worlds: int) -> int:
+        return self.hypotheses * (worlds if speaker.depth else 1)
+
+    def run(self, speaker: NeuralSpeaker, games: Games, seeds: Seeds) -> Outcome:
+        rule = self._rule(speaker._anatomy)
+        strategy = self.strategy(seeds, rule.potential)
+        found = search(rule.start(games), rule, strategy.keep, Limits(self.candidates, self.plausibility))
+        return _merged(found, games, rule, strategy)
+
+    def _rule(self, anatomy: Anatomy) -> StepRule:
+        return StepRule(anatomy.top, anatomy, self.belief, self.trust)
+
+    def _trace(self, speaker: NeuralSpeaker, games: Games, symbols: Sequence[int]) -> pd.DataFrame:
+        return trace(self._rule(speaker._anatomy), games, symbols, Limits(self.candidates, self.plausibility))
+
+
+@dataclass(frozen=True)
+class Greedy(Stepwise):
+    """The likeliest symbol at each step."""
+
+    def strategy(self, seeds: Seeds, potential: Potential) -> Strategy:
+        return KeepBest(1)
+
+
+@dataclass(frozen=True)
+class Beam(Stepwise):
+    """Beam search, ranked by ``log probability / length ** length_penalty``.
+
+    ``rerank=True`` picks from the finished beam by the whole-utterance listener. Any speaker may pick instead.
+
+    With ``normalise=False``, a symbol scores its log prior plus alpha times what it adds to the utility, and is not
+    normalised against the other symbols. At depth 1 with the literal belief, those scores add up to the log weight
+    of the whole-utterance S1, so the beam searches for that speaker's best utterance.
+    """
+
+    width: int = 10
+    length_penalty: float = 0.0
+    rerank: bool | Level = False
+    normalise: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_count("width", self.width)
+
+    @property
+    def hypotheses(self) -> int:
+        return self.width
+
+    def strategy(self, seeds: Seeds, potential: Potential) -> Strategy:
+        return KeepBest(self.width, self.length_penalty)
+
+    def run(self, speaker: NeuralSpeaker, games: Games, seeds: Seeds) -> Outcome:
+        return _reranked(super().run(speaker, games, seeds), speaker, self.rerank)
+
+    def _rule(self, anatomy: Anatomy) -> StepRule:
+        return StepRule(anatomy.top, anatomy, self.belief, self.trust, self.normalise)
+
+
+@dataclass(frozen=True)
+class Ancestral(Stepwise):
+    """Draws from the step-by-step speaker. ``rerank`` is as for :class:`Beam`."""
+
+    samples: int = 1
+    rerank: bool | Level = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_count("samples", self.samples)
+
+    @property
+    def hypotheses(self) -> int:
+        return self.samples
+
+    def strategy(self, seeds: Seeds, potential: Potential) -> Strategy:
+        return Draw(self.samples, seeds)
+
+    def run(self, speaker: NeuralSpeaker, games: Games, seeds: Seeds) -> Outcome:
+        return _reranked(super().run(speaker, games, seeds), speaker, self.rerank)
+
+
+@dataclass(frozen=True)
+class SMC(Stepwise):
+    """Sequential Monte Carlo towards the whole-utterance S1, with the step-by-step speaker as the proposal.
+
+    The particles estimate a distribution. Where they all differ, the heaviest is no more than a draw from it, so
+    for the best utterance pass the speaker itself as ``rerank``, which is as for :class:`Beam`.
+    """
+
+    particles: int = 32
+    rerank: bool | Level = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_count("particles", self.particles)
+
+    @property
+    def hypotheses(self) -> int:
+        return self.particles
+
+    def strategy(self, seeds: Seeds, potential: Potential) -> Strategy:
+        return Resample(self.particles, seeds, potential)
+
+    def run(self, speaker: NeuralSpeaker, games: Games, seeds: Seeds) -> Outcome:
+        speaker._anatomy.require_one_level("SMC")
+        return _reranked(super().run(speaker, games, seeds), speaker, self.rerank)
+
+
+def _merged(found: Hypotheses, games: Games, rule: StepRule, strategy: Strategy) -> Outcome:
+    """The finished hypotheses as candidates. Those that are the same utterance become one."""
+    is_possible = found.score > logspace.IMPOSSIBLE
+    support = Support.of(found.tokens, is_possible)
+    literal = [each.take_along_dim(support.first.unsqueeze(-1), 1) for each in found.literal]
+    known: dict[Neural, Tensor] = {
+        network: scores
+        for network, scores in zip(rule.networks, literal, strict=True)
+        if scores.shape[-1] == games.worlds.shape[1]
+    }
+    candidates = replace(said_by(rule.networks[0], games, support.tokens, support.slots), _known=known)
+    columns = {
+        "speaker_score": literal[0][..., 0],
+        "stepwise_score": found.score.gather(1, support.first),
+        "count": support.counts,
+    }
+    if rule.anatomy.speakers:
+        columns["listener_score"] = logspace.normalise(literal[rule.inverted], (-1,))[..., 0]
+    weights = strategy.log_weights(found).masked_fill(~is_possible, logspace.IMPOSSIBLE)
+    summed = logspace.group_logsumexp(weights, support.drawn, support.slots.shape[1])
+    return Outcome(candidates, summed, columns, strategy.ess(found))
+
+
+def _reranked(outcome: Outcome, speaker: NeuralSpeaker, rerank: bool | Level) -> Outcome:
+    if not rerank:
+        return outcome
+    chooser = speaker._anatomy.top._by_success_alone() if rerank is True else rerank
+    if not isinstance(chooser, Level) or chooser.role != "speaker":
+        raise TypeError(f"rerank must be True or a speaker, as in Speaker(listener), not a {type(rerank).__name__}.")
+    weighed = NeuralSpeaker(chooser).weigh(outcome.candidates)
+    return replace(weighed, columns={**outcome.columns, **weighed.columns})
+
+
+def stepwise_model(speaker: Level, game: Games, belief: str) -> Callable[[], str]:
+    """See :meth:`Agent.stepwise_model`."""
+    rule = StepRule(speaker, Anatomy(speaker), belief)
+
+    def site(hypotheses: Hypotheses, log_probs: Tensor, symbols: Tensor) -> tuple[Tensor, Tensor]:
+        symbol = pyro.sample(f"symbol_{hypotheses.tokens.shape[-1]}", Choice(log_probs[0, 0], "symbol")).view(1, 1)
+        return torch.zeros_like(symbol), symbol
+
+    def model() -> str:
+        found = search(rule.start(game), rule, site, Limits())
+        return rule.networks[0].decode(found.tokens[0])[0]
+
+    return model

@@ -1,0 +1,110 @@
+"""What a step-by-step search keeps at each step: the best, a draw, or resampled particles."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from pragmatics.inference.draws import Seeds, never_empty, pick, systematic
+from pragmatics.inference.stepwise.search import Hypotheses, Potential
+from pragmatics.tables import logspace
+from pragmatics.tables.logspace import IMPOSSIBLE
+
+
+class Strategy(ABC):
+    """What to keep at each step, and what the finished hypotheses weigh."""
+
+    @abstractmethod
+    def keep(self, hypotheses: Hypotheses, log_probs: Tensor, symbols: Tensor) -> tuple[Tensor, Tensor]:
+        """The parent and the candidate ``(game, new hypothesis)`` of each hypothesis to keep.
+
+        Args:
+            hypotheses: what has been said so far. At the first step each game has one, which is empty.
+            log_probs: ``(game, hypothesis, candidate)``, the speaker's scores for what comes next. A hypothesis that
+                has ended has one possible candidate, with a score of 0.
+            symbols: the symbol that each candidate is.
+        """
+
+    @abstractmethod
+    def log_weights(self, hypotheses: Hypotheses) -> Tensor:
+        """``(game, hypothesis)``. Those of the hypotheses that are the same utterance are summed."""
+
+    def ess(self, hypotheses: Hypotheses) -> Tensor | None:
+        """Each game's effective sample size, if the hypotheses are an importance sample."""
+        return None
+
+
+@dataclass(frozen=True)
+class KeepBest(Strategy):
+    """Beam search: keep the ``width`` best by ``score / length ** length_penalty``. Width 1 is greedy."""
+
+    width: int
+    length_penalty: float = 0.0
+
+    def keep(self, hypotheses: Hypotheses, log_probs: Tensor, symbols: Tensor) -> tuple[Tensor, Tensor]:
+        lengths = (hypotheses.length + ~hypotheses.done).unsqueeze(-1)
+        ranks = self._rank(hypotheses.score.unsqueeze(-1) + log_probs, lengths).flatten(1)
+        best = ranks.topk(min(self.width, ranks.shape[1])).indices
+        return best // log_probs.shape[2], best % log_probs.shape[2]
+
+    def log_weights(self, hypotheses: Hypotheses) -> Tensor:
+        return self._rank(hypotheses.score, hypotheses.length)
+
+    def _rank(self, scores: Tensor, lengths: Tensor) -> Tensor:
+        return scores / lengths.double() ** self.length_penalty
+
+
+class Draw(Strategy):
+    """Sampling: each of ``width`` hypotheses draws its next symbol, in proportion to the scores."""
+
+    def __init__(self, width: int, seeds: Seeds) -> None:
+        self.width = width
+        self.seeds = seeds
+
+    def keep(self, hypotheses: Hypotheses, log_probs: Tensor, symbols: Tensor) -> tuple[Tensor, Tensor]:
+        parent = self._parents(hypotheses)
+        game = torch.arange(len(parent), device=parent.device).unsqueeze(1)
+        options = never_empty(log_probs.flatten(0, 1))
+        return parent, pick(options, game * log_probs.shape[1] + parent, self.seeds.uniform(self.width, parent.device))
+
+    def log_weights(self, hypotheses: Hypotheses) -> Tensor:
+        return logspace.possible(hypotheses.score)
+
+    def _parents(self, hypotheses: Hypotheses) -> Tensor:
+        games, width = hypotheses.score.shape
+        return (torch.arange(self.width, device=hypotheses.score.device) % width).expand(games, -1)
+
+
+class Resample(Draw):
+    """Sequential Monte Carlo, with the step-by-step speaker as the proposal.
+
+    ``potential`` gives the unnormalised log target ``(game, hypothesis)`` of each prefix. A particle's weight is its
+    potential over its proposal probability. Where the effective sample size falls below half, a game's particles are
+    resampled systematically.
+    """
+
+    def __init__(self, width: int, seeds: Seeds, potential: Potential) -> None:
+        super().__init__(width, seeds)
+        self.potential = potential
+        self._spent: Tensor | float = 0.0
+
+    def log_weights(self, hypotheses: Hypotheses) -> Tensor:
+        weights = self.potential(hypotheses) - hypotheses.score - self._spent
+        return weights.masked_fill(hypotheses.score.isneginf(), IMPOSSIBLE)
+
+    def ess(self, hypotheses: Hypotheses) -> Tensor:
+        return logspace.effective_sample_size(self.log_weights(hypotheses))
+
+    def _parents(self, hypotheses: Hypotheses) -> Tensor:
+        kept = super()._parents(hypotheses)
+        if hypotheses.tokens.shape[-1] == 0:
+            return kept
+        weights = self.log_weights(hypotheses)
+        drawn = systematic(weights, self.seeds.uniform(1, kept.device), self.width)
+        is_degenerate = (logspace.effective_sample_size(weights) < self.width / 2).unsqueeze(1)
+        # What a resampled particle has earned so far is spent: it goes on with weight one.
+        self._spent = torch.where(is_degenerate, (weights + self._spent).gather(1, drawn), self._spent)
+        return torch.where(is_degenerate, drawn, kept)

@@ -1,0 +1,127 @@
+"""The speakers of a run or a pretrained model, with another depth, alpha or search."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from pragmatics.agents.agent import Agent
+from pragmatics.agents.listeners import Listener, LiteralListener
+from pragmatics.agents.speakers import Speaker, shared_utility
+from pragmatics.captions import pretrained_speakers
+from pragmatics.errors import unknown
+from pragmatics.inference.sampled import Importance, Sampled
+from pragmatics.inference.stepwise.methods import SMC, Ancestral, Beam, Greedy, Stepwise
+from pragmatics.models.hub import model_folder
+from pragmatics.runs.run import load
+
+Search = Sampled | Greedy | Beam | Ancestral | SMC
+
+_SEARCHES: dict[str, type[Search]] = {
+    kind.__name__.lower(): kind for kind in (Sampled, Importance, Greedy, Beam, Ancestral, SMC)
+}
+_SIZES = {Sampled: "samples", Importance: "samples", Beam: "width", Ancestral: "samples", SMC: "particles"}
+_NOT_INHERITED: dict[type[Search], str] = {Ancestral: "samples", SMC: "rerank"}
+_STEPWISE_ALPHA = 3.0
+
+
+def speakers_of(
+    model: str | Path | None = None,
+    *,
+    alpha: float | None = None,
+    depth: int = 1,
+    search: str | None = None,
+    samples: int | None = None,
+    belief: str | None = None,
+    group: int = 1,
+    traced: bool = False,
+    instruction: str | None = None,
+    device: str | torch.device | None = None,
+) -> dict[str, Agent]:
+    """The ``literal`` and ``pragmatic`` speakers that ``pragmatics describe`` uses.
+
+    Args:
+        model: a run, or a Hugging Face model by name or folder. By default SmolVLM.
+        alpha, depth: the pragmatic speaker's. It keeps its own alpha, and whatever else is not given.
+        search: ``"sampled"``, ``"importance"``, ``"greedy"``, ``"beam"``, ``"ancestral"`` or ``"smc"``.
+        samples: the number of samples, beams or particles.
+        belief: as for :class:`Beam`.
+        group: say what the first so many referents share.
+        traced: search step by step, as :func:`write_report` needs.
+        instruction: what a Hugging Face model is asked.
+    """
+    if search is not None and search not in _SEARCHES:
+        raise unknown("search", search, _SEARCHES)
+    if depth < 1:
+        raise ValueError(f"The pragmatic speaker's depth must be at least 1, not {depth}.")
+    if traced and search is not None and not issubclass(_SEARCHES[search], Stepwise):
+        raise ValueError("A report needs a step-by-step search: greedy, beam, ancestral or smc.")
+    speakers = _own_speakers(model, instruction, device)
+    default = speakers["pragmatic"]
+    assert isinstance(default, Speaker) and isinstance(default.method, Search)
+    if search is None and isinstance(default.method, Sampled) and (traced or belief):
+        search = "beam"
+    method = _changed_search(default.method, search, samples, belief)
+    return {"literal": speakers["literal"], "pragmatic": _changed_speaker(default, method, alpha, depth, group)}
+
+
+def _own_speakers(
+    model: str | Path | None, instruction: str | None, device: str | torch.device | None
+) -> dict[str, Agent]:
+    if model is None:
+        return pretrained_speakers(instruction=instruction, device=device)
+    path = Path(model)
+    is_hub_name = re.fullmatch(r"[\w-][\w.-]*/[\w.-]+", str(model)) and not path.parent.exists()
+    if is_hub_name or (path / "config.json").exists():
+        return pretrained_speakers(model_folder(model), instruction=instruction, device=device)
+    if instruction is not None:
+        raise ValueError("An instruction is for a Hugging Face model, not for a run.")
+    return load(path, device=device).speakers
+
+
+def _changed_search(own: Search, name: str | None, size: int | None, belief: str | None) -> Search:
+    """The named search, with those settings of the speaker's ``own`` that it has too."""
+    kind = type(own) if name is None else _SEARCHES[name]
+    inherited = {each.name for each in fields(kind)} - {_NOT_INHERITED.get(kind)}
+    settings: dict[str, Any] = {key: value for key, value in vars(own).items() if key in inherited}
+    if size is not None:
+        if kind not in _SIZES:
+            raise ValueError(f"samples has no effect with the search '{kind.__name__.lower()}'.")
+        settings[_SIZES[kind]] = size
+    if belief is not None:
+        if not issubclass(kind, Stepwise):
+            raise ValueError(f"belief has no effect with the search '{kind.__name__.lower()}'.")
+        settings["belief"] = belief
+    if belief == "flat":
+        settings.pop("trust", None)
+    changed = {each.name for each in fields(own) if getattr(own, each.name) != each.default}
+    if lost := sorted(changed - settings.keys() - {_SIZES.get(type(own))}):
+        named = ["a rerank" if key == "rerank" else f"{key}={getattr(own, key)}" for key in lost]
+        warnings.warn(f"the model's own speaker has {', '.join(named)}, which these options leave out.", stacklevel=3)
+    return kind(**settings)
+
+
+def _changed_speaker(default: Speaker, method: Search, alpha: float | None, depth: int, group: int) -> Agent:
+    listener = default.listener
+    rationality = default.alpha if alpha is None else alpha
+    weight = default.prior_weight if alpha is None else 1.0
+    if isinstance(default.method, Sampled) and isinstance(method, Stepwise):
+        listener = LiteralListener(default.prior)
+        rationality = _STEPWISE_ALPHA if alpha is None else alpha
+        weight = 1.0
+        warnings.warn(
+            "the run's own listener judges only whole utterances, so this step-by-step speaker is another "
+            f"model. It addresses a listener that inverts S0, with alpha {rationality:g}.",
+            stacklevel=3,
+        )
+    for _ in range(depth - 1):
+        listener = Listener(Speaker(listener, prior=default.prior, prior_weight=weight, alpha=rationality))
+    utility = shared_utility(group) if group != 1 else None
+    if isinstance(method, Beam | Ancestral | SMC) and isinstance(method.rerank, Speaker):
+        method = replace(method, rerank=Speaker(method.rerank.listener, utility=utility))
+    return Speaker(listener, prior=default.prior, prior_weight=weight, alpha=rationality, utility=utility).using(method)

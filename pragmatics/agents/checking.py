@@ -1,0 +1,123 @@
+"""Whether a user's networks keep to what inference assumes of them."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from pragmatics.agents.agent import Agent
+from pragmatics.games import Games
+from pragmatics.inference import sequences
+from pragmatics.inference.anatomy import Anatomy
+from pragmatics.inference.draws import Seeds
+from pragmatics.inference.semantics import Neural, SpeakerNetwork
+from pragmatics.models.literal_speaker import Describer
+
+_DRAWS = 3
+
+
+@torch.no_grad()
+def check_networks(
+    agent: Agent, referents: Sequence[Any], utterances: Sequence[str] = (), *, tolerance: float = 1e-3
+) -> None:
+    """Raise a ``ValueError`` that names the cause, if a network of ``agent`` would give wrong numbers in a batch.
+
+    Searches batch utterances and referents, and share the state of common prefixes. A network that mixes its rows,
+    heeds padding, or changes its state in place would then be wrong without a sign.
+
+    Args:
+        referents: two or more, as you would pass them to ``describe``.
+        utterances: for a listener's network, two or more of different lengths.
+        tolerance: of a log-probability. Raise it for half precision.
+    """
+    if not isinstance(agent, Agent):
+        raise TypeError("Wrap the network in the agent that will use it: LiteralSpeaker(network) or LiteralListener.")
+    if len(referents) < 2:
+        raise ValueError("The check needs at least two referents.")
+    game = Games.of(referents[0], referents[1:])
+    for network in Anatomy(agent).networks:
+        check = _Check(network, game, tolerance)
+        if isinstance(network, SpeakerNetwork):
+            check.speaker(network)
+        else:
+            check.listener(utterances)
+
+
+class _Check:
+    def __init__(self, network: Neural, game: Games, tolerance: float) -> None:
+        self.network = network
+        self.game = game
+        self.tolerance = tolerance
+
+    def require_equal(self, found: Tensor, expected: Tensor, fault: str) -> None:
+        found, expected = found.double().cpu(), expected.double().cpu()
+        if found.shape != expected.shape:
+            raise ValueError(
+                f"{self.network}: {fault} The shapes are {tuple(found.shape)} and {tuple(expected.shape)}."
+            )
+        if not torch.allclose(found, expected, rtol=self.tolerance / 10, atol=self.tolerance):
+            gap = (found - expected).masked_fill(found == expected, 0.0).abs().max()
+            raise ValueError(f"{self.network}: {fault} The log scores differ by up to {gap:.2g}.")
+
+    def listener(self, utterances: Sequence[str]) -> None:
+        if isinstance(utterances, str) or len(utterances) < 2:
+            raise ValueError(
+                f"To check the listener {self.network}, give at least two utterances of different lengths."
+            )
+
+        def scores(texts: Sequence[str], game: Games = self.game) -> Tensor:
+            return self.network.score(game, texts, torch.arange(len(texts)).unsqueeze(0))
+
+        together = scores(utterances)
+        self.require_equal(scores(utterances), together, "it gives other scores when it is asked again.")
+        alone = torch.cat([scores([text]) for text in utterances])
+        self.require_equal(together, alone, "an utterance scores otherwise in a batch than alone. Is padding masked?")
+        backwards = scores(utterances, Games(self.game.referents, self.game.worlds.flip(1))).flip(1)
+        self.require_equal(backwards, together, "it heeds the order of the referents, and the target is always first.")
+
+    def speaker(self, network: SpeakerNetwork) -> None:
+        started = network.start(self.game)
+        self.require_normalised(started.log_probs)
+        self.require_equal(network.start(self.game).log_probs, started.log_probs, "start gives other scores each time.")
+        rows = started.rows.repeat_interleave(_DRAWS, 1).flatten()
+        self.require_state_kept(started, rows)
+        drawn = sequences.sample(started, rows, Seeds(seed=0))
+        worlds, places = network.worlds(self.game)
+        worlds = worlds if network.view is None else network.view(worlds[places])[0]
+        for row, tokens, log_prob in zip(rows.tolist(), drawn.tokens, drawn.log_probs, strict=True):
+            alone = self.score_alone(network, worlds[row : row + 1], tokens)
+            self.require_equal(log_prob, alone, "an utterance scores otherwise in a batch than alone. Check select.")
+        if isinstance(network.network, Describer):
+            self.require_forward_as_steps(network.network, worlds[rows], drawn.tokens)
+
+    def require_normalised(self, log_probs: Tensor) -> None:
+        totals = log_probs.double().logsumexp(-1)
+        self.require_equal(totals, torch.zeros_like(totals), "start and step must return log-probabilities.")
+
+    def require_state_kept(self, started: sequences.Started, rows: Tensor) -> None:
+        model, likeliest = started.model, started.log_probs[rows].argmax(-1)
+        first, second = (model.step(model.select(started.state, rows), likeliest)[0].clone() for _ in range(2))
+        self.require_normalised(first)
+        self.require_equal(second, first, "a step changes the state that it was selected from, or is random.")
+
+    def score_alone(self, network: SpeakerNetwork, world: Any, tokens: Tensor) -> Tensor:
+        """By plain steps for one world, without any selection."""
+        model = network.network
+        symbols = tokens[: tokens.tolist().index(model.end) + 1][: model.max_length]
+        log_probs, state = model.start(world)
+        total = log_probs[0, symbols[0]].double()
+        for previous, symbol in itertools.pairwise(symbols):
+            log_probs, state = model.step(state, previous.view(1))
+            total = total + log_probs[0, symbol]
+        return total
+
+    def require_forward_as_steps(self, describer: Describer, worlds: Tensor, tokens: Tensor) -> None:
+        previous = functional.pad(tokens[:, :-1], (1, 0), value=describer.end)
+        by_steps = Describer.forward(describer, previous, worlds).log_softmax(-1)
+        at_once = describer(previous, worlds).log_softmax(-1)
+        self.require_equal(at_once, by_steps, "forward, which trains it, differs from advance, by which it speaks.")

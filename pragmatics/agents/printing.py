@@ -1,0 +1,102 @@
+"""A recursion as text: a line for each level, with its formula and its arguments."""
+
+from __future__ import annotations
+
+import html
+import reprlib
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields, is_dataclass
+
+from torch import Tensor
+
+from pragmatics.inference.level import Level
+from pragmatics.inference.method import Method
+from pragmatics.inference.scope import Node
+from pragmatics.tables.table import Table
+from pragmatics.tables.values import Values
+
+Names = Mapping[Node, str]
+"""What each level is called in the formulas, such as L0 and S1."""
+
+_MOST_LINES = 12
+
+
+@dataclass(frozen=True)
+class Line:
+    """One level: its class, its formula, and the arguments that it was given."""
+
+    kind: str
+    formula: str
+    arguments: str
+
+
+class _Brief(reprlib.Repr):
+    """An argument in a few words."""
+
+    def __init__(self, names: Names) -> None:
+        super().__init__()
+        self.names = names
+        self.maxstring = self.maxother = 90
+
+    def repr1(self, x: object, level: int) -> str:
+        if isinstance(x, Node):
+            return self.names.get(x) or (type(x).__name__ if isinstance(x, Level) else str(x))
+        if isinstance(x, Table):
+            return f"a table over {', '.join(x.over)}"
+        if isinstance(x, Values):
+            return f"values over {', '.join(x.axes)}" if x.axes else self.repr1(x.tensor, level)
+        if isinstance(x, Tensor):
+            return f"{x.item():g}" if x.numel() == 1 and not x.is_meta else f"a tensor of shape {tuple(x.shape)}"
+        if isinstance(x, float):
+            return f"{x:g}"
+        if isinstance(x, Method) and is_dataclass(x):
+            changed = {each.name: value for each in fields(x) if (value := getattr(x, each.name)) != each.default}
+            return (
+                f"{type(x).__name__}({', '.join(f'{key}={self.repr1(each, level)}' for key, each in changed.items())})"
+            )
+        return getattr(x, "__name__", None) or " ".join(super().repr1(x, level).split())
+
+
+def listed(arguments: Mapping[str, object], names: Names) -> str:
+    """The arguments that are not None, as ``name = value``."""
+    brief = _Brief(names)
+    return ", ".join(f"{name} = {brief.repr(value)}" for name, value in arguments.items() if value is not None)
+
+
+def named(depths: Iterable[tuple[Level, int]]) -> dict[Node, str]:
+    """L or S, and the depth. Where those are shared, primes tell the levels apart."""
+    names: dict[Node, str] = {}
+    taken: Counter[str] = Counter()
+    for level, depth in depths:
+        name = f"{level.role[0].upper()}{depth}"
+        names[level] = name + "'" * taken[name]
+        taken[name] += 1
+    return names
+
+
+def _shortened(lines: list[Line]) -> list[Line]:
+    if len(lines) <= _MOST_LINES:
+        return lines
+    return [*lines[:4], Line("...", f"{len(lines) - 8:,} more levels", ""), *lines[-4:]]
+
+
+def as_text(lines: list[Line]) -> str:
+    """For a terminal."""
+    width = max(len(line.kind) for line in lines) + 2
+    rows = []
+    for line in _shortened(lines):
+        rows.append(line.kind.ljust(width) + line.formula)
+        if line.arguments:
+            rows.append(" " * (width + 4) + line.arguments)
+    return "\n".join(rows)
+
+
+def as_html(lines: list[Line]) -> str:
+    """For a notebook."""
+    rows = []
+    for line in _shortened(lines):
+        kind, formula, arguments = map(html.escape, (line.kind, line.formula, line.arguments))
+        cells = [f"<b>{kind}</b>", f"<code>{formula}</code>", arguments]
+        rows.append("<tr>" + "".join(f'<td style="text-align: left">{cell}</td>' for cell in cells) + "</tr>")
+    return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(rows)}</table>'
