@@ -30,7 +30,7 @@ def probabilities(said):
 
 
 def test_the_nucleus_example_draws_what_plain_loops_give():
-    toy, mass = Toy(), 0.9
+    toy, mass = Toy(seed=1), 0.9
 
     def chance(text):
         total, belief = 1.0, [1.0] * 3
