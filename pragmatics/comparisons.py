@@ -16,10 +16,14 @@ import pragmatics
 from pragmatics import plots
 from pragmatics.agents.recursion import recurse
 from pragmatics.errors import FitWarning, unknown
-from pragmatics.fitting.arviz_versions import assemble, group
-from pragmatics.fitting.compare import compare
-from pragmatics.fitting.fit import METHODS, fit_depths
-from pragmatics.fitting.folder import PLOTS, TABLE, Folder, comparing, fit_file
+from pragmatics.files.semantics import ByLabel, File, as_semantics
+from pragmatics.files.tables import as_trials, read_trials
+from pragmatics.fitting.arviz_versions import assemble
+from pragmatics.fitting.compare import compare, require_unit
+from pragmatics.fitting.fit import fit_depths
+from pragmatics.fitting.folder import PLOTS, TABLE, Folder, comparing, fit_file, require_room
+from pragmatics.fitting.routes import METHODS, Method, route_of
+from pragmatics.fitting.stored import Fit, group
 from pragmatics.fitting.trials import PARTICIPANT, participants
 from pragmatics.lexicon import Lexicon
 from pragmatics.runtime.progress import track
@@ -29,34 +33,50 @@ _COMPARED_GROUPS = ("posterior", "observed_data", "constant_data", "distinct", "
 
 
 def compare_depths(
-    lexicon: Lexicon,
-    trials: pd.DataFrame,
-    depths: Sequence[int],
+    lexicon: Lexicon | File,
+    trials: pd.DataFrame | File,
+    depths: Sequence[int] = range(4),
     *,
-    prior: Mapping[str, float] | None = None,
-    cost: Mapping[str, float] | None = None,
+    prior: ByLabel | File | None = None,
+    cost: ByLabel | File | None = None,
     prior_at: str = "every",
     leave_out: str = "trial",
-    method: str = "auto",
+    method: Method = "auto",
     seed: int = 0,
-    out: Path | None = None,
+    out: File | None = None,
     overwrite: bool = False,
+    columns: Mapping[str, str] | None = None,
+    lexicon_columns: Mapping[str, str] | None = None,
+    device: str | None = None,
 ) -> pd.DataFrame:
-    """:func:`fit_depths` and then :func:`compare`, as a table with a row for each depth.
+    """The command ``compare``: :func:`fit_depths` and then :func:`compare`, as a table with a row for each depth.
 
     Args:
-        trials: as :func:`read_trials` gives them.
+        lexicon, trials, prior, cost: each may be a file.
+        columns, lexicon_columns: other names for the columns of those files, as in ``{"choice": "response"}``.
         out: a folder for each fit as it is done, and then the table and the plots. The same call resumes there.
         overwrite: replace the comparison in that folder, which stays whole until the new one is done.
     """
-    _check_method(method)
+    if out is not None:
+        out = Path(out)
+        require_room(out, overwrite)
+    semantics = as_semantics(lexicon, prior, cost, device, lexicon_columns)
+    lexicon = semantics.lexicon
+    trials = _read(trials, columns)
+    _check_method(method, is_saved=out is not None)
     _check_leave_out(leave_out, trials, lexicon)
     recurse(lexicon, 0, prior_at=prior_at)  # This checks prior_at.
-    options: dict[str, Any] = {"prior": prior, "cost": cost, "prior_at": prior_at, "method": method, "seed": seed}
+    options: dict[str, Any] = {
+        "prior": semantics.prior,
+        "cost": semantics.cost,
+        "prior_at": prior_at,
+        "method": method,
+        "seed": seed,
+    }
     if out is None:
         return _table(compare(fit_depths(lexicon, trials, depths, **options), leave_out=leave_out))
 
-    def fit_at(depth: int) -> Any:
+    def fit_at(depth: int) -> Fit:
         return fit_depths(lexicon, trials, [depth], **options)[depth]
 
     request = _request(lexicon, trials, options | {"depths": list(depths), "leave_out": leave_out})
@@ -71,17 +91,32 @@ def compare_depths(
     return table
 
 
-def _check_method(method: str) -> None:
+def _read(trials: pd.DataFrame | File, columns: Mapping[str, str] | None) -> pd.DataFrame:
+    if not isinstance(trials, pd.DataFrame):
+        return read_trials(trials, columns)
+    if columns:
+        raise ValueError("columns= applies only to a file of trials. Rename the columns of the table itself.")
+    return as_trials(trials)
+
+
+def _check_method(method: Method, is_saved: bool) -> None:
     with_draws = [each for each in METHODS if each != "map"]
-    if method == "map":
-        raise ValueError(f"LOO needs draws, and the method 'map' gives one point. Use one of {', '.join(with_draws)}.")
-    if method not in with_draws:
+    if isinstance(method, str) and method not in METHODS:
         raise unknown("method", method, with_draws)
+    route = route_of(method)
+    if route is not None and route.is_point:
+        raise ValueError(
+            f"LOO needs draws, and the method '{route.name}' gives one point. Use one of {', '.join(with_draws)}."
+        )
+    if is_saved and not isinstance(method, str):
+        raise ValueError(
+            "With out=, the method must be a name, since a folder could not tell whether a sampler has changed. "
+            "Use fit_depths, and save its fits."
+        )
 
 
 def _check_leave_out(leave_out: str, trials: pd.DataFrame, lexicon: Lexicon) -> None:
-    if leave_out not in ("trial", PARTICIPANT):
-        raise unknown("unit to leave out", leave_out, ["trial", PARTICIPANT])
+    require_unit(leave_out)
     if leave_out == "trial":
         return
     need = "To leave participants out, every trial needs a participant"
@@ -100,7 +135,7 @@ def _request(lexicon: Lexicon, trials: pd.DataFrame, options: Mapping[str, Any])
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
-def _kept_or_fitted(folder: Folder, depth: int, fit_at: Callable[[int], Any]) -> Any:
+def _kept_or_fitted(folder: Folder, depth: int, fit_at: Callable[[int], Fit]) -> Fit:
     """The fit at one depth. It gives its warnings either way."""
     name = fit_file(depth)
     if kept := folder.kept(name):
@@ -129,7 +164,7 @@ def _table(comparison: pd.DataFrame) -> pd.DataFrame:
     return comparison.reindex(columns=columns).rename_axis("depth").reset_index()
 
 
-def _save_plots(folder: Folder, fits: Mapping[int, Any], comparison: pd.DataFrame) -> None:
+def _save_plots(folder: Folder, fits: Mapping[int, Fit], comparison: pd.DataFrame) -> None:
     alpha_matters = "alpha" in comparison and comparison["alpha"].notna().any()
     drawn = [
         plots.plot_comparison(comparison),

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from pragmatics.errors import unknown
+from pragmatics.fitting.stored import Fit, agreement, group
 from pragmatics.tables.drawing import new_axes, plain
 
 
@@ -67,7 +68,8 @@ def plot_curves(
 
 def plot_comparison(comparison: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Fit against depth or model: the ELPD of :func:`compare` relative to the best, with its standard error."""
-    ax, depths = new_axes(ax), pd.api.types.is_integer_dtype(comparison.index)
+    ax = new_axes(ax)
+    depths = pd.api.types.is_integer_dtype(comparison.index)
     places = comparison.index if depths else np.arange(len(comparison))
     ax.axhline(0, color="0.8", linewidth=1)
     ax.errorbar(places, comparison["elpd_diff"], comparison["se_diff"], fmt="o-" if depths else "o", capsize=3)
@@ -78,26 +80,21 @@ def plot_comparison(comparison: pd.DataFrame, *, ax: Axes | None = None) -> Axes
     return _finish(ax, xlabel="depth" if depths else "model", ylabel="ELPD relative to the best (with 1 SE)")
 
 
-def plot_agreement(fit: Any, *, ax: Axes | None = None) -> Axes:
+def plot_agreement(fit: Fit, *, ax: Axes | None = None) -> Axes:
     """A fit's predictions against people's mean responses."""
-    from pragmatics.fitting.compare import agreement
-
-    ax, frame = new_axes(ax, (4.6, 4.4)), agreement(fit)
-    ax.plot([0, 1], [0, 1], color="0.8", linewidth=1, zorder=0)
+    frame = agreement(fit)
+    ax = new_axes(ax, (4.6, 4.4))
+    diagonal = [min(0, frame["people"].min()), max(1, frame["people"].max())]
+    ax.plot(diagonal, diagonal, color="0.8", linewidth=1, zorder=0)
     for role, part in frame.groupby("role", sort=False):
         ax.scatter(part["model"], part["people"], s=22, alpha=0.7, label=plain(role))
-    title = (
-        f"r = {frame['model'].corr(frame['people']):.3f}"
-        if min(frame["model"].std(), frame["people"].std()) > 0
-        else ""
-    )
+    both_vary = min(frame["model"].std(), frame["people"].std()) > 0
+    title = f"r = {frame['model'].corr(frame['people']):.3f}" if both_vary else ""
     return _finish(ax, "", xlabel="model", ylabel="people", title=title, aspect="equal")
 
 
-def plot_posteriors(fits: Mapping[Any, Any], parameter: str = "alpha", *, ax: Axes | None = None) -> Axes:
+def plot_posteriors(fits: Mapping[Any, Fit], parameter: str = "alpha", *, ax: Axes | None = None) -> Axes:
     """The posterior of one number in each fit in which it has an effect."""
-    from pragmatics.fitting.arviz_versions import group
-
     posteriors = {name: group(each, "posterior") for name, each in fits.items()}
     if not any(parameter in each for each in posteriors.values()):
         raise unknown("parameter", parameter, {name: None for each in posteriors.values() for name in each.data_vars})
@@ -126,10 +123,9 @@ def plot_trace(trace: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 
     Each symbol is shaded by how much pragmatics changed its choice.
     """
-    ax, places = (
-        new_axes(ax, (max(6.4, 0.16 * len(trace) + 0.08 * trace["symbol"].str.len().sum()), 3.8)),
-        np.arange(len(trace)),
-    )
+    width = max(6.4, 0.16 * len(trace) + 0.08 * trace["symbol"].str.len().sum())
+    ax = new_axes(ax, (width, 3.8))
+    places = np.arange(len(trace))
     columns = list(trace.filter(regex=r"^listener_\d+$")) or list(trace.filter(regex=r"^belief_\d+$"))
     for number, column in enumerate(columns[1:]):
         ax.plot(places, trace[column], color="0.65", linewidth=1, label=None if number else "distractors")

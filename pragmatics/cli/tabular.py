@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -17,16 +17,12 @@ Cost = Annotated[Path | None, typer.Option(help="A file of utterances and their 
 PriorAt = Annotated[str, typer.Option(help="Whether the prior enters 'every' listener, or only the 'last'.")]
 
 
-def _semantics(
-    path: Path, prior: Path | None, cost: Path | None, device: str | None, columns: dict[str, str] | None = None
-) -> tuple[rsa.Lexicon, dict[str, Any]]:
-    from pragmatics.runtime.devices import choose_device
-
-    lexicon = rsa.read_lexicon(path, columns).to(choose_device(device))
-    files = {"prior": (prior, lexicon.worlds), "cost": (cost, lexicon.utterances)}
-    return lexicon, {
-        name: rsa.read_values(file, dict.fromkeys(labels)) for name, (file, labels) in files.items() if file
-    }
+def _alphas(texts: list[str] | None) -> float | list[float]:
+    try:
+        alphas = [float(each) for each in options.items(texts)] or [1.0]
+    except ValueError:
+        raise ValueError(f"alpha must be a number or a list of numbers, not '{','.join(texts or ())}'.") from None
+    return alphas if len(alphas) > 1 else alphas[0]
 
 
 def _warn_if_alone(flag: str, is_given: bool, needed: str, value: object) -> None:
@@ -56,49 +52,31 @@ def predict(
     device: Device = None,
 ) -> None:
     """The probabilities of a listener or speaker over a lexicon."""
-    from pragmatics.files.saving import require_room_for_table, save_table
-
-    if out is not None:
-        require_room_for_table(out, overwrite, inputs=[file for file in (lexicon, prior, cost) if file])
     _warn_if_alone("--overwrite", overwrite, "--out", out)
     _warn_if_alone("--prior-at", prior_at != "every", "--prior", prior)
     _warn_if_alone("--cost-outside", not cost_inside, "--cost", cost)
     depths = options.depths(depth)
-    try:
-        alphas = [float(each) for each in options.items(alpha)] or [1.0]
-    except ValueError:
-        raise ValueError(f"alpha must be a number or a list of numbers, not '{','.join(alpha or ())}'.") from None
-    meaning, settings = _semantics(lexicon, prior, cost, device)
-    settings |= {
-        "agent": agent,
-        "alpha": alphas if len(alphas) > 1 else alphas[0],
-        "prior_at": prior_at,
-        "cost_inside": cost_inside,
-    }
     unused = {"--alpha": alpha, "--cost": agent == "listener" and cost, "--prior": agent == "speaker" and prior}
     if depths == [0] and (idle := [flag for flag, value in unused.items() if value]):
         note(f"warning: {' and '.join(idle)} cannot affect the literal {agent}.")
-    frame = rsa.sweep(meaning, depths, **settings)
-    given = "utterance" if agent == "listener" else "world"
-    conditions = [name for name in frame if name not in ("utterance", "world", "probability")]
-    totals = frame.groupby([*conditions, given], sort=False)["probability"].transform("sum")
-    if empty := list(frame[given][totals == 0].unique()):
-        note(
-            f"warning: every option is impossible for the {given} {', '.join(map(repr, empty[:8]))}, "
-            "so that row is all zeros."
-        )
-    if len(depths) == 1 and len(alphas) == 1:
-        conditions.remove("depth")
-    conditions.sort(key=lambda name: name not in ("depth", "alpha"))
-    frame = frame[[*conditions, "utterance", "world", "probability"]]
+    tables = rsa.predict_depths(
+        lexicon,
+        depths,
+        agent=agent,
+        alpha=_alphas(alpha),
+        prior=prior,
+        cost=cost,
+        prior_at=prior_at,
+        cost_inside=cost_inside,
+        out=out,
+        overwrite=overwrite,
+        device=device,
+    )
     if form is Format.table:
-        print(
-            "\n\n".join(f"{agent} at depth {each}: {rsa.recurse(meaning, each, **settings).table()}" for each in depths)
-        )
+        print(tables)
     else:
-        show(frame, form, free_text=False)
+        show(tables.frame, form, free_text=False)
     if out is not None:
-        save_table(frame, out, overwrite)
         note(f"Saved {out}.")
 
 
@@ -124,19 +102,12 @@ def compare(
     device: Device = None,
 ) -> None:
     """Fit alpha and a lapse rate at each depth, and compare the depths. With --out, an interrupted command resumes."""
-    from pragmatics.comparisons import compare_depths
-    from pragmatics.fitting.folder import require_room
-
-    if out is not None:
-        require_room(out, overwrite)
     _warn_if_alone("--overwrite", overwrite, "--out", out)
     _warn_if_alone("--prior-at", prior_at != "every", "--prior", prior)
-    meaning, settings = _semantics(games, prior, cost, device, options.renamings(games_column))
-    frame = rsa.read_trials(trials, options.renamings(column))
     try:
-        table = compare_depths(
-            meaning,
-            frame,
+        table = rsa.compare_depths(
+            games,
+            trials,
             options.depths(depths),
             prior_at=prior_at,
             leave_out=leave_out,
@@ -144,7 +115,11 @@ def compare(
             seed=seed,
             out=out,
             overwrite=overwrite,
-            **settings,
+            prior=prior,
+            cost=cost,
+            columns=options.renamings(column),
+            lexicon_columns=options.renamings(games_column),
+            device=device,
         )
     except KeyboardInterrupt:
         if out is not None:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import xarray as xr
+
+from pragmatics.fitting.stored import Fit
+from pragmatics.fitting.stored import group as group
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore", FutureWarning)  # 0.23 announces 1.x on import.
@@ -18,7 +20,7 @@ LEAST_DRAWS = 100
 _OLD = az.__version__.startswith("0.")
 
 
-def assemble(groups: Mapping[str, xr.Dataset]) -> Any:
+def assemble(groups: Mapping[str, xr.Dataset]) -> Fit:
     """An ArviZ object with these groups."""
     return az.InferenceData(**groups) if _OLD else xr.DataTree.from_dict(dict(groups))
 
@@ -26,14 +28,6 @@ def assemble(groups: Mapping[str, xr.Dataset]) -> Any:
 def dithered(log_likelihood: np.ndarray) -> np.ndarray:
     """1.x refuses a ``(chain, draw, unit)`` array in which a unit's draws are all equal, as where no parameter acts."""
     return log_likelihood + 1e-10 * np.random.default_rng(0).random((*log_likelihood.shape[:2], 1))
-
-
-def group(fit: Any, name: str) -> xr.Dataset:
-    """One group of an ArviZ object that :func:`fit` made."""
-    names = fit.groups() if hasattr(fit, "add_groups") else getattr(fit, "children", ())
-    if name not in names:
-        raise ValueError(f"This is not a whole result of pragmatics.fit: it has no group '{name}'.")
-    return fit[name] if isinstance(fit[name], xr.Dataset) else fit[name].to_dataset()
 
 
 def rhat(draws: xr.Dataset) -> dict[str, float]:

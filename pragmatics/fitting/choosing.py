@@ -2,50 +2,62 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 import torch
 
 from pragmatics.errors import listing
 from pragmatics.fitting import diagnostics, identifiability, modes, routes
 from pragmatics.fitting.gradients import lost_gradients
+from pragmatics.fitting.importance import importance
 from pragmatics.fitting.problem import Problem
-from pragmatics.fitting.routes import Budget, Draws
+from pragmatics.fitting.routes import Route
+from pragmatics.fitting.sampler import Budget, Draws
 
-Ranges = Mapping[str, tuple[float, float]]
-
-_BY_GRADIENT = {"nuts": routes.nuts, "svi": routes.svi, "map": routes.point}
-_MOST_FOR_GRID, _MOST_FOR_IMPORTANCE = 3, 8
+_MOST_FOR_GRID = 3
+_MOST_FOR_IMPORTANCE = 8
 _SHARE_TOLERANCE = 0.02
 
 
-def draw(problem: Problem, method: str, budget: Budget, ranges: Ranges) -> tuple[str, Draws]:
-    """Draws by ``method``, and the name of the route that gave them."""
+def draw(problem: Problem, route: Route | None, budget: Budget) -> tuple[Route, Draws]:
+    """Draws by ``route``, or without one by the first that suits the model, and the route that gave them."""
     if not problem.dimensions:
-        empty = problem.prior_draws
-        return "exact", Draws(empty.expand(budget.count, 0), problem.log_posterior(empty).item())
-    if method != "auto":
-        return method, _checked(problem, method, budget, ranges)
-    for route, most in (("grid", _MOST_FOR_GRID), ("importance", _MOST_FOR_IMPORTANCE)):
-        if problem.dimensions <= most:
-            found = _checked(problem, route, budget, ranges)
-            if not found.complaints or (route == "importance" and lost_gradients(problem)):
-                return route, found
-    return "nuts", _checked(problem, "nuts", budget, ranges)
+        return routes.EXACT, routes.EXACT.sampler(problem, budget)
+    if route is not None:
+        return route, _checked(problem, route, budget)
+    if problem.dimensions <= _MOST_FOR_GRID:
+        found = _checked(problem, routes.GRID, budget)
+        if not found.complaints:
+            return routes.GRID, found
+    if problem.dimensions <= _MOST_FOR_IMPORTANCE:
+        found = _checked(problem, routes.IMPORTANCE, budget)
+        if not found.complaints or lost_gradients(problem):
+            return routes.IMPORTANCE, found
+    return routes.NUTS, _checked(problem, routes.NUTS, budget)
 
 
-def _checked(problem: Problem, method: str, budget: Budget, ranges: Ranges) -> Draws:
-    if method == "grid":
-        found = routes.grid(problem, budget, ranges)
-    elif method == "importance":
-        found = routes.importance(problem, budget)
-    else:
-        complaints = _check_gradient(problem)
-        found = _BY_GRADIENT[method](problem, budget)
-        found.complaints += complaints
-    if not ranges:  # A range may be meant to leave a mode out.
+def _checked(problem: Problem, route: Route, budget: Budget) -> Draws:
+    of_gradient = _check_gradient(problem) if route.follows_gradient else []
+    found = _well_formed(route.sampler(problem, budget), route.name, problem.dimensions, budget)
+    found.complaints += of_gradient
+    if not budget.ranges:  # A range may be meant to leave a mode out.
         found.complaints += _mode_complaints(problem, found)
     return found
+
+
+def _well_formed(found: Draws, name: str, dimensions: int, budget: Budget) -> Draws:
+    """A copy of what a sampler returned, as the rest of a fit needs it."""
+    if not isinstance(found, Draws):
+        raise TypeError(f"The sampler {name} must return Draws(vectors), not a {type(found).__name__}.")
+    vectors = torch.as_tensor(found.vectors, dtype=torch.float64, device="cpu").detach()
+    if vectors.shape not in ((budget.count, dimensions), (1, dimensions)):
+        raise ValueError(
+            f"The sampler {name} must give vectors of the shape (budget.count, problem.dimensions), which is "
+            f"{(budget.count, dimensions)}, and not {tuple(vectors.shape)}."
+        )
+    if not vectors.isfinite().all():
+        raise ValueError(f"The sampler {name} gave draws that are not finite.")
+    if found.diverging is not None and found.diverging.shape != (budget.chains, budget.draws):
+        raise ValueError(f"The sampler {name} must give diverging in the shape (budget.chains, budget.draws).")
+    return Draws(vectors, found.log_evidence, found.diverging, list(found.complaints))
 
 
 def _check_gradient(problem: Problem) -> list[str]:
@@ -76,7 +88,7 @@ def _mode_complaints(problem: Problem, found: Draws) -> list[str]:
     if agrees_with(modes.shares(problem.modes)):
         return []
     # The peaks' shapes give their shares only roughly, so they are weighed properly before we complain.
-    weighed = routes.importance(problem, Budget(1, 4000))
+    weighed = importance(problem, Budget(1, 4000))
     shares = (
         modes.shares(problem.modes) if weighed.complaints else modes.shares_of_draws(problem.modes, weighed.vectors)
     )

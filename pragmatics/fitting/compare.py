@@ -11,12 +11,20 @@ import pandas as pd
 from scipy import optimize, sparse, special
 
 from pragmatics.errors import FitWarning, unknown
-from pragmatics.fitting import arviz_versions, diagnostics, results
-from pragmatics.fitting.arviz_versions import group
+from pragmatics.fitting import arviz_versions, diagnostics
 from pragmatics.fitting.observations import matched_trials, participants_in_order
+from pragmatics.fitting.stored import FORMAT, Fit, agreement, group
+
+_UNITS = ("trial", "participant")
 
 
-def compare(fits: Mapping[Any, Any], *, leave_out: str = "trial") -> pd.DataFrame:
+def require_unit(leave_out: str) -> None:
+    """Refuse what cannot be left out."""
+    if leave_out not in _UNITS:
+        raise unknown("unit to leave out", leave_out, _UNITS)
+
+
+def compare(fits: Mapping[Any, Fit], *, leave_out: str = "trial") -> pd.DataFrame:
     """A row for each of several fits to the same trials, in the order given.
 
     The trials may have come in any order, as rows or as counts. Fits that predict other observations, or another kind
@@ -33,11 +41,10 @@ def compare(fits: Mapping[Any, Any], *, leave_out: str = "trial") -> pd.DataFram
         worst ``pareto_k``. Before them stands the posterior median of each single-number parameter, which is empty
         where it has no effect.
     """
-    if leave_out not in ("trial", "participant"):
-        raise unknown("unit to leave out", leave_out, ["trial", "participant"])
+    require_unit(leave_out)
     if not fits:
         raise ValueError("There are no fits to compare.")
-    if (newest := max(group(each, "distinct").attrs["format"] for each in fits.values())) > results.FORMAT:
+    if (newest := max(group(each, "distinct").attrs["format"] for each in fits.values())) > FORMAT:
         raise ValueError(f"A fit has the newer format version {newest}. Upgrade pragmatics.")
     if leave_out == "trial":
         units, weights = matched_trials(fits)
@@ -69,7 +76,7 @@ def compare(fits: Mapping[Any, Any], *, leave_out: str = "trial") -> pd.DataFram
     return medians.join(table).set_axis(pd.Index(list(fits), name="model", tupleize_cols=False))
 
 
-def _left_out(name: Any, fit: Any, leave_out: str, units: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _left_out(name: Hashable, fit: Fit, leave_out: str, units: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each of ``units``: its log predictive density when it is left out, the same when it is not, and Pareto k."""
     posterior = group(fit, "posterior")
     if (draws := posterior.sizes["chain"] * posterior.sizes["draw"]) < arviz_versions.LEAST_DRAWS:
@@ -83,31 +90,20 @@ def _left_out(name: Any, fit: Any, leave_out: str, units: np.ndarray) -> tuple[n
     return elpd[places], within[places], shapes[places]
 
 
-def _medians(fit: Any) -> dict[Hashable, float]:
+def _medians(fit: Fit) -> dict[Hashable, float]:
     posterior = group(fit, "posterior")
     idle = posterior.attrs["no_effect"].split(",")
     numbers = {name: draws for name, draws in posterior.items() if draws.ndim == 2 and name != "lp"}
     return {name: np.nan if name in idle else float(draws.median()) for name, draws in numbers.items()}
 
 
-def _correlation(fit: Any) -> float:
+def _correlation(fit: Fit) -> float:
     points = agreement(fit)
     both_vary = points["model"].std() >= 1e-9 and points["people"].std() >= 1e-9
     return points["model"].corr(points["people"]) if both_vary else np.nan
 
 
-def agreement(fit: Any) -> pd.DataFrame:
-    """A fit's mean prediction (``model``) beside the mean response (``people``), by ``role``, ``condition``
-    and ``option``.
-    """
-    return (
-        group(fit, "agreement")
-        .to_dataframe()
-        .reset_index(drop=True)[["role", "condition", "option", "n", "people", "model"]]
-    )
-
-
-def _log_likelihood(fit: Any, leave_out: str) -> np.ndarray:
+def _log_likelihood(fit: Fit, leave_out: str) -> np.ndarray:
     """``(chain, draw, unit)``, where a unit is a cell of like trials, or a participant."""
     distinct, design = group(fit, "distinct"), group(fit, "constant_data")
     by_cell = distinct["log_likelihood"].to_numpy()

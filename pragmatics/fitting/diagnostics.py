@@ -23,14 +23,14 @@ _MOST_FOR_TAILS = 12  # Among many numbers, some lie beyond every draw of the pr
 _GROSS_MISFIT = 0.4
 
 
-def chain_complaints(posterior: xr.Dataset, names: list[str], diverging: Tensor) -> Iterator[str]:
+def chain_complaints(posterior: xr.Dataset, names: list[str], diverging: Tensor | None, sampler: str) -> Iterator[str]:
     """Divergences and a high R-hat."""
-    if diverging.any():
+    if diverging is not None and diverging.any():
         yield (
-            f"{int(diverging.sum())} of {diverging.numel()} NUTS transitions diverged, "
+            f"{int(diverging.sum())} of {diverging.numel()} {sampler} transitions diverged, "
             "so the draws may be biased. Tighten the priors, or raise warmup."
         )
-    rhats = arviz_versions.rhat(posterior[names]) if len(diverging) > 1 else {}
+    rhats = arviz_versions.rhat(posterior[names]) if posterior.sizes["chain"] > 1 else {}
     if high := {name: value for name, value in rhats.items() if not value <= HIGH_RHAT}:
         worst = max(high.values())
         yield f"The chains disagree: R-hat is up to {worst:.3f} for {listing(high)}. Raise draws and warmup."
@@ -104,6 +104,10 @@ def misfit_complaints(agreement: pd.DataFrame) -> Iterator[str]:
 
     The lapse rate absorbs these, so that the fit looks sound. The usual cause is a miscoded item.
     """
+    is_share = agreement["people"].between(-1e-9, 1 + 1e-9)
+    agreement = agreement[is_share.groupby(agreement["role"]).transform("all")]  # Other scales have no such bound.
+    if agreement.empty:
+        return
     people, model = agreement["people"].clip(0, 1), agreement["model"].clip(0, 1)
     guess = 1 / agreement.groupby(["role", "condition"])["option"].transform("size").clip(lower=2)
     unexpected = (model < 0.9 * guess) & (people > model + _GROSS_MISFIT)

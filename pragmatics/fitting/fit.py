@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,35 +12,41 @@ import pandas as pd
 import pyro.distributions as dist
 import xarray as xr
 
-from pragmatics.agents.agent import CHOOSES
+from pragmatics.agents.agent import CHOOSES, Agent
 from pragmatics.agents.recursion import recurse
 from pragmatics.errors import FitWarning, PrecisionWarning, unknown
 from pragmatics.files.tables import as_trials
 from pragmatics.fitting import arviz_versions, choosing, diagnostics, identifiability, results
+from pragmatics.fitting.mixture import Model
+from pragmatics.fitting.parameters import Prior
 from pragmatics.fitting.problem import Problem
-from pragmatics.fitting.routes import Budget
+from pragmatics.fitting.routes import GRID, Method, Route, route_of
+from pragmatics.fitting.sampler import Budget, Draws, Ranges
+from pragmatics.fitting.stored import Fit
 from pragmatics.runtime.devices import seeded
 from pragmatics.runtime.progress import track
 
-METHODS = ("auto", "grid", "importance", "nuts", "svi", "map")
+Dims = Mapping[str, Mapping[str, Iterable[Hashable]]]
+"""For each vector parameter, the name and the labels of its axis."""
+
 DEFAULT_LAPSE = dist.Beta(1.0, 9.0)
 DEFAULT_ALPHA = dist.LogNormal(0.0, 1.0)
 
 
 def fit(
-    model: Any,
+    model: Model,
     trials: pd.DataFrame | str | Path,
-    priors: Mapping[str, Any] | None = None,
+    priors: Mapping[str, Prior] | None = None,
     *,
-    lapse: Any = DEFAULT_LAPSE,
-    method: str = "auto",
+    lapse: Prior = DEFAULT_LAPSE,
+    method: Method = "auto",
     chains: int = 4,
     draws: int = 500,
     warmup: int | None = None,
-    ranges: Mapping[str, tuple[float, float]] | None = None,
-    dims: Mapping[str, Mapping[str, Any]] | None = None,
+    ranges: Ranges | None = None,
+    dims: Dims | None = None,
     seed: int = 0,
-) -> Any:
+) -> Fit:
     """The posterior of a model's parameters, as an ArviZ object. Whatever looks wrong gives a :class:`FitWarning`.
 
     Args:
@@ -53,62 +59,86 @@ def fit(
         lapse: how often people guess uniformly: a prior or a number.
         method: ``"grid"`` or ``"importance"``, which also give the marginal likelihood, ``"nuts"``, ``"svi"``, or
             ``"map"`` for the mode. ``"auto"`` is the grid for up to 3 numbers, importance sampling for up to 8 if it
-            works well, and otherwise NUTS.
+            works well, and otherwise NUTS. Or the class of one of Pyro's MCMC kernels or autoguides, a
+            ``functools.partial`` of it, or a :data:`Sampler` of your own.
         chains, draws: the shape of the result. With ``"map"`` it is one draw.
-        warmup: NUTS's adaptation steps (default 300), or SVI's steps (default 600).
+        warmup: a kernel's adaptation steps (default 300), or SVI's steps (default 600).
         ranges: ``(low, high)`` limits of the grid, by parameter.
         dims: names the axis of a vector parameter, as in ``{"salience": {"world": lexicon.worlds}}``. The labels
             must be in the order in which the model uses the vector.
     """
-    if method not in METHODS:
-        raise unknown("method", method, METHODS)
-    if min(chains, draws) < 1 or (warmup is not None and warmup < 1) or seed < 0:
-        raise ValueError("chains, draws and warmup must be at least 1, and the seed at least 0.")
-    if ranges and method not in ("auto", "grid"):
-        raise ValueError(f"ranges is for the grid, and has no effect with method='{method}'.")
-    if warmup and method in ("grid", "importance", "map"):
-        raise ValueError(f"warmup is for NUTS and SVI, and has no effect with method='{method}'.")
-    priors, ranges = priors or {}, ranges or {}
+    budget = Budget(chains, draws, warmup, ranges or {})
+    asked = _checked_route(method, budget, seed)
+    priors = priors or {}
+    dims = dims or {}
     with seeded(seed):
         problem = Problem(model, as_trials(trials), priors, lapse)
-        _require_used(problem, priors, lapse, ranges, dims or {})
+        _require_used(problem, priors, lapse, budget.ranges, dims)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", PrecisionWarning)  # Only the posterior's matters, and it is checked below.
             problem.check_batching()
             problem.check_possible(problem.prior_draws[:8])
-            method, found = choosing.draw(problem, "grid" if ranges else method, Budget(chains, draws, warmup), ranges)
-            groups = results.groups(problem, found.vectors, 1 if method == "map" else chains, seed)
-            idle, tangled = identifiability.idle(problem), identifiability.tangled(problem, found.vectors)
-        high = found.vectors.quantile(0.9, 0, keepdim=True) if problem.dimensions else found.vectors[:1]
-        next(problem.evaluations(high))
-    posterior = _named(groups["posterior"], dims or {})
+            problem.check_means()
+            route, found = choosing.draw(problem, asked, budget)
+            is_point = (asked or route).is_point or len(found.vectors) == 1
+            groups = results.groups(problem, found.vectors, 1 if is_point else chains, seed)
+            idle = identifiability.idle(problem)
+            tangled = identifiability.tangled(problem, found.vectors)
+        _check_precision(problem, found)
+    posterior = _named(groups["posterior"], dims)
     complaints = [
         *found.complaints,
         *diagnostics.edge_complaints(problem, found.vectors),
         *diagnostics.effect_complaints(idle, tangled),
         *diagnostics.misfit_complaints(groups["agreement"].to_dataframe()),
     ]
+    if not route.independent:
+        complaints += diagnostics.chain_complaints(posterior, list(problem.sites), found.diverging, route.name.upper())
+    complaints += _loo_complaints(posterior, groups["distinct"])
     if found.diverging is not None:
-        complaints += diagnostics.chain_complaints(posterior, list(problem.sites), found.diverging)
-        groups["sample_stats"] = xr.Dataset(
-            {"diverging": (("chain", "draw"), found.diverging.numpy())}, groups["distinct"][["chain", "draw"]].coords
-        )
-    if len(found.vectors) >= arviz_versions.LEAST_DRAWS:
-        cells = groups["distinct"]["log_likelihood"].to_numpy()
-        suspects = np.argsort(-cells.var((0, 1)))[:50]
-        _, shapes = arviz_versions.pointwise_loo(posterior, cells[..., suspects])
-        complaints += diagnostics.pareto_complaints(shapes, "trial", len(found.vectors))
-    posterior.attrs |= {"method": method, "seed": seed, "no_effect": ",".join(idle), "warnings": "\n".join(complaints)}
+        coords = groups["distinct"][["chain", "draw"]].coords
+        groups["sample_stats"] = xr.Dataset({"diverging": (("chain", "draw"), found.diverging.numpy())}, coords)
+    posterior.attrs.update(method=route.name, seed=seed, no_effect=",".join(idle), warnings="\n".join(complaints))
     if found.log_evidence is not None:
-        posterior.attrs["log_marginal_likelihood"] = found.log_evidence
+        posterior.attrs["log_marginal_likelihood"] = float(found.log_evidence)
     for complaint in complaints:
         warnings.warn(complaint, FitWarning, stacklevel=2)
     return arviz_versions.assemble(groups | {"posterior": posterior})
 
 
-def _require_used(
-    problem: Problem, priors: Mapping[str, Any], lapse: Any, ranges: Mapping[str, Any], dims: Mapping[str, Any]
-) -> None:
+def _checked_route(method: Method, budget: Budget, seed: int) -> Route | None:
+    """The route that the arguments ask for, if they ask for one."""
+    route = route_of(method)
+    too_short = budget.warmup is not None and budget.warmup < 1
+    if min(budget.chains, budget.draws) < 1 or too_short or seed < 0:
+        raise ValueError("chains, draws and warmup must be at least 1, and the seed at least 0.")
+    if route is None:
+        return GRID if budget.ranges else None
+    if budget.ranges and route is not GRID:
+        raise ValueError(f"ranges is for the grid, and has no effect with method='{route.name}'.")
+    if budget.warmup and not route.takes_warmup:
+        raise ValueError(f"warmup is for NUTS and SVI, and has no effect with method='{route.name}'.")
+    return route
+
+
+def _check_precision(problem: Problem, found: Draws) -> None:
+    """Run the model where the posterior is high, so that it warns if rounding matters there."""
+    high = found.vectors.quantile(0.9, 0, keepdim=True) if problem.dimensions else found.vectors[:1]
+    next(problem.evaluations(high))
+
+
+def _loo_complaints(posterior: xr.Dataset, distinct: xr.Dataset) -> Iterable[str]:
+    """Of the Pareto k of those trials whose likelihood varies most."""
+    count = posterior.sizes["chain"] * posterior.sizes["draw"]
+    if count < arviz_versions.LEAST_DRAWS:
+        return []
+    cells = distinct["log_likelihood"].to_numpy()
+    suspects = np.argsort(-cells.var((0, 1)))[:50]
+    _, shapes = arviz_versions.pointwise_loo(posterior, cells[..., suspects])
+    return diagnostics.pareto_complaints(shapes, "trial", count)
+
+
+def _require_used(problem: Problem, priors: Mapping[str, Prior], lapse: Prior, ranges: Ranges, dims: Dims) -> None:
     """Before any long work, speak of what was given and could have no effect."""
     if lapse is not DEFAULT_LAPSE and "lapse" in priors and problem.shares_lapse:
         raise ValueError("The lapse rate is given twice: among the priors, and as lapse=. Give it once.")
@@ -128,12 +158,12 @@ def fit_depths(
     trials: pd.DataFrame | str | Path,
     depths: Iterable[int] = range(4),
     *,
-    alpha: Any = DEFAULT_ALPHA,
+    alpha: Prior = DEFAULT_ALPHA,
     cost: Any = None,
     prior: Any = None,
     prior_at: str = "every",
     **options: Any,
-) -> dict[int, Any]:
+) -> dict[int, Fit]:
     """A :func:`fit` of alpha and a lapse rate at each depth of :func:`recurse`, ready for :func:`compare`.
 
     Speakers and listeners share both. Trials without a ``role`` are listeners'. ``options`` are those of :func:`fit`.
@@ -142,8 +172,8 @@ def fit_depths(
     present = {str(role).lower() for role in frame["role"].unique()} if "role" in frame else {"listener"}
     roles = list(present) if len(present) == 1 and present <= set(CHOOSES) else list(CHOOSES)
 
-    def at(depth: int) -> Any:
-        def model(alpha: Any = 1.0) -> list[Any]:
+    def at(depth: int) -> Fit:
+        def model(alpha: Any = 1.0) -> list[Agent]:
             return [
                 recurse(meaning, depth, agent=role, alpha=alpha, cost=cost, prior=prior, prior_at=prior_at)
                 for role in roles
@@ -165,7 +195,7 @@ def fit_depths(
     return {depth: at(depth) for depth in track(list(depths), "Fitting")}
 
 
-def _named(posterior: xr.Dataset, dims: Mapping[str, Mapping[str, Any]]) -> xr.Dataset:
+def _named(posterior: xr.Dataset, dims: Dims) -> xr.Dataset:
     for name, axes in dims.items():
         labels = {axis: [str(label) for label in each] for axis, each in axes.items()}
         if posterior[name].shape[2:] != tuple(map(len, labels.values())):

@@ -28,7 +28,9 @@ def idle(problem: Problem) -> list[str]:
 
 def stepped(problem: Problem) -> list[str]:
     """The parameters that change the predictions only in steps, as a threshold does."""
-    points, without_effect, found = problem.likeliest(3), idle(problem), []
+    points = problem.likeliest(3)
+    without_effect = idle(problem)
+    found = []
     for name, site in _own_sites(problem).items():
         moved = points.clone()
         moved[:, site.place] += _STEP * problem.scale[site.place] * torch.linspace(1, 0.5, site.shape.numel())
@@ -67,7 +69,7 @@ def _predictions(problem: Problem, vectors: Tensor) -> Tensor:
     parts = []
     for each in problem.evaluations(vectors):
         means = [
-            problem.trials.blocks[role].layout.kind._mean(predicted).transpose(2, 3).flatten(0, 2)
+            problem.trials.blocks[role].expected(predicted).transpose(2, 3).flatten(0, 2)
             for role, predicted in each.predicted.items()
         ]
         parts.append(torch.cat([*means, each.by_type.exp().flatten(0, 1), each.log_weights.exp()]).T)

@@ -6,30 +6,22 @@ rows, and whether they came as counts, does not matter.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from torch import Tensor
 
-from pragmatics.fitting.arviz_versions import group
-from pragmatics.fitting.responses import Bets
-from pragmatics.fitting.trials import PARTICIPANT, Block, Trials
+from pragmatics.fitting.blocks import Block
+from pragmatics.fitting.spelling import canonical
+from pragmatics.fitting.stored import Fit, group
+from pragmatics.fitting.trials import PARTICIPANT, Trials
 from pragmatics.tables.display import label_text
-from pragmatics.tables.labels import GAME, Labels, as_number
+from pragmatics.tables.labels import GAME
 
 _NOT_CONDITIONS = ("row", "count", "option", "response", "trial", "outcome")
 _OUR_COLUMNS = ("trial", "outcome", "role", "cell", "person", "weight")
 _ALWAYS_MATCHED = ("outcome", "role", GAME, "given")
-
-
-def label_texts(block: Block, labels: Labels, positions: Tensor, cells: Tensor | slice = slice(None)) -> np.ndarray:
-    """The labels at these positions, one for each of a block's ``cells``, as text."""
-    numbers = positions if labels.slots is None else labels.slots[block.positions[GAME][cells], positions]
-    return np.array([label_text(name) for name in labels.names], dtype=object)[numbers.numpy()]
 
 
 def design(trials: Trials, rows: pd.DataFrame, asked: Mapping[str, str]) -> xr.Dataset:
@@ -61,11 +53,11 @@ def _cells(block: Block, asked: str) -> pd.DataFrame:
     layout = block.layout
     given = "world" if layout.axis == "utterance" else "utterance"
     conditions = {
-        "given" if axis == given else _column_of(axis): label_texts(block, labels, block.positions[axis])
+        "given" if axis == given else _column_of(axis): block.label_texts(labels, block.positions[axis])
         for axis, labels in layout.given.items()
         if len(labels.names) > 1
     }
-    outcomes = [f"{layout.kind.outcome} of {asked} {response}" for response in _responses(block)]
+    outcomes = [f"{layout.kind.outcome} of {asked} {response}" for response in block.in_words()]
     return pd.DataFrame(conditions | {"outcome": outcomes})
 
 
@@ -74,34 +66,7 @@ def _column_of(axis: str) -> str:
     return f"{axis}_label" if axis in _OUR_COLUMNS else axis
 
 
-def _responses(block: Block) -> list[str]:
-    """What was observed in each cell, in words that do not depend on the order of the options."""
-    options = block.layout.options
-    if block.layout.kind is Bets:
-        cells, places = block.observed.nonzero().T
-        names = _canonical(label_texts(block, options, places, cells))
-        chips = pd.Series([f"{name}: {int(n)}" for name, n in zip(names, block.observed[cells, places], strict=True)])
-        return chips.groupby(cells.numpy()).agg(lambda bet: ", ".join(sorted(bet))).tolist()
-    chosen = _canonical(label_texts(block, options, block.choice))
-    if not block.layout.kind.rated:
-        return list(chosen)
-    return [f"{name}: {rating:.12g}" for name, rating in zip(chosen, block.observed[:, 0].tolist(), strict=True)]
-
-
-def _canonical(column: np.ndarray) -> np.ndarray:
-    """Labels as text, in which a number has one spelling."""
-
-    def spelling(label: Any) -> str:
-        number = as_number(label)
-        if math.isnan(number):
-            return str(label)
-        return str(int(number)) if number.is_integer() else label_text(number)
-
-    codes, names = pd.factorize(column, use_na_sentinel=False)
-    return np.array([spelling(name) for name in names], dtype=object)[codes]
-
-
-def matched_trials(fits: Mapping[Hashable, Any], also: Sequence[str] = ()) -> tuple[list[np.ndarray], np.ndarray]:
+def matched_trials(fits: Mapping[Hashable, Fit], also: Sequence[str] = ()) -> tuple[list[np.ndarray], np.ndarray]:
     """For each group of like trials, its cell in each fit, and how many trials it has.
 
     Trials are alike if they agree in their outcome, in every column that any of the models uses, and in those of
@@ -120,16 +85,16 @@ def matched_trials(fits: Mapping[Hashable, Any], also: Sequence[str] = ()) -> tu
     return cells, np.diff(cuts)
 
 
-def participants_in_order(fit: Any) -> np.ndarray:
+def participants_in_order(fit: Fit) -> np.ndarray:
     """The numbers of a fit's participants, in an order that depends on their names alone."""
     columns = group(fit, "constant_data")
     people, first = np.unique(columns["person"].to_numpy(), return_index=True)
     if people[0] < 0:
         raise ValueError("To leave participants out, every trial needs a participant.")
-    return people[_canonical(columns[PARTICIPANT].to_numpy()[first]).argsort()]
+    return people[canonical(columns[PARTICIPANT].to_numpy()[first]).argsort()]
 
 
-def _tallies(fits: Mapping[Hashable, Any], also: Sequence[str]) -> dict[Hashable, pd.DataFrame]:
+def _tallies(fits: Mapping[Hashable, Fit], also: Sequence[str]) -> dict[Hashable, pd.DataFrame]:
     """For each fit, the weight of each distinct kind of trial, sorted first by the columns that all the fits have."""
     designs = {name: group(fit, "constant_data") for name, fit in fits.items()}
     used = {column.lower() for each in designs.values() for column in each.attrs.get("conditions", "").split(",")}
@@ -146,13 +111,13 @@ def _tallies(fits: Mapping[Hashable, Any], also: Sequence[str]) -> dict[Hashable
     tallies = {}
     for name, own in columns.items():
         order = sorted(own, key=lambda column: (column not in shared, column))
-        frame = pd.DataFrame({column: _canonical(own[column]) for column in order})
+        frame = pd.DataFrame({column: canonical(own[column]) for column in order})
         frame = frame.assign(cell=designs[name]["cell"].to_numpy(), weight=designs[name]["weight"].to_numpy())
         tallies[name] = frame.groupby([*order, "cell"], as_index=False).sum()
     return tallies
 
 
-def _fill_in_outcomes(fits: Mapping[Hashable, Any], columns: Mapping[Hashable, dict[str, np.ndarray]]) -> None:
+def _fill_in_outcomes(fits: Mapping[Hashable, Fit], columns: Mapping[Hashable, dict[str, np.ndarray]]) -> None:
     """Fits of release 0.1 store no outcomes, so what every fit does store stands in for them."""
     same_rows = len({group(fit, "distinct").attrs["trials"] for fit in fits.values()}) == 1
     for name, fit in fits.items():
@@ -160,7 +125,7 @@ def _fill_in_outcomes(fits: Mapping[Hashable, Any], columns: Mapping[Hashable, d
         response = group(fit, "observed_data")["response"].to_series()
         # A choice is stored as its position, which depends on the order of the model's labels.
         is_choice = "choice" in stored and response.groupby([stored[key] for key in stored]).nunique().max() == 1
-        choice = pd.Series(_canonical(stored["choice"].to_numpy()) if "choice" in stored else "", response.index)
+        choice = pd.Series(canonical(stored["choice"].to_numpy()) if "choice" in stored else "", response.index)
         columns[name]["outcome"] = (choice if is_choice else choice + ": " + response.astype(str)).to_numpy()
         if same_rows:
             columns[name]["row"] = np.arange(len(response))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyro
 import pyro.distributions as dist
@@ -19,6 +19,9 @@ from pragmatics.fitting.trials import PARTICIPANT
 from pragmatics.tables.labels import Labels
 from pragmatics.tables.values import Values
 
+Prior: TypeAlias = "TorchDistributionMixin | Pooled | object"
+"""A Pyro distribution, :class:`Pooled`, or a fixed value of any kind."""
+
 
 @dataclass(frozen=True)
 class Pooled:
@@ -28,8 +31,8 @@ class Pooled:
     offset. The model receives it as values over the axis ``participant``.
     """
 
-    median: Any = field(default_factory=lambda: dist.LogNormal(0.0, 1.0))
-    spread: Any = field(default_factory=lambda: dist.HalfNormal(1.0))
+    median: Prior = field(default_factory=lambda: dist.LogNormal(0.0, 1.0))
+    spread: Prior = field(default_factory=lambda: dist.HalfNormal(1.0))
 
     def sample(self, name: str, people: Labels) -> Values:
         """Its Pyro sites."""
@@ -40,7 +43,7 @@ class Pooled:
         return Values(pyro.deterministic(name, own, event_dim=1), {PARTICIPANT: people})
 
 
-def drawn(name: str, prior: Any) -> Any:
+def drawn(name: str, prior: Prior) -> Any:
     """A sample from a prior. A fixed value is itself."""
     if isinstance(prior, torch.distributions.Distribution) and not callable(prior):
         raise TypeError(f"The prior of '{name}' is from torch.distributions. Take it from pyro.distributions.")
@@ -103,7 +106,8 @@ class Sites(Messenger):
     """
 
     def __init__(self, sites: dict[str, Site], vector: Tensor | None) -> None:
-        self.sites, self.vector = sites, vector
+        self.sites = sites
+        self.vector = vector
         self.batch = () if vector is None else vector.shape[:-1]
         self.values: dict[str, Tensor] = {}
         self.log_prior = self.log_jacobian = torch.zeros(self.batch, dtype=torch.float64)

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 import xarray as xr
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
-from pragmatics.fitting.responses import Response
+from pragmatics.fitting.blocks import Block
 
 
 class _PerTrial(BackendArray):
@@ -40,7 +41,9 @@ class LogLikelihood(_PerTrial):
     """From the log-likelihood ``(chain, draw, cell)``, and the cell and weight of each trial."""
 
     def __init__(self, by_cell: np.ndarray, cells: np.ndarray, weights: np.ndarray) -> None:
-        self.by_cell, self.cells, self.weights = by_cell, cells, weights
+        self.by_cell = by_cell
+        self.cells = cells
+        self.weights = weights
         self.shape = (by_cell.shape[0], by_cell.shape[1], len(cells))
 
     def row(self, chain: int, draw: int) -> np.ndarray:
@@ -48,25 +51,18 @@ class LogLikelihood(_PerTrial):
 
 
 @dataclass(frozen=True)
-class Predictions:
-    """One role's response parameters ``(chain, draw, cell, k)``, and which trials have which of its cells."""
+class RoleDraws:
+    """One role's ``predicted (chain, draw, cell, k)``, and which trials have which of its cells."""
 
-    kind: type[Response]
-    parameters: np.ndarray
-    observed: np.ndarray
-    choice: np.ndarray
+    block: Block
+    predicted: np.ndarray
     trials: np.ndarray
     cells: np.ndarray
 
-    def number(self, responses: np.ndarray) -> np.ndarray:
-        """Responses ``(trial, k)`` as one number each: the option's position, the rating, or the chips on
-        ``choice``.
-        """
-        if not self.kind.rated:
-            return responses.argmax(-1)
-        return np.take_along_axis(responses, np.minimum(self.choice[self.cells], responses.shape[1] - 1)[:, None], 1)[
-            :, 0
-        ]
+    def sample(self, chain: int, draw: int, generator: np.random.Generator) -> np.ndarray:
+        """A new response to each of the trials, as one number."""
+        predicted = torch.from_numpy(self.predicted[chain, draw, self.cells])
+        return self.block.as_numbers(self.block.sample(predicted, self.cells, generator), self.cells)
 
 
 class Predictive(_PerTrial):
@@ -75,18 +71,15 @@ class Predictive(_PerTrial):
     Each draw has its own seed, so any part of the array is the same at every reading.
     """
 
-    def __init__(self, roles: list[Predictions], seed: int) -> None:
-        self.roles, self.seed = roles, seed
-        self.shape = (
-            roles[0].parameters.shape[0],
-            roles[0].parameters.shape[1],
-            sum(len(each.trials) for each in roles),
-        )
+    def __init__(self, roles: list[RoleDraws], seed: int) -> None:
+        self.roles = roles
+        self.seed = seed
+        chains, draws = roles[0].predicted.shape[:2]
+        self.shape = (chains, draws, sum(len(role.trials) for role in roles))
 
     def row(self, chain: int, draw: int) -> np.ndarray:
-        generator, result = np.random.default_rng([self.seed, chain, draw]), np.empty(self.shape[2])
-        for each in self.roles:
-            result[each.trials] = each.number(
-                each.kind._sample(each.parameters[chain, draw, each.cells], each.observed[each.cells], generator)
-            )
+        generator = np.random.default_rng([self.seed, chain, draw])
+        result = np.empty(self.shape[2])
+        for role in self.roles:
+            result[role.trials] = role.sample(chain, draw, generator)
         return result

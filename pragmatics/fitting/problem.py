@@ -15,18 +15,15 @@ import pyro
 import torch
 from torch import Tensor
 
-from pragmatics.agents.agent import CHOOSES, Agent, tables
-from pragmatics.agents.arguments import Parameter, parameter
+from pragmatics.agents.agent import Agent
 from pragmatics.errors import FitWarning, PrecisionWarning, listing
+from pragmatics.fitting.alignment import asked, layout_of, predict, scalars_of, tables_of
+from pragmatics.fitting.mixture import Mixture, Model, by_role
 from pragmatics.fitting.modes import Mode, find_modes
-from pragmatics.fitting.parameters import Pooled, Site, Sites, drawn
-from pragmatics.fitting.responses import Mixture, Response, by_role
-from pragmatics.fitting.trials import PARTICIPANT, Block, Layout, Trials, participants
-from pragmatics.inference.scope import Scope
+from pragmatics.fitting.parameters import Pooled, Prior, Site, Sites, drawn
+from pragmatics.fitting.response import Response
+from pragmatics.fitting.trials import PARTICIPANT, Trials, participants
 from pragmatics.tables import logspace
-from pragmatics.tables.indexing import index_at
-from pragmatics.tables.table import Table
-from pragmatics.tables.values import Values, labelled_like, merge_axes
 
 _NUMBERS_AT_ONCE = 1_000_000
 _PRIOR_DRAWS = 200
@@ -39,7 +36,7 @@ class Evaluation:
 
     Attributes:
         sites: their values and prior.
-        predicted: by role, the response's parameters ``(type, cell, draw, k)``.
+        predicted: by role, what the response model is given ``(type, cell, draw, k)``.
         by_type: the log-likelihood ``(type, cell, draw)`` of one trial of each cell.
         log_weights: ``(type, draw)``, the shares of the types.
     """
@@ -51,13 +48,19 @@ class Evaluation:
 
 
 class Problem:
-    """See :func:`fit` for the arguments. Without ``observed``, the trials are only a design."""
+    """A log posterior over vectors of unconstrained numbers, which :func:`fit` makes and hands to a sampler.
+
+    A sampler may use ``dimensions`` (the length of a vector), :meth:`log_posterior`, :meth:`draw_from_prior`,
+    :meth:`likeliest`, :attr:`prior_draws`, :attr:`scale` and :attr:`limits`. The other members may change.
+    Without ``observed``, the trials are only a design.
+    """
 
     def __init__(
-        self, model: Any, frame: pd.DataFrame, priors: Mapping[str, Any], lapse: Any, observed: bool = True
+        self, model: Model, frame: pd.DataFrame, priors: Mapping[str, Prior], lapse: Prior, observed: bool = True
     ) -> None:
-        self.model: Callable[..., Any] = model if callable(model) and not isinstance(model, Agent) else lambda: model
-        self.priors, self.lapse = dict(priors), lapse
+        self.model = _as_function(model)
+        self.priors = dict(priors)
+        self.lapse = lapse
         if "lapse" in self.priors and "lapse" not in inspect.signature(self.model).parameters:
             self.lapse = self.priors.pop("lapse")
         try:
@@ -84,15 +87,14 @@ class Problem:
         self.dimensions = sum(part.numel() for part in self.first.drawn)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", PrecisionWarning)
-            found = _tables(types)
+            found = tables_of(types)
         all_tables = [table for each in found for table in each.values()]
-        self._require_named_dimensions(
-            [*lapses, *(each.spread for each in responses), *(each.log for each in all_tables)]
-        )
+        scalars = [value for response in responses for value in scalars_of(response).values()]
+        self._require_named_dimensions([*lapses, *scalars, *(each.log for each in all_tables)])
         self.precision = max(torch.finfo(table.log.tensor.dtype).eps for table in all_tables)
-        self.asked = {role: _asked(response, found[0][role]) for role, response in types[0].items()}
+        self.asked = {role: asked(response, found[0][role]) for role, response in types[0].items()}
         layouts = {
-            role: _layout(role, [each[role] for each in types], [each[role] for each in found]) for role in types[0]
+            role: layout_of(role, [each[role] for each in types], [each[role] for each in found]) for role in types[0]
         }
         individual = mixture is not None or any(PARTICIPANT in layout.given for layout in layouts.values())
         self.trials = Trials(frame, layouts, individual, observed)
@@ -133,7 +135,8 @@ class Problem:
     @cached_property
     def limits(self) -> Tensor:
         """The lowest and the highest vector that a route should try."""
-        centre, reach = torch.zeros_like(self.scale), torch.full_like(self.scale, _FAR)
+        centre = torch.zeros_like(self.scale)
+        reach = torch.full_like(self.scale, _FAR)
         for site in self.sites.values():
             if site.is_unbounded:
                 centre[site.place] = self.prior_draws[:, site.place].median(0).values
@@ -155,7 +158,7 @@ class Problem:
         shared = any(response.lapse is None for each in types for response in each.values())
         return mixture, types, self._draw("lapse", self.lapse) if shared else None
 
-    def _draw(self, name: str, prior: Any) -> Any:
+    def _draw(self, name: str, prior: Prior) -> Any:
         if isinstance(prior, Pooled):
             if self.people is None or name == "lapse":
                 raise ValueError("Pooled is for positive parameters such as alpha, and not for the lapse rate.")
@@ -201,15 +204,17 @@ class Problem:
         with pyro.validation_enabled(False):
             with Sites(self.sites, vector) as sites:
                 mixture, types, lapse = self._run()
-            found = _tables(types)
-        predicted, by_type = {}, []
+            found = tables_of(types)
+        predicted = {}
+        by_type = []
         for role, block in self.trials.blocks.items():
-            each = [
-                _predict(own[role], table[role], block, lapse).expand(-1, draws, -1)
-                for own, table in zip(types, found, strict=True)
-            ]
+            each = []
+            for responses, tables in zip(types, found, strict=True):
+                response = responses[role]
+                rate = lapse if response.lapse is None else response.lapse
+                each.append(predict(response, tables[role], block, rate, draws))
             predicted[role] = torch.stack(each)
-            by_type.append(torch.stack([block.layout.kind._log_prob(one, block.observed.unsqueeze(1)) for one in each]))
+            by_type.append(block.log_likelihood(predicted[role]))
         weights = mixture.weights if mixture else torch.ones(1, dtype=torch.float64)
         log_weights = logspace.normalise(logspace.log(weights), (-1,)).expand(draws, -1).T
         return Evaluation(sites, predicted, torch.cat(by_type, 1), log_weights)
@@ -223,7 +228,8 @@ class Problem:
 
     def joint(self, evaluation: Evaluation) -> Tensor:
         """log P(type, a participant's trials), as ``(type, participant, draw)``. Without participants there is one."""
-        weighted, people = evaluation.by_type * self.trials.counts.unsqueeze(1), self.trials.people
+        weighted = evaluation.by_type * self.trials.counts.unsqueeze(1)
+        people = self.trials.people
         if people is None or self.trials.participants is None:
             return weighted.sum(1, keepdim=True)
         totals = weighted.new_zeros(len(weighted), len(self.trials.participants), weighted.shape[2]).index_add(
@@ -244,6 +250,19 @@ class Problem:
             -math.inf, -math.inf, -math.inf
         )
 
+    def check_means(self) -> None:
+        """Refuse a response model whose distribution has no mean, which a fit needs at its end."""
+        evaluation = next(self.evaluations(self.prior_draws[:8]))
+        for role, block in self.trials.blocks.items():
+            try:
+                has_mean = not block.expected(evaluation.predicted[role]).isnan().all()
+            except NotImplementedError:
+                has_mean = False
+            if not has_mean:
+                raise ValueError(
+                    f"The distribution of {block.layout.kind.__name__} has no mean. Subclass it, and give it one."
+                )
+
     def check_possible(self, vectors: Tensor) -> None:
         """Name a trial that is impossible at all of these vectors."""
         best = torch.stack([each.by_type.amax((0, 2)) for each in self.evaluations(vectors)]).amax(0)
@@ -252,64 +271,7 @@ class Problem:
             raise self.trials.error(bad, "the model rules this response out. Give it a lapse rate above 0.")
 
 
-def _tables(types: list[dict[str, Response]]) -> list[dict[str, Table]]:
-    agents = list(
-        {response.agent: None for each in types for response in each.values() if isinstance(response.agent, Agent)}
-    )
-    found: dict[Any, Any] = dict(zip(agents, tables(agents, Scope()), strict=True))
-    return [{role: found.get(response.agent, response.agent) for role, response in each.items()} for each in types]
-
-
-def _axis(response: Response, table: Table) -> str:
-    return response.over or next((axis for axis in CHOOSES.values() if axis in table.over), table.over[-1])
-
-
-def _asked(response: Response, table: Table) -> str:
-    """What the options of a response are. A part of the world counts as the world."""
-    axis = _axis(response, table)
-    if axis == "utterance":
-        return axis
-    is_latent = axis != "world" and axis in table.over and len(table.over) > 1
-    return "latent" if is_latent else "world"
-
-
-def _layout(role: str, responses: list[Response], found: list[Table]) -> Layout:
-    axis, kind = _axis(responses[0], found[0]), type(responses[0])
-    if any(type(each) is not kind for each in responses):
-        raise ValueError(f"Every type of a mixture must have the same response model for the role '{role}'.")
-    extras = [each for response in responses for each in (response.lapse, response.spread) if isinstance(each, Values)]
-    axes = merge_axes(*(table.marginal(axis).log for table in found), *extras)
-    return Layout({name: labels for name, labels in axes.items() if name != axis}, axis, axes[axis], kind)
-
-
-def _predict(response: Response, table: Table, block: Block, shared_lapse: Any) -> Tensor:
-    layout = block.layout
-    axes = layout.given | {layout.axis: layout.options}
-    at = {axis: position.unsqueeze(1) for axis, position in block.positions.items()}
-
-    def for_cells(values: Values, keep: list[str]) -> Tensor:
-        if len(values.batch_shape) > 1:
-            raise ValueError(
-                "A parameter has dimensions without names. Label them, as in tabulate(tensor, participant=[...])."
-            )
-        tensor = index_at(labelled_like(values, axes), at, keep).to("cpu", torch.float64)
-        tensor = tensor if keep else tensor.unsqueeze(-1)
-        return tensor[(None,) * (3 - tensor.dim())].expand(len(block.choice), -1, -1)
-
-    def setting(value: Parameter, name: str) -> Tensor:
-        checked = parameter(value, name, table.log if isinstance(value, Mapping) else None)
-        if isinstance(checked, Values) and (unmatched := checked.axes.keys() - axes.keys()):
-            raise ValueError(f"The {name} must be a number or a prior. It has the axis {listing(unmatched)}.")
-        return for_cells(
-            checked if isinstance(checked, Values) else Values(torch.tensor(checked, dtype=torch.float64)), []
-        )
-
-    log_probs = for_cells(table.marginal(layout.axis).log, [layout.axis])
-    uniform = (block.present / block.present.sum(1, keepdim=True).double()).log().unsqueeze(1)
-    log_probs = torch.where(log_probs.isneginf().all(-1, keepdim=True), uniform, logspace.normalise(log_probs, (-1,)))
-    lapse = setting(shared_lapse if response.lapse is None else response.lapse, "lapse")
-    if (lapse > 1).any():
-        raise ValueError(f"A lapse rate must be from 0 to 1, not {lapse.max().item():g}.")
-    return response._predict(
-        log_probs, uniform, block.choice, lapse, setting(response.spread, "noise or concentration")
-    )
+def _as_function(model: Model) -> Callable[..., Any]:
+    if callable(model) and not isinstance(model, Agent):
+        return model
+    return lambda: model

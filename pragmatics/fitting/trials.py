@@ -3,49 +3,24 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
 
 from pragmatics.errors import DataWarning, listing, unknown
-from pragmatics.files.exports import unquoted
-from pragmatics.files.sheet import from_text
 from pragmatics.files.unused import codes_of, joint
 from pragmatics.fitting import columns
-from pragmatics.fitting.responses import Bets, Response
-from pragmatics.tables.cells import Cells, clean
-from pragmatics.tables.labels import GAME, Axes, Labels
+from pragmatics.fitting.blocks import Block, Layout
+from pragmatics.fitting.response import Response
+from pragmatics.fitting.spelling import as_numbers, column_named, is_blank, label_numbers
+from pragmatics.tables.cells import Cells
+from pragmatics.tables.labels import GAME, Labels
 
 MAX_TRIALS = 20_000_000
 PARTICIPANT = "participant"
-_MISSING = ("", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "#N/A", "NULL", "null")
 _GIVEN = {"world": "utterance", "utterance": "world"}
-
-
-@dataclass(frozen=True)
-class Layout:
-    """What a role's tables are given, what they are over, and how people respond to them."""
-
-    given: Axes
-    axis: str
-    options: Labels
-    kind: type[Response]
-
-
-@dataclass(frozen=True)
-class Block:
-    """The cells of one role: their positions on each given axis, their options, and what was observed ``(cell, k)``."""
-
-    layout: Layout
-    positions: dict[str, Tensor]
-    choice: Tensor
-    present: Tensor
-    observed: Tensor
 
 
 class Trials:
@@ -61,7 +36,8 @@ class Trials:
     def __init__(
         self, frame: pd.DataFrame, layouts: Mapping[str, Layout], by_participant: bool, observed: bool = True
     ) -> None:
-        self.source, self.observed = frame.attrs.get("source", "The trials"), observed
+        self.source = frame.attrs.get("source", "The trials")
+        self.observed = observed
         # The user's columns are read from here, since some may be called as those are that we add to the rows.
         self._table = frame.reset_index(drop=True)
         self._cells = Cells(self.source)
@@ -69,22 +45,24 @@ class Trials:
         frame = self._table.loc[:, ~frame.columns.duplicated()].assign(row=lines)
         frame["role"] = self._roles(frame, list(layouts))
         self.participants = participants(frame) if by_participant or PARTICIPANT in frame else None
-        if by_participant and (nameless := frame[_blank(frame[PARTICIPANT])]).size:
+        if by_participant and (nameless := frame[is_blank(frame[PARTICIPANT])]).size:
             raise self.error(nameless, "the participant is missing.")
-        frame["person"] = -1 if self.participants is None else _numbers(frame[PARTICIPANT], self.participants)
+        frame["person"] = -1 if self.participants is None else label_numbers(frame[PARTICIPANT], self.participants)
         frame["count"] = frame["count"].astype(float) if "count" in frame else 1.0
         if (bad := frame[~((frame["count"] >= 0) & (frame["count"] <= MAX_TRIALS))]).size:
             raise self.error(bad, f"the count must be a number from 0 to {MAX_TRIALS:,}.")
         if frame["count"].sum() > MAX_TRIALS:
             raise ValueError(f"There are {frame['count'].sum():,.0f} trials, and the limit is {MAX_TRIALS:,}.")
         self.blocks: dict[str, Block] = {}
-        parts, cells = [], 0
+        parts = []
+        first = 0
         for role, layout in layouts.items():
             rows = self._answered(frame[frame["role"] == role], layout)
             if rows["count"].sum() > 0:
-                rows, self.blocks[role] = self._block(rows, layout, by_participant)
-                parts.append(rows.assign(cell=rows["cell"] + cells))
-                cells += len(self.blocks[role].choice)
+                rows, block = self._block(rows, layout, by_participant, first)
+                self.blocks[role] = block
+                parts.append(rows)
+                first = block.cells.stop
         if not parts:
             raise ValueError(f"{self.source}: there is no trial with a response.")
         self.rows = pd.concat(parts).sort_index()
@@ -96,7 +74,7 @@ class Trials:
         more = f" ({len(rows) - 1:,} more rows are at fault too.)" if len(rows) > 1 else ""
         return ValueError(f"{self.source}, row {rows['row'].iloc[0]}: {cause}{more}")
 
-    def _roles(self, frame: pd.DataFrame, roles: list[str]) -> Any:
+    def _roles(self, frame: pd.DataFrame, roles: list[str]) -> str | np.ndarray:
         if "role" not in frame:
             if len(roles) > 1:
                 raise ValueError(f"The model has the roles {listing(roles)}, so the trials need a column 'role'.")
@@ -110,7 +88,7 @@ class Trials:
 
     def _column(self, rows: pd.DataFrame, name: str) -> pd.Series:
         """The user's column of this name, for these rows."""
-        column = _column(self._table, name, self.source).iloc[rows.index]
+        column = column_named(self._table, name, self.source).iloc[rows.index]
         self._cells.codes(column.set_axis(pd.Index(rows["row"])))
         return column
 
@@ -121,7 +99,7 @@ class Trials:
         column = "response" if layout.kind.rated else "choice"
         if not self.observed or not len(rows):
             return rows
-        blank = _blank(self._column(rows, column), None if layout.kind.rated else layout.options)
+        blank = is_blank(self._column(rows, column), None if layout.kind.rated else layout.options)
         if blank.any():
             message = (
                 f"{self.source}: {rows['count'][blank].sum():,g} of {rows['count'].sum():,g} trials have no "
@@ -133,7 +111,7 @@ class Trials:
     def _positions(
         self, rows: pd.DataFrame, column: str, axis: str, labels: Labels, games: np.ndarray | None
     ) -> np.ndarray:
-        numbers = _numbers(self._column(rows, column), labels)
+        numbers = label_numbers(self._column(rows, column), labels)
         if (bad := rows[numbers < 0]).size:
             raise self.error(bad, str(unknown(axis, self._column(bad, column).iloc[0], labels.names)))
         found = labels.positions(torch.tensor(numbers), None if games is None else torch.tensor(games)).numpy()
@@ -143,10 +121,11 @@ class Trials:
             )
         return found
 
-    def _block(self, rows: pd.DataFrame, layout: Layout, by_participant: bool) -> tuple[pd.DataFrame, Block]:
+    def _given(self, rows: pd.DataFrame, layout: Layout) -> tuple[dict[str, np.ndarray], list[str]]:
+        """Each row's position on each given axis, and the columns that were read for them."""
         if GAME in rows and GAME not in layout.given:
             games = self._column(rows, GAME)
-            if len(names := games[~_blank(games)].unique().tolist()) > 1:
+            if len(names := games[~is_blank(games)].unique().tolist()) > 1:
                 raise ValueError(
                     f"The trials have the games {listing(names)}, but the model has no axis 'game'. Give it a lexicon "
                     "for each game, or drop that column to pool them."
@@ -162,43 +141,46 @@ class Trials:
             else:
                 keys[axis] = self._positions(rows, column, axis, labels, keys.get(GAME))
                 read.append(column)
-        chosen = self.observed or layout.kind.rated
-        choice = (
-            self._positions(rows, "choice", layout.axis, layout.options, keys.get(GAME))
-            if chosen
-            else np.zeros(len(rows), dtype=int)
-        )
-        observed = np.zeros((len(rows), 0))
-        if layout.kind.rated:
-            observed = (
-                _responses(self._column(rows, "response"))[:, None]
-                if self.observed or layout.kind is Bets
-                else np.zeros((len(rows), 1))
-            )
-            if (bad := rows[~layout.kind._valid(observed[:, 0])]).size:
-                raise self.error(bad, f"the response must be {layout.kind.allowed}.")
+        return keys, read
+
+    def _responses(self, rows: pd.DataFrame, kind: type[Response]) -> np.ndarray:
+        """``(row, 1)`` numbers, or ``(row, 0)`` where people only choose."""
+        if not kind.rated:
+            return np.zeros((len(rows), 0))
+        if not self.observed and not kind.divided:  # The design of a bet says how many chips it has.
+            return np.zeros((len(rows), 1))
+        numbers = as_numbers(self._column(rows, "response"))
+        if (bad := rows[~(kind.valid(numbers) & np.isfinite(numbers))]).size:
+            raise self.error(bad, f"the response must be {kind.allowed}.")
+        return numbers[:, None]
+
+    def _block(
+        self, rows: pd.DataFrame, layout: Layout, by_participant: bool, first: int
+    ) -> tuple[pd.DataFrame, Block]:
+        """One role's usable rows, and its cells, which are numbered from ``first``."""
+        keys, read = self._given(rows, layout)
+        if self.observed or layout.kind.rated:
+            choice = self._positions(rows, "choice", layout.axis, layout.options, keys.get(GAME))
+        else:
+            choice = np.zeros(len(rows), dtype=int)
+        observed = self._responses(rows, layout.kind)
         self._report_unused(rows, layout, read, joint(np.zeros(len(rows)), *keys.values()), choice, observed)
         given = np.column_stack([*keys.values(), rows["person"] if by_participant else np.zeros(len(rows))])
         rows = rows.assign(option=choice)
-        if layout.kind is Bets:
+        if layout.kind.divided:
             rows, given, choice, observed = self._bets(rows, given, choice, observed, len(layout.options))
         used = (rows["count"] > 0).to_numpy()
         table = pd.DataFrame(np.column_stack([given, choice, observed])[used])
         cell = table.groupby(list(table.columns)).ngroup().to_numpy()
         cells = torch.tensor(table.to_numpy()[np.unique(cell, return_index=True)[1]])
-        positions = {axis: cells[:, place].long() for place, axis in enumerate(keys)}
-        options, slots = cells[:, len(keys) + 1].long(), layout.options.slots
-        present = (
-            torch.ones(len(cells), len(layout.options), dtype=torch.bool)
-            if slots is None
-            else slots[positions[GAME]] >= 0
+        block = layout.form(
+            layout,
+            cells=slice(first, first + len(cells)),
+            positions={axis: cells[:, place].long() for place, axis in enumerate(keys)},
+            choice=cells[:, len(keys) + 1].long(),
+            responses=cells[:, len(keys) + 2 :],
         )
-        seen = (
-            cells[:, len(keys) + 2 :]
-            if layout.kind.rated
-            else torch.nn.functional.one_hot(options, len(layout.options)).double()
-        )
-        return rows[used].assign(cell=cell), Block(layout, positions, options, present, seen)
+        return rows[used].assign(cell=first + cell), block
 
     def _report_unused(
         self,
@@ -211,7 +193,7 @@ class Trials:
     ) -> None:
         """Warn of the columns that look as if the user meant them to matter. ``read`` are those of the model's axes."""
         table = self._table.loc[:, ~self._table.columns.duplicated()].iloc[rows.index]
-        used = {_column(table, name, self.source).name for name in read}
+        used = {column_named(table, name, self.source).name for name in read}
         used |= {GAME, "role", "choice", "count", PARTICIPANT, "response", "trial"} & set(table.columns)
         others = table[[name for name in table if name not in used]]
         if layout.kind.rated:
@@ -224,7 +206,7 @@ class Trials:
             others, conditions, joint(conditions, people, outcomes) if is_tally else None
         )
         if "count" not in table:
-            are_few = self.observed and layout.kind is not Bets and np.isin(observed, (0, 1)).all()
+            are_few = self.observed and not layout.kind.divided and np.isin(observed, (0, 1)).all()
             # Rows with trial numbers of their own are single trials, however few repeat.
             numbered = codes_of(table["trial"]) if "trial" in table else people
             complaints += columns.count_complaint(
@@ -240,14 +222,11 @@ class Trials:
     ) -> tuple[pd.DataFrame, np.ndarray, np.ndarray, np.ndarray]:
         """One row for each bet, with its chips on every option."""
         numbers = self._column(rows, "trial")
-        bet = joint(rows["person"].to_numpy(), codes_of(numbers.mask(_blank(numbers))))
+        bet = joint(rows["person"].to_numpy(), codes_of(numbers.mask(is_blank(numbers))))
         first = np.unique(bet, return_index=True)[1]
-        if (
-            bad := rows[
-                (given != given[first][bet]).any(1)
-                | pd.DataFrame({"bet": bet, "choice": choice}).duplicated().to_numpy()
-            ]
-        ).size:
+        differs = (given != given[first][bet]).any(1)
+        repeats_option = pd.DataFrame({"bet": bet, "choice": choice}).duplicated().to_numpy()
+        if (bad := rows[differs | repeats_option]).size:
             raise self.error(
                 bad, "the rows of one bet must share their game and what was given, and name each option once."
             )
@@ -278,51 +257,6 @@ class Trials:
 
 def participants(frame: pd.DataFrame) -> Labels:
     """The participants, in the order of their first trials. As in a file, 1 and "1" are one person."""
-    column = _column(frame, PARTICIPANT)
-    names = column[~_blank(column)].drop_duplicates()
+    column = column_named(frame, PARTICIPANT)
+    names = column[~is_blank(column)].drop_duplicates()
     return Labels(tuple(names[~names.astype(str).duplicated()].tolist()))
-
-
-def _column(rows: pd.DataFrame, name: str, source: str = "The trials") -> pd.Series:
-    place = Cells(source).place(list(rows.columns), name)
-    if place is None:
-        raise ValueError(
-            f"The model needs a column '{name}' in the trials. Their columns are: {listing(rows.columns, 40)}."
-        )
-    return rows.iloc[:, place]
-
-
-def _blank(column: pd.Series, labels: Labels | None = None) -> pd.Series:
-    """Where a value is missing. A word such as NA is a label, if the model has it."""
-    codes, names = column.factorize()
-    marks = [
-        code
-        for code, name in enumerate(names.tolist())
-        if isinstance(name, str) and _plain(name) in _MISSING and (labels is None or _find(name, labels) < 0)
-    ]
-    return pd.Series(np.isin(codes, [-1, *marks]), column.index)
-
-
-def _responses(column: pd.Series) -> np.ndarray:
-    """As numbers, with NaN for what is not one."""
-    codes, names = column.factorize(use_na_sentinel=False)
-    cells = Cells("")
-    return np.array([None if isinstance(name, str) else cells.parse(name) for name in names], dtype=float)[codes]
-
-
-def _numbers(column: pd.Series, labels: Labels) -> np.ndarray:
-    codes, names = column.factorize(use_na_sentinel=False)
-    return np.array([_find(name, labels) for name in names.tolist()], dtype=int)[codes]
-
-
-def _find(name: Hashable, labels: Labels) -> int:
-    """The number of a label, or else of the only one that it matches but for stray spaces and quotation marks."""
-    number = labels.find(name)
-    if number >= 0 or not isinstance(name, str):
-        return number
-    alike = [number for number, label in enumerate(labels) if _plain(str(label)) == _plain(name)]
-    return alike[0] if len(alike) == 1 else labels.find(_plain(name))
-
-
-def _plain(label: str) -> str:
-    return from_text(unquoted(clean(label)))

@@ -1,0 +1,144 @@
+"""From the agents and parameters that a model returns to numbers for each cell of trials."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from pragmatics.agents.agent import CHOOSES, Agent, tables
+from pragmatics.agents.arguments import Parameter, parameter
+from pragmatics.errors import listing
+from pragmatics.fitting.blocks import Block, Layout
+from pragmatics.fitting.response import Response
+from pragmatics.inference.scope import Scope
+from pragmatics.tables import logspace
+from pragmatics.tables.indexing import index_at
+from pragmatics.tables.table import Table
+from pragmatics.tables.values import Values, labelled_like, merge_axes
+
+
+def tables_of(types: list[dict[str, Response]]) -> list[dict[str, Table]]:
+    """The table of each response model, by type and role. Levels that they share run once."""
+    given = [response.agent for roles in types for response in roles.values()]
+    agents = list(dict.fromkeys(each for each in given if isinstance(each, Agent)))
+    found = dict(zip(agents, tables(agents, Scope()), strict=True))
+
+    def table_of(agent: Agent | Table) -> Table:
+        return found[agent] if isinstance(agent, Agent) else agent
+
+    return [{role: table_of(response.agent) for role, response in roles.items()} for roles in types]
+
+
+def scalars_of(response: Response) -> dict[str, Parameter]:
+    """A response model's own parameters that are one number for each trial."""
+    return {name: getattr(response, name) for name, rule in response.arg_constraints.items() if not rule.event_dim}
+
+
+def _vectors_of(response: Response) -> dict[str, Tensor]:
+    vectors = {}
+    for name, rule in response.arg_constraints.items():
+        if rule.event_dim:
+            value = getattr(response, name)
+            if isinstance(value, Values | Mapping):
+                raise TypeError(f"'{name}' is a vector, so it must be a tensor or a list, and the same for all trials.")
+            vectors[name] = torch.as_tensor(value, dtype=torch.float64, device="cpu")
+    return vectors
+
+
+def _axis(response: Response, table: Table) -> str:
+    if response.over:
+        return response.over
+    chosen = [axis for axis in CHOOSES.values() if axis in table.over]
+    return chosen[0] if chosen else table.over[-1]
+
+
+def asked(response: Response, table: Table) -> str:
+    """What the options of a response are. A part of the world counts as the world."""
+    axis = _axis(response, table)
+    if axis == "utterance":
+        return axis
+    is_latent = axis != "world" and axis in table.over and len(table.over) > 1
+    return "latent" if is_latent else "world"
+
+
+def layout_of(role: str, responses: list[Response], found: list[Table]) -> Layout:
+    """That of a role, from each type's response model and table at one value of the parameters."""
+    kind = type(responses[0])
+    if any(type(each) is not kind for each in responses):
+        raise ValueError(f"Every type of a mixture must have the same response model for the role '{role}'.")
+    if inspect.isfunction(inspect.getattr_static(kind, "distribution")):
+        raise TypeError(
+            f"{kind.__name__}.distribution must be a @staticmethod. Name its parameters in arg_constraints, "
+            "and read them from prediction.parameters."
+        )
+    shapes = [_checked_shapes(each) for each in responses]
+    if any(each != shapes[0] for each in shapes):
+        raise ValueError(f"The parameters of {kind.__name__} must have the same sizes in every type of a mixture.")
+    settings = [each for response in responses for each in (response.lapse, *scalars_of(response).values())]
+    labelled = [each for each in settings if isinstance(each, Values)]
+    axis = _axis(responses[0], found[0])
+    axes = merge_axes(*(table.marginal(axis).log for table in found), *labelled)
+    given = {name: labels for name, labels in axes.items() if name != axis}
+    return Layout(given, axis, axes[axis], kind, shapes[0])
+
+
+def _checked_shapes(response: Response) -> dict[str, torch.Size]:
+    """The shape of each of a response model's own parameters, which must meet their constraints."""
+    shapes = dict.fromkeys(scalars_of(response), torch.Size())
+    for name, vector in _vectors_of(response).items():
+        rule = response.arg_constraints[name]
+        if vector.dim() != rule.event_dim or not rule.check(vector).all():
+            raise ValueError(f"'{name}' must meet the constraint {rule}, and is {vector.tolist()}.")
+        shapes[name] = vector.shape
+    return shapes
+
+
+def predict(response: Response, table: Table, block: Block, lapse: Parameter, draws: int) -> Tensor:
+    """``predicted (cell, draw, k)``, as :class:`Block` describes it."""
+    axis = block.layout.axis
+    log_probs = _for_cells(table.marginal(axis).log, block, [axis])
+    all_ruled_out = log_probs.isneginf().all(-1, keepdim=True)
+    log_probs = torch.where(all_ruled_out, block.uniform, logspace.normalise(log_probs, (-1,)))
+    rate = _setting(lapse, "lapse", table, block, least=0.0)
+    if (rate > 1).any():
+        raise ValueError(f"A lapse rate must be from 0 to 1, not {rate.max().item():g}.")
+    own = {}
+    for name, value in scalars_of(response).items():
+        rule = response.arg_constraints[name]
+        own[name] = _setting(value, name, table, block, least=getattr(rule, "lower_bound", -math.inf))
+        if not rule.check(own[name]).all():
+            raise ValueError(f"'{name}' must meet the constraint {rule}.")
+    for name, vector in _vectors_of(response).items():
+        own[name] = vector.reshape(1, -1, block.layout.shapes[name].numel())
+    return block.pack(log_probs, rate, own, draws)
+
+
+def _axes_of(block: Block) -> dict:
+    return block.layout.given | {block.layout.axis: block.layout.options}
+
+
+def _setting(value: Parameter, name: str, table: Table, block: Block, least: float) -> Tensor:
+    """A number for each cell, as ``(cell, draw, 1)``."""
+    checked = parameter(value, name, table.log if isinstance(value, Mapping) else None, least=least)
+    if not isinstance(checked, Values):
+        return torch.full((1, 1, 1), checked, dtype=torch.float64)
+    if unmatched := checked.axes.keys() - _axes_of(block).keys():
+        raise ValueError(f"The {name} must be a number or a prior. It has the axis {listing(unmatched)}.")
+    return _for_cells(checked, block, [])
+
+
+def _for_cells(values: Values, block: Block, keep: list[str]) -> Tensor:
+    """The values at each cell's positions, as ``(cell, draw, kept)``."""
+    if len(values.batch_shape) > 1:
+        raise ValueError(
+            "A parameter has dimensions without names. Label them, as in tabulate(tensor, participant=[...])."
+        )
+    at = {axis: position.unsqueeze(1) for axis, position in block.positions.items()}
+    tensor = index_at(labelled_like(values, _axes_of(block)), at, keep).to("cpu", torch.float64)
+    if not keep:
+        tensor = tensor.unsqueeze(-1)
+    return tensor[(None,) * (3 - tensor.dim())].expand(len(block.choice), -1, -1)

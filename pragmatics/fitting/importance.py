@@ -1,0 +1,69 @@
+"""Draws and the marginal likelihood by adaptive importance sampling."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import pyro.distributions as dist
+import torch
+from torch import Tensor
+
+from pragmatics.fitting import modes
+from pragmatics.fitting.problem import Problem
+from pragmatics.fitting.resampling import resample, too_few
+from pragmatics.fitting.sampler import Budget, Draws
+from pragmatics.tables import logspace
+
+_WORTH_SAMPLING = 1e-4  # The least share of the posterior for which a mode gets a proposal of its own.
+
+
+def importance(problem: Problem, budget: Budget) -> Draws:
+    """Importance sampling from a Student t that is adapted to the posterior, or from one for each of its modes."""
+    heavy = [
+        mode for mode, share in zip(problem.modes, modes.shares(problem.modes), strict=True) if share > _WORTH_SAMPLING
+    ]
+    prior = problem.prior_draws
+    starts = (
+        [(mode.centre, mode.covariance) for mode in heavy] if len(heavy) > 1 else [(prior.mean(0), prior.var(0).diag())]
+    )
+    parts = [_around(problem, *start, heavy, number, 10 * budget.count) for number, start in enumerate(starts)]
+    vectors, log_weights = (torch.cat(part) for part in zip(*parts, strict=True))
+    advice = "Importance sampling suits this posterior badly: use method='nuts'."
+    return Draws(
+        vectors[resample(log_weights, budget.count)],
+        log_weights.logsumexp(0).item() - math.log(10 * budget.count),
+        complaints=too_few(log_weights, budget.count, advice),
+    )
+
+
+def _around(
+    problem: Problem, mean: Tensor, covariance: Tensor, heavy: Sequence[modes.Mode], number: int, count: int
+) -> tuple[Tensor, Tensor]:
+    """Weighted draws from the slopes of one mode. The proposal moves towards them in tempered steps."""
+    ridge = torch.diag(1e-10 * problem.scale.clamp(max=1.0) ** 2)
+    lowest, highest = problem.limits
+
+    def weighted(size: int) -> tuple[Tensor, Tensor]:
+        proposal = dist.MultivariateStudentT(mean.new_tensor(5.0), mean, torch.linalg.cholesky(covariance + ridge))
+        vectors = proposal.sample((size,))
+        counted = ((vectors > lowest) & (vectors < highest)).all(1)
+        if len(heavy) > 1:
+            counted &= modes.nearest(heavy, vectors) == number
+        log_weights = problem.log_posterior(vectors.clamp(lowest, highest)) - proposal.log_prob(vectors)
+        return vectors, log_weights.masked_fill(~counted, logspace.IMPOSSIBLE)
+
+    powers = 0.5 ** torch.arange(30.0, dtype=torch.float64).unsqueeze(1)
+    settled = 0
+    for _ in range(40):
+        vectors, log_weights = weighted(2000)
+        if not log_weights.isfinite().any():
+            break
+        enough = logspace.effective_sample_size(powers * log_weights) >= 200
+        weights = (powers[enough.int().argmax()] * log_weights).softmax(0)
+        mean = weights @ vectors
+        covariance = torch.atleast_2d(torch.cov(vectors.T, correction=0, aweights=weights))
+        settled += int(enough[0])
+        if settled == 2:
+            break
+    return weighted(count)

@@ -1,0 +1,69 @@
+"""What a model may return: a response model for each role, and for each type of participant."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+
+from torch import Tensor
+
+from pragmatics.agents.agent import Agent
+from pragmatics.fitting.response import Response
+from pragmatics.fitting.responses import Choices
+from pragmatics.tables.table import Table
+from pragmatics.tables.tabulate import tabulate
+
+Respondent = Agent | Table | Response
+Roles = Respondent | Sequence[Respondent] | Mapping[str, Respondent]
+"""What answers in each role: one agent, a speaker and a listener, or a dict by role."""
+
+
+class Mixture:
+    """Each participant is of one type throughout. The type is summed out in fitting, and recovered afterwards.
+
+    Args:
+        types: for each type, what a model without types would return.
+        weights: the share of each type, in order or as a dict, such as a Dirichlet sample. By default they are equal.
+    """
+
+    def __init__(
+        self,
+        types: Mapping[Hashable, Roles],
+        weights: Tensor | Sequence[float] | Mapping[Hashable, float | Tensor] | None = None,
+    ) -> None:
+        self.types = dict(types)
+        if weights is None:
+            weights = [1.0] * len(types)
+        try:
+            self.weights = tabulate(weights, type=list(types)).tensor.double()
+        except ValueError as error:
+            raise ValueError(f"A mixture of {len(types)} types needs {len(types)} weights. {error}") from error
+        if not ((self.weights >= 0).all() and (self.weights.sum(-1) > 0).all()):
+            raise ValueError("The weights of a mixture must not be negative, and not all 0.")
+
+
+Model = Callable[..., Roles | Mixture] | Roles | Mixture
+"""A function of the parameters, or if there are none, what it would return."""
+
+
+def by_role(returned: Roles) -> dict[str, Response]:
+    """What a model returned, as a response model for each role."""
+    if isinstance(returned, Mapping):
+        return {str(role): _as_response(each) for role, each in returned.items()}
+    respondents: Sequence = returned if isinstance(returned, list | tuple) else [returned]
+    responses = [_as_response(each) for each in respondents]
+    roles = {_role_of(each.agent): each for each in responses}
+    if len(roles) < len(responses):
+        raise ValueError(
+            "The model returned two agents of one role. Return a dict, with a key for each value of the trials' role."
+        )
+    return roles
+
+
+def _as_response(respondent: Respondent) -> Response:
+    return respondent if isinstance(respondent, Response) else Choices(respondent)
+
+
+def _role_of(agent: Agent | Table) -> str:
+    if isinstance(agent, Agent):
+        return agent.role
+    return "speaker" if "utterance" in agent.over else "listener"

@@ -1,0 +1,87 @@
+"""What a listener or speaker predicts at several depths, from files to a saved table in one call."""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from pragmatics.agents.agent import Agent
+from pragmatics.agents.recursion import recurse, sweep
+from pragmatics.files.saving import require_room_for_table, save_table
+from pragmatics.files.semantics import ByLabel, File, as_semantics
+from pragmatics.lexicon import Lexicon
+
+_LAST_COLUMNS = ("utterance", "world", "probability")
+
+
+@dataclass(frozen=True)
+class DepthTables:
+    """An agent's probabilities at some ``depths``, as one tidy ``frame``. It prints as a table for each depth."""
+
+    frame: pd.DataFrame
+    role: str
+    depths: list[int]
+    agent_at: Callable[[int], Agent]
+
+    def __repr__(self) -> str:
+        return "\n\n".join(f"{self.role} at depth {depth}: {self.agent_at(depth).table()}" for depth in self.depths)
+
+
+def predict_depths(
+    lexicon: Lexicon | File,
+    depths: Iterable[int] = (1,),
+    *,
+    agent: str = "listener",
+    alpha: float | Sequence[float] = 1.0,
+    prior: ByLabel | File | None = None,
+    cost: ByLabel | File | None = None,
+    prior_at: str = "every",
+    cost_inside: bool = True,
+    out: File | None = None,
+    overwrite: bool = False,
+    device: str | None = None,
+) -> DepthTables:
+    """The command ``predict``: :func:`sweep`, where the lexicon, the prior and the costs may be files.
+
+    The result prints as a table for each depth, and its ``frame`` is one tidy table.
+
+    Args:
+        out: also save that table, as a .csv or .xlsx file.
+        overwrite: replace that file.
+    """
+    if out is not None:
+        inputs = [Path(each) for each in (lexicon, prior, cost) if isinstance(each, str | Path)]
+        require_room_for_table(Path(out), overwrite, inputs)
+    depths = list(depths)
+    semantics = as_semantics(lexicon, prior, cost, device)
+    settings: dict[str, Any] = {
+        "agent": agent,
+        "alpha": alpha,
+        "prior": semantics.prior,
+        "cost": semantics.cost,
+        "prior_at": prior_at,
+        "cost_inside": cost_inside,
+    }
+    frame = sweep(semantics.lexicon, depths, **settings)
+    conditions = [name for name in frame if name not in _LAST_COLUMNS]
+    _warn_of_empty_rows(frame, conditions, given="utterance" if agent == "listener" else "world")
+    if len(depths) == 1 and "alpha" not in conditions:
+        conditions.remove("depth")
+    conditions.sort(key=lambda name: name not in ("depth", "alpha"))
+    frame = frame[[*conditions, *_LAST_COLUMNS]]
+    if out is not None:
+        save_table(frame, Path(out), overwrite)
+    return DepthTables(frame, agent, depths, functools.partial(recurse, semantics.lexicon, **settings))
+
+
+def _warn_of_empty_rows(frame: pd.DataFrame, conditions: list[str], given: str) -> None:
+    totals = frame.groupby([*conditions, given], sort=False)["probability"].transform("sum")
+    if empty := list(frame[given][totals == 0].unique()):
+        names = ", ".join(map(repr, empty[:8]))
+        warnings.warn(f"every option is impossible for the {given} {names}, so that row is all zeros.", stacklevel=3)

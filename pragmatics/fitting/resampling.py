@@ -1,0 +1,23 @@
+"""From weighted draws to equally weighted ones."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+
+from pragmatics.inference.sequences import pick
+from pragmatics.tables import logspace
+
+
+def resample(log_weights: Tensor, count: int) -> Tensor:
+    """Systematic resampling, in random order."""
+    points = (torch.rand((), dtype=torch.float64) + torch.randperm(count)) / count
+    return pick(logspace.normalise(log_weights, (-1,)).unsqueeze(0), torch.zeros(count, dtype=torch.long), points)
+
+
+def too_few(log_weights: Tensor, count: int, advice: str) -> list[str]:
+    """A complaint, if the weights are too uneven for ``count`` draws."""
+    effective = logspace.effective_sample_size(log_weights).item()
+    if effective >= count / 2:
+        return []
+    return [f"The draws are worth only {effective:.0f} independent ones. {advice}"]

@@ -1,0 +1,100 @@
+"""What a model of people's responses provides, and what it is given."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.distributions import Distribution
+from torch.distributions.constraints import Constraint
+
+from pragmatics.agents.agent import Agent
+from pragmatics.agents.arguments import Parameter
+from pragmatics.runtime.devices import seeded
+from pragmatics.tables import logspace
+from pragmatics.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What an agent makes of a batch of trials. The tensors are float64, and their batch dimensions broadcast.
+
+    Attributes:
+        log_probs: ``(..., option)``, the agent's log-probabilities. Where one option is rated there are two: of all
+            the others together, and then of the rated one.
+        log_guess: ``(..., option)``, the same for a uniform guess.
+        lapse: ``(...)``, how often people guess.
+        total: ``(...)``, the chips of a bet. For other responses it is 1.
+        parameters: the response model's own, by name: ``(...)`` for a number, and ``(..., size)`` for a vector.
+    """
+
+    log_probs: Tensor
+    log_guess: Tensor
+    lapse: Tensor
+    total: Tensor
+    parameters: Mapping[str, Tensor]
+
+    def with_guesses(self) -> Tensor:
+        """The log-probabilities ``(..., option)`` of someone who guesses at the lapse rate."""
+        return mix_guesses(self.log_probs, self.log_guess, self.lapse.unsqueeze(-1))
+
+
+def mix_guesses(log_probs: Tensor, log_guess: Tensor, lapse: Tensor) -> Tensor:
+    """log((1 - lapse) p + lapse guess), with finite gradients where either is impossible."""
+    parts = torch.broadcast_tensors(log_probs + logspace.log(1 - lapse), log_guess + logspace.log(lapse))
+    return logspace.logsumexp(torch.stack(parts), (0,))[0]
+
+
+class Response:
+    """How people's responses arise from an agent's probabilities. Subclass it, and write :meth:`distribution`.
+
+    Args:
+        agent: an agent or a table. Where it rules out every option, people are taken to guess.
+        over: the axis, latent or part of the world that is asked about. By default the agent's own choice.
+        lapse: how often people guess uniformly. By default the rate that :func:`fit` is given or infers.
+    """
+
+    rated = True
+    """Whether a trial has a ``response`` about its ``choice``."""
+    divided = False
+    """Whether the rows of one ``trial`` are one response, which is divided between the options."""
+    allowed = "a number"
+    """What :meth:`valid` accepts, in words."""
+    outcome = "response"
+    """What people give. Fits are comparable only if they predict the same."""
+    arg_constraints: ClassVar[Mapping[str, Constraint]] = {}
+    """The attributes that are parameters, each with its constraint, which also says whether it is a vector."""
+
+    def __init__(self, agent: Agent | Table, *, over: str | None = None, lapse: Parameter | None = None) -> None:
+        if not isinstance(agent, Agent | Table):
+            raise TypeError(
+                f"A model must return agents, tables or responses such as Choices(agent), not {type(agent).__name__}."
+            )
+        self.agent = agent
+        self.over = over
+        self.lapse = lapse
+        self.spread: Parameter = 1.0
+
+    @staticmethod
+    def valid(responses: np.ndarray) -> np.ndarray:
+        """Whether each number of the column ``response`` is possible. What is no number comes as NaN."""
+        return np.isfinite(responses)
+
+    @staticmethod
+    def distribution(prediction: Prediction) -> Distribution:
+        """That of the response, with ``log_prob``, ``mean`` and ``sample``, and the prediction's batch shape.
+
+        Its values are numbers for a rating, one-hot vectors for a choice, and vectors of chips for a bet. The method is
+        static because it is also called after the fit, on stored predictions.
+        """
+        raise NotImplementedError("A response model needs the static method distribution(prediction).")
+
+    @staticmethod
+    def sample(distribution: Distribution, generator: np.random.Generator) -> np.ndarray:
+        """A draw from the distribution that depends on the ``generator`` alone."""
+        with seeded(int(generator.integers(2**63))):
+            return distribution.sample().numpy()

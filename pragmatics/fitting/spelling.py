@@ -1,0 +1,78 @@
+"""Reading the cells of a table of trials as labels and numbers, however they are spelled."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+
+from pragmatics.errors import listing
+from pragmatics.files.exports import unquoted
+from pragmatics.files.sheet import from_text
+from pragmatics.tables.cells import Cells, clean
+from pragmatics.tables.display import label_text
+from pragmatics.tables.labels import Labels, as_number
+
+_MISSING = ("", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "#N/A", "NULL", "null")
+
+
+def column_named(rows: pd.DataFrame, name: str, source: str = "The trials") -> pd.Series:
+    """The column of this name, in any case."""
+    place = Cells(source).place(list(rows.columns), name)
+    if place is None:
+        raise ValueError(
+            f"The model needs a column '{name}' in the trials. Their columns are: {listing(rows.columns, 40)}."
+        )
+    return rows.iloc[:, place]
+
+
+def is_blank(column: pd.Series, labels: Labels | None = None) -> pd.Series:
+    """Where a value is missing. A word such as NA is a label, if the model has it."""
+    codes, names = column.factorize()
+    marks = [
+        code
+        for code, name in enumerate(names.tolist())
+        if isinstance(name, str) and _plain(name) in _MISSING and (labels is None or _find(name, labels) < 0)
+    ]
+    return pd.Series(np.isin(codes, [-1, *marks]), column.index)
+
+
+def as_numbers(column: pd.Series) -> np.ndarray:
+    """As numbers, with NaN for what is not one."""
+    codes, names = column.factorize(use_na_sentinel=False)
+    cells = Cells("")
+    return np.array([None if isinstance(name, str) else cells.parse(name) for name in names], dtype=float)[codes]
+
+
+def label_numbers(column: pd.Series, labels: Labels) -> np.ndarray:
+    """The number of each cell's label, or -1."""
+    codes, names = column.factorize(use_na_sentinel=False)
+    return np.array([_find(name, labels) for name in names.tolist()], dtype=int)[codes]
+
+
+def _find(name: Hashable, labels: Labels) -> int:
+    """The number of a label, or else of the only one that it matches but for stray spaces and quotation marks."""
+    number = labels.find(name)
+    if number >= 0 or not isinstance(name, str):
+        return number
+    alike = [number for number, label in enumerate(labels) if _plain(str(label)) == _plain(name)]
+    return alike[0] if len(alike) == 1 else labels.find(_plain(name))
+
+
+def _plain(label: str) -> str:
+    return from_text(unquoted(clean(label)))
+
+
+def canonical(column: np.ndarray) -> np.ndarray:
+    """Labels as text, in which a number has one spelling."""
+
+    def spelling(label: Hashable) -> str:
+        number = as_number(label)
+        if math.isnan(number):
+            return str(label)
+        return str(int(number)) if number.is_integer() else label_text(number)
+
+    codes, names = pd.factorize(column, use_na_sentinel=False)
+    return np.array([spelling(name) for name in names], dtype=object)[codes]
