@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable
+from typing import Any
 
 import pyro
 import torch
@@ -89,6 +90,6 @@ def _sample(guide: autoguide.AutoGuide, count: int) -> tuple[Tensor, Tensor]:
     with torch.no_grad():
         with pyro.plate("draws", count, dim=-1):
             trace = prune_subsample_sites(pyro.poutine.trace(guide).get_trace())
-        sites = [site for _, site in trace.iter_stochastic_nodes()]
-        log_density = torch.stack([site["fn"].log_prob(site["value"]) for site in sites]).sum(0)
-    return trace.nodes[SITE]["value"].detach(), log_density
+        sites: dict[str, Any] = dict(trace.iter_stochastic_nodes())
+        log_density = torch.stack([site["fn"].log_prob(site["value"]) for site in sites.values()]).sum(0)
+    return sites[SITE]["value"].detach(), log_density
