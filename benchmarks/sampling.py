@@ -11,9 +11,11 @@ import torch
 from timing import peak_megabytes, report, seconds
 
 import pragmatics as rsa
+from pragmatics.runs.run import contents_of
 
 run = rsa.load(sys.argv[1])
 speaker, listener, games = run.networks["speaker"], run.networks["listener"], run.games
+contents = contents_of(run)
 s1 = rsa.Speaker(run.listener, prior=run.speaker, alpha=49)
 
 
@@ -34,7 +36,7 @@ def one_at_a_time(worlds):
 @torch.no_grad()
 def by_pyro(count):
     for numbers in games.worlds[:count].tolist():
-        worlds = run._space([games.referents[number] for number in numbers]).to(run._device)
+        worlds = contents.kind([games.referents[number] for number in numbers]).to(contents.device)
         pyro.infer.Importance(one_at_a_time, num_samples=100).run(worlds).get_normalized_weights()
 
 

@@ -14,7 +14,7 @@ import pragmatics as rsa
 from pragmatics.models import RecurrentSpeaker, Vocabulary
 from pragmatics.models.feature_cache import picture_features
 from pragmatics.models.losses import Examples, speaker_loss
-from pragmatics.models.training import Schedule, train_network
+from pragmatics.models.optimise import Schedule, train_network
 
 generator = np.random.default_rng(0)
 

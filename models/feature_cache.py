@@ -15,7 +15,7 @@ import platformdirs
 import torch
 
 from pragmatics.models.encoders import PictureEncoder
-from pragmatics.models.pictures import Region
+from pragmatics.models.pictures import Region, file_and_box
 from pragmatics.runtime import distributed
 from pragmatics.runtime.devices import CPU
 from pragmatics.runtime.storage import atomic
@@ -60,7 +60,7 @@ def picture_features(pictures: Sequence[Path | Region], encoder: str, device: to
 def _key(encoder: str, pictures: Sequence[Path | Region]) -> str:
     digest = hashlib.sha256(encoder.encode())
     for picture in pictures:
-        path, box = (picture.path, picture.box) if isinstance(picture, Region) else (picture, None)
+        path, box = file_and_box(picture)
         status = path.stat()
         digest.update(repr((os.path.abspath(path), box, status.st_size, status.st_mtime_ns)).encode())
     return digest.hexdigest()[:32]

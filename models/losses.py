@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pragmatics.models.training import Loss
+from pragmatics.models.optimise import Loss
 from pragmatics.models.vocabulary import END
 from pragmatics.runtime.devices import device_of
 

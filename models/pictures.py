@@ -11,6 +11,7 @@ from PIL import Image, ImageOps
 
 SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"})
 MAX_PIXELS = 170_000_000
+_THUMBNAIL_SIDE = 480
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,18 @@ class Region:
 
 
 Picture = str | Path | Region | Image.Image
+
+
+def file_and_box(picture: str | Path | Region) -> tuple[Path, tuple[int, int, int, int] | None]:
+    """A picture's file, and its box if it is a region."""
+    return (picture.path, picture.box) if isinstance(picture, Region) else (Path(picture), None)
+
+
+def thumbnail(picture: Picture) -> Image.Image:
+    """A picture at a size for a page."""
+    image = open_picture(picture)
+    image.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
+    return image
 
 
 def open_picture(picture: Picture) -> Image.Image:

@@ -25,15 +25,16 @@ from .captions import pretrained_speakers as pretrained_speakers
 from .corpora.corpus import Corpus as Corpus
 from .corpora.generated import generated_corpus as generated_corpus
 from .corpora.generated import write_generated_pictures as write_generated_pictures
+from .corpora.kind import Kind as Kind
 from .corpora.recognise import read_corpus as read_corpus
 from .errors import DataWarning as DataWarning
 from .errors import FitWarning as FitWarning
 from .errors import ImpossibleError as ImpossibleError
 from .errors import PrecisionWarning as PrecisionWarning
-from .evaluation.experiments import choose_by_lambda as choose_by_lambda
-from .evaluation.experiments import evaluate as evaluate
-from .evaluation.experiments import read_pairs as read_pairs
+from .evaluation.evaluator import evaluate as evaluate
+from .evaluation.pair_files import read_pairs as read_pairs
 from .evaluation.people import score_study as score_study
+from .evaluation.reranking import choose_by_lambda as choose_by_lambda
 from .evaluation.statistics import paired_test as paired_test
 from .files.tables import read_lexicon as read_lexicon
 from .files.tables import read_trials as read_trials
@@ -53,6 +54,7 @@ from .games import Games as Games
 from .inference.sequences import Autoregressive as Autoregressive
 from .lexicon import Lexicon as Lexicon
 from .lexicon import product as product
+from .pages.demonstration import demo as demo
 from .pages.report import write_report as write_report
 from .pages.study import make_study as make_study
 from .plots import plot_agreement as plot_agreement
@@ -62,6 +64,7 @@ from .plots import plot_posteriors as plot_posteriors
 from .plots import plot_trace as plot_trace
 from .runs.run import Run as Run
 from .runs.run import load as load
+from .runs.run import training_summary as training_summary
 from .runs.training import train as train
 from .tables.table import Table as Table
 from .tables.table import distribution as distribution

@@ -6,6 +6,8 @@ import pytest
 
 import pragmatics as rsa
 from pragmatics.corpora import clusters, pairs
+from pragmatics.corpora.built_in_kinds import Attributes
+from pragmatics.corpora.kind import differences
 from pragmatics.models.pictures import open_picture
 
 
@@ -51,14 +53,14 @@ def test_faults_in_abstract_scenes_name_their_line(scenes):
 
 def test_all_and_hard_pairs():
     scenes = rsa.generated_corpus(400).referents
-    found = pairs.scene_pairs(scenes, 40, np.random.default_rng(0))
+    found = pairs.scene_pairs([Attributes().objects(each) for each in scenes], 40, np.random.default_rng(0))
     apart = {
-        name: [pairs.differences(scenes[a], scenes[b]) for a, b, own in found if own == name]
+        name: [differences(Attributes(), scenes[a], [scenes[b]]) for a, b, own in found if own == name]
         for name in ("all-pairs", "hard-pairs")
     }
     assert np.bincount(apart["all-pairs"]).tolist() == [0, 10, 10, 10, 10] and apart["hard-pairs"] == [2] * 40
     assert all(len(scenes[a]) == len(scenes[b]) for a, b, own in found if own == "hard-pairs")
-    assert pairs.differences(["boy:1", "sun"], ["boy:2", "sun"]) == 0
+    assert differences(Attributes(), ["boy:1", "sun"], [["boy:2", "sun"]]) == 0
 
 
 def test_clusters_gather_what_is_alike():

@@ -11,6 +11,7 @@ import pytest
 from toy import Toy
 
 import pragmatics as rsa
+from pragmatics.runs.run import contents_of
 
 pytestmark = pytest.mark.slow
 
@@ -86,7 +87,7 @@ def test_the_experiment_from_the_first_screen_to_the_scored_csv(page, server, co
         ).code
         == 0
     )
-    numbers = scene_run._stored_games["numbers"]
+    numbers = contents_of(scene_run).games.numbers
     targets = {
         frozenset(numbers[place] for place in own): numbers[own[0]] for own in scene_run.games.worlds[:8].tolist()
     }

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import pragmatics as rsa
+from pragmatics.runs.run import contents_of
 
 HEADER = "participant,trial,task,experiment,system,pair_id,caption,chose_target,fluency,trials\n"
 
@@ -61,7 +62,7 @@ def test_a_half_finished_file_and_a_failed_check_are_counted(tmp_path):
 def test_agreement_with_a_runs_judge(scene_run, tmp_path):
     played = rsa.evaluate(scene_run, speakers=["literal"], games=scene_run.games[:40], per_game=True)[:40]
     scenes = pd.DataFrame(scene_run.games.worlds[:40], columns=["target_scene", "distractor_scene"]).map(
-        scene_run._stored_games["numbers"].__getitem__
+        contents_of(scene_run).games.numbers.__getitem__
     )
     simulated = played["correct"] ^ (played["game"] < 10)
     scenes.assign(experiment="e", system="s", caption=played["utterance"], chose_target=simulated).to_csv(

@@ -14,8 +14,9 @@ from scipy import stats
 import pragmatics as rsa
 from pragmatics.corpora.language import Trigrams
 from pragmatics.evaluation.judging import judged_correct
-from pragmatics.models import training
-from pragmatics.runs import trainer
+from pragmatics.models import optimise
+from pragmatics.runs import builder
+from pragmatics.runs.run import contents_of
 from pragmatics.runtime import storage
 
 SMALL = {"epochs": 2, "baselines": False, "device": "cpu"}
@@ -85,17 +86,17 @@ def test_the_paired_test_and_the_fluency_model():
 
 @pytest.mark.parametrize("kind", ["scenes", "pictures"])
 def test_the_judge_shares_no_example_with_the_speaker(kind, pictures, tmp_path, monkeypatch):
-    seen, fit = {}, trainer.Trainer.fit
+    seen, fit = {}, builder.RunBuilder.fit
 
     def watched(self, name, recipe, rows):
         seen[name] = {worlds[0] for worlds in rows["worlds"]}
         return fit(self, name, recipe, rows)
 
-    monkeypatch.setattr(trainer.Trainer, "fit", watched)
+    monkeypatch.setattr(builder.RunBuilder, "fit", watched)
     monkeypatch.setattr("pragmatics.runs.tuning.tune", lambda *_: {})
     corpus = rsa.generated_corpus(100) if kind == "scenes" else rsa.read_corpus(pictures)
     run = rsa.train(corpus, tmp_path, encoder="pixels" if kind == "pictures" else None, **SMALL | {"epochs": 1})
-    judged, tested = seen.pop("judge"), set(run._stored_games["numbers"])
+    judged, tested = seen.pop("judge"), set(contents_of(run).games.numbers)
     assert judged and not judged & set().union(*seen.values()) and not tested & judged.union(*seen.values())
 
 
@@ -127,7 +128,8 @@ def test_every_training_option_matters(tmp_path, option):
     corpus = rsa.generated_corpus(100)
     corpus.descriptions["worlds"] = [(own[0], own[0] ^ 1) for own in corpus.descriptions["worlds"]]
     files = [
-        rsa.train(corpus, tmp_path / name, **SMALL | own)._record["files"] for name, own in (("a", {}), ("b", option))
+        contents_of(rsa.train(corpus, tmp_path / name, **SMALL | own)).record.files
+        for name, own in (("a", {}), ("b", option))
     ]
     assert (files[0]["speaker"], files[0]["listener"]) != (files[1]["speaker"], files[1]["listener"])
 
@@ -157,7 +159,7 @@ def test_an_interrupted_training_resumes_to_the_same_run(tmp_path, monkeypatch, 
 
 
 def test_a_checkpoint_within_an_epoch_resumes_exactly(tmp_path, monkeypatch):
-    corpus, saves, save = rsa.generated_corpus(300), [], training._State.save
+    corpus, saves, save = rsa.generated_corpus(300), [], optimise._State.save
     whole = rsa.train(corpus, tmp_path / "whole", **SMALL)
 
     def save_and_stop(self, path):
@@ -166,8 +168,8 @@ def test_a_checkpoint_within_an_epoch_resumes_exactly(tmp_path, monkeypatch):
         if len(saves) == 2:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", -1)
-    monkeypatch.setattr(training._State, "save", save_and_stop)
+    monkeypatch.setattr(optimise, "CHECKPOINT_SECONDS", -1)
+    monkeypatch.setattr(optimise._State, "save", save_and_stop)
     with pytest.raises(KeyboardInterrupt):
         rsa.train(corpus, tmp_path / "run", **SMALL)
     assert same_weights(rsa.train(corpus, tmp_path / "run", **SMALL), whole) and saves[:3] == [1, 2, 3]

@@ -22,8 +22,9 @@ from toy import Toy
 
 import pragmatics as rsa
 from pragmatics.files.sheet import from_text
-from pragmatics.models import feature_cache, training
+from pragmatics.models import feature_cache, optimise
 from pragmatics.runs import folder
+from pragmatics.runs.run import contents_of
 
 SMALL = {"epochs": 1, "baselines": False, "device": "cpu"}
 COMPARE = ["compare", "trials.csv", "--games", "lexicon.csv", "--format", "csv"]
@@ -202,7 +203,7 @@ def test_nothing_is_lost_whatever_is_written_beside_whatever_and_stopped_whereve
 def test_training_leaves_files_that_look_like_its_own(corpus):
     first = rsa.train(corpus, "first", **SMALL)
     Path("run").mkdir()
-    theirs = [*LOOKALIKES, first._record["files"]["speaker"]["file"]]
+    theirs = [*LOOKALIKES, contents_of(first).record.files["speaker"].file]
     for name in theirs:
         Path("run", name).write_text("mine")
     for seed in (0, 1):
@@ -221,7 +222,7 @@ def test_another_programs_record_is_refused_before_the_corpus_is_read(command, n
 
 @pytest.mark.parametrize("damage", [lambda text: text[:100], lambda text: text.replace("speaker-", "mine-")])
 def test_a_damaged_run_is_replaced_and_its_record_is_not_trusted(corpus, damage):
-    speaker = rsa.train(corpus, "run", **SMALL)._record["files"]["speaker"]["file"]
+    speaker = contents_of(rsa.train(corpus, "run", **SMALL)).record.files["speaker"].file
     mine = Path("run", speaker.replace("speaker-", "mine-"))
     mine.write_text("mine")
     Path("run/run.json").write_text(damage(Path("run/run.json").read_text()))
@@ -229,8 +230,8 @@ def test_a_damaged_run_is_replaced_and_its_record_is_not_trusted(corpus, damage)
 
 
 def test_an_unfinished_training_of_the_first_release_goes_on_from_its_checkpoint(corpus, monkeypatch):
-    options, saves, save = SMALL | {"epochs": 2}, [], training._State.save
-    whole = rsa.train(corpus, "whole", **options)
+    options, saves, save = SMALL | {"epochs": 2}, [], optimise._State.save
+    rsa.train(corpus, "whole", **options)
 
     def save_and_stop(self, path):
         save(self, path)
@@ -238,11 +239,11 @@ def test_an_unfinished_training_of_the_first_release_goes_on_from_its_checkpoint
         if len(saves) == 3:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(training._State, "save", save_and_stop)
+    monkeypatch.setattr(optimise._State, "save", save_and_stop)
     with pytest.raises(KeyboardInterrupt):
         rsa.train(corpus, "run", **options)
     record = folder.read_record(Path("run/training.json"))
-    folder.write_record(Path("run/training.json"), {key: record[key] for key in whole._record})
+    folder.write_record(Path("run/training.json"), record, finished=True)
     next(Path("run").glob("*.checkpoint.*")).rename("run/speaker.checkpoint.safetensors")
     assert "speaker" in rsa.load("run", unfinished=True).networks
     rsa.train(corpus, "run", **options)
@@ -259,7 +260,7 @@ def test_a_second_training_is_refused_while_the_first_goes_on(corpus, monkeypatc
         finish(*arguments)
 
     monkeypatch.setattr(folder, "finish", intrude)
-    assert rsa.train(corpus, "run", **SMALL)._record["options"]["seed"] == 0
+    assert contents_of(rsa.train(corpus, "run", **SMALL)).record.options.seed == 0
 
 
 def test_a_folder_is_free_once_its_writer_is_killed(corpus, command):
@@ -288,7 +289,7 @@ def test_only_a_report_is_replaced_by_a_report(command, said):
 
 
 def test_the_demo_refuses_someones_picture_before_it_trains(command, monkeypatch):
-    monkeypatch.setattr(rsa, "train", None)
+    monkeypatch.setattr("pragmatics.pages.demonstration.train", None)
     Figure().savefig("pragmatics-demo.png")
     assert "not a demo picture" in command("demo").err
     assert "no folder absent" in command("demo", "--picture", "absent/games.png").err
@@ -297,8 +298,8 @@ def test_the_demo_refuses_someones_picture_before_it_trains(command, monkeypatch
 
 @pytest.mark.parametrize("name", ["games.png", "games.pdf", "games.svg", "games.jpg", "first release.png"])
 def test_the_demo_replaces_its_own_picture(name, monkeypatch, command, stored_run):
-    monkeypatch.setattr(rsa, "train", lambda *_, **__: stored_run)
-    monkeypatch.setattr("pragmatics.pages.games_figure.draw_games", lambda *_: Figure())
+    monkeypatch.setattr("pragmatics.pages.demonstration.train", lambda *_, **__: stored_run)
+    monkeypatch.setattr("pragmatics.pages.demonstration.draw_games", lambda *_: Figure())
     Figure(figsize=(11, 2.75 * 2 + 0.4)).savefig("first release.png", dpi=110)
     assert [command("demo", "--picture", name).code for _ in range(2)] == [0, 0]
 

@@ -11,6 +11,7 @@ import pytest
 
 import pragmatics as rsa
 from pragmatics.files.tables import as_trials
+from pragmatics.runs.run import contents_of
 
 pytestmark = pytest.mark.filterwarnings("error::pragmatics.DataWarning", "ignore::pragmatics.FitWarning")
 
@@ -142,7 +143,7 @@ def test_corpora_responses_and_pairs(seed, tmp_path, scene_run):
         rows = corpus.descriptions[["text", "split", "worlds"]].to_numpy()
         return sorted((text, split, [corpus.referents[n] for n in worlds]) for text, split, worlds in rows)
 
-    random, numbers = np.random.default_rng(seed), scene_run._stored_games["numbers"]
+    random, numbers = np.random.default_rng(seed), contents_of(scene_run).games.numbers
     pairs = pd.DataFrame({"target_scene": numbers[:5], "distractor_scene": numbers[5:10]})
     for table, read in [
         (CORPUS, lambda each: described(rsa.read_corpus(each))),

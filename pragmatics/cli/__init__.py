@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import sys
 import warnings
-from contextlib import nullcontext
-from typing import Any
+from contextlib import AbstractContextManager, nullcontext
 
 import typer
 
 from pragmatics.cli import describe, neural, study, tabular
+from pragmatics.cli.output import note
 
 app = typer.Typer(
     help="Rational Speech Acts models, over lexica and neural networks.",
@@ -28,12 +28,12 @@ def main() -> None:
 
     A fault in the input is one message and a non-zero exit. ``PRAGMATICS_DEBUG=1`` shows its traceback.
     """
-    first, shown = os.environ.get("RANK", "0") == "0", set()
+    shown: set[str] = set()
 
-    def show(message: Warning | str, *_: Any, **__: Any) -> None:
-        if first and str(message) not in shown:
+    def show(message: Warning | str, *_: object, **__: object) -> None:
+        if str(message) not in shown:
             shown.add(str(message))
-            print(f"warning: {message}", file=sys.stderr)
+            note(f"warning: {message}")
 
     os.environ.setdefault("MPLBACKEND", "Agg")
     try:
@@ -50,7 +50,7 @@ def main() -> None:
         sys.exit(1)
 
 
-def _processes() -> Any:
+def _processes() -> AbstractContextManager[None]:
     if "WORLD_SIZE" not in os.environ:
         return nullcontext()
     from pragmatics.runtime.distributed import process_group

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from pathlib import Path
 from typing import Annotated
 
@@ -13,8 +12,6 @@ from pragmatics.cli import options
 from pragmatics.cli.options import Device, Format, FormatOption, Seed
 from pragmatics.cli.output import note, show
 
-_DEMO_GAMES = 6
-
 
 def demo(
     picture: Annotated[Path, typer.Option(help="Where to save a picture of some games.")] = Path("pragmatics-demo.png"),
@@ -23,27 +20,14 @@ def demo(
     device: Device = None,
 ) -> None:
     """Train on a generated world, and compare a literal with a pragmatic speaker."""
-    from pragmatics.evaluation.experiments import spread
-    from pragmatics.pages.games_figure import draw_games, picture_file, save_picture
-
-    picture = picture_file(picture)
-    speakers = ["literal", "pragmatic"]
-    with tempfile.TemporaryDirectory() as folder:
-        run = rsa.train(rsa.generated_corpus(5000, seed), folder, baselines=False, seed=seed, device=device)
-        table = rsa.evaluate(run, speakers=speakers, seed=seed)
-        games = spread(run.games, _DEMO_GAMES)
-        played = rsa.evaluate(run, speakers=speakers, games=games, per_game=True, seed=seed)
-        played = played[played["speaker"].isin(speakers)]
-        save_picture(draw_games(run, games, played), picture)
+    summary, played, file = rsa.demo(picture, seed=seed, device=device)
     if form is Format.table:
-        marked = played.assign(
-            said=played["utterance"] + played["correct"].map({True: " (understood)", False: " (missed)"})
-        )
-        sides = marked.pivot(index="game", columns="speaker", values="said")
-        show(sides.set_axis(sides.index + 1).reset_index(), form)
+        marks = played["correct"].map({True: " (understood)", False: " (missed)"})
+        marked = played.assign(game=played["game"] + 1, said=played["utterance"] + marks)
+        show(marked.pivot(index="game", columns="speaker", values="said").reset_index(), form)
         print()
-    show(table[table["speaker"].isin(speakers)], form)
-    note(f"Saved {picture}.")
+    show(summary, form)
+    note(f"Saved {file}.")
 
 
 def train(
@@ -73,13 +57,9 @@ def train(
     device: Device = None,
 ) -> None:
     """Train the agents and their judge. If it is interrupted, the same command resumes."""
-    import pandas as pd
+    from pragmatics.runs.training import corpus_to_train_on
 
-    from pragmatics.runs.folder import require_room
-    from pragmatics.runtime import distributed
-
-    distributed.once(lambda: require_room(out, overwrite))  # Before the corpus is read, which can take minutes.
-    corpus = rsa.read_corpus(data, pictures)
+    corpus = corpus_to_train_on(data, pictures, out, overwrite)
     sizes = ", ".join(f"{len(corpus.split(name)):,} {name}" for name in ("train", "dev", "test"))
     note(f"Read {corpus.name}: {len(corpus.referents):,} referents ({corpus.kind}), and descriptions: {sizes}.")
     try:
@@ -100,13 +80,7 @@ def train(
     except KeyboardInterrupt:
         note("Interrupted. The same command resumes from the last saved state.")
         raise
-    columns = ("architecture", "examples", "held_out_loss")
-    show(
-        pd.DataFrame(
-            {"network": name} | {key: each[key] for key in columns} for name, each in run._record["networks"].items()
-        ),
-        form,
-    )
+    show(rsa.training_summary(run), form)
     note(f"Saved the run. Next: pragmatics evaluate {out}")
 
 
@@ -127,19 +101,14 @@ def evaluate(
     device: Device = None,
 ) -> None:
     """Score a run's speakers by its judge."""
-    from pragmatics.evaluation.experiments import spread_as_asked
-
-    loaded = rsa.load(run, device=device)
-    chosen = spread_as_asked(rsa.read_pairs(pairs, loaded), games) if pairs else games
-    show(
-        rsa.evaluate(
-            loaded,
-            experiment,
-            speakers=options.items(speakers) or None,
-            games=chosen,
-            second_judge=second_judge,
-            per_game=per_game,
-            seed=seed,
-        ),
-        form,
+    table = rsa.evaluate(
+        rsa.load(run, device=device),
+        experiment,
+        speakers=options.items(speakers) or None,
+        pairs=pairs,
+        games=games,
+        second_judge=second_judge,
+        per_game=per_game,
+        seed=seed,
     )
+    show(table, form)

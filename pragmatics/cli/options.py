@@ -24,13 +24,13 @@ def depths(text: str) -> list[int]:
     """From ``2``, ``0-5`` or ``0,2,4``."""
     found: list[int] = []
     for part in text.split(","):
-        if not (match := re.fullmatch(r"\s*(\d{1,6})\s*(?:-\s*(\d{1,6})\s*)?", part)) or int(match[1]) > int(
-            match[2] or match[1]
-        ):
+        match = re.fullmatch(r"\s*(\d{1,6})\s*(?:-\s*(\d{1,6})\s*)?", part)
+        span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
+        if not span:
             raise ValueError(
                 f"'{text}' is not a depth. Give a whole number from 0, a range such as 0-5, or a list such as 0,2."
             )
-        found += range(int(match[1]), int(match[2] or match[1]) + 1)
+        found += span
     return list(dict.fromkeys(found))
 
 

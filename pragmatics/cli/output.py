@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pragmatics.cli.options import Format
 
@@ -15,9 +16,14 @@ if TYPE_CHECKING:
 _CAPTIONS = ("judge", "data")
 
 
+def is_first_process() -> bool:
+    """Under ``torchrun``, only one process prints."""
+    return os.environ.get("RANK", "0") == "0"
+
+
 def note(message: str) -> None:
     """Tell the person something, on standard error."""
-    if os.environ.get("RANK", "0") == "0":
+    if is_first_process():
         print(message, file=sys.stderr)
 
 
@@ -25,26 +31,27 @@ def show(frame: pd.DataFrame, form: Format, free_text: bool = True) -> None:
     """Print ``frame``. In CSV, ``free_text`` that a spreadsheet would run as a formula gets a leading apostrophe."""
     from pragmatics.files.sheet import as_text
 
-    if os.environ.get("RANK", "0") != "0":
+    if not is_first_process():
         return
     if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(errors="replace") if form is Format.table else sys.stdout.reconfigure(encoding="utf-8")
+        if form is Format.table:
+            sys.stdout.reconfigure(errors="replace")
+        else:
+            sys.stdout.reconfigure(encoding="utf-8")
     if form is Format.csv:
-        (frame.map(as_text) if free_text else frame).to_csv(sys.stdout, index=False, lineterminator="\n")
+        cells = frame.map(as_text) if free_text else frame
+        cells.to_csv(sys.stdout, index=False, lineterminator="\n")
     elif form is Format.json:
-        print(
-            json.dumps(
-                frame.astype(object).where(frame.notna(), None).to_dict("records"), ensure_ascii=False, default=str
-            )
-        )
+        rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
+        print(json.dumps(rows, ensure_ascii=False, default=str))
     else:
         _for_people(frame)
 
 
-def _cell(value: Any, column: str) -> str:
+def _cell(value: object, column: str) -> str:
     if not isinstance(value, float):
         return str(value)
-    if value != value:
+    if math.isnan(value):
         return ""
     if column == "p_value":
         return "<0.001" if value < 0.001 else f"{value:.3f}"
@@ -58,10 +65,8 @@ def _for_people(frame: pd.DataFrame) -> None:
     from rich.text import Text
 
     captions = [name for name in _CAPTIONS if name in frame and frame[name].nunique() == 1]
-    body, table = (
-        frame.drop(columns=captions),
-        Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True),
-    )
+    body = frame.drop(columns=captions)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name in body:
         table.add_column(Text(str(name)), justify="right" if body[name].dtype.kind in "iuf" else "left")
     for row in body.itertuples(index=False):

@@ -63,12 +63,6 @@ def score(
     """People's accuracy and fluency ratings for each speaker."""
     if device is not None and run is None:
         note("warning: --device has no effect without --run.")
-    show(
-        rsa.score_study(
-            files,
-            by_differences=by_differences,
-            run=rsa.load(run, device=device) if run else None,
-            keep_inattentive=keep_inattentive,
-        ),
-        form,
-    )
+    loaded = rsa.load(run, device=device) if run else None
+    table = rsa.score_study(files, by_differences=by_differences, run=loaded, keep_inattentive=keep_inattentive)
+    show(table, form)

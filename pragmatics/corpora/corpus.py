@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pragmatics.corpora.built_in_kinds import Attributes, as_kind
+from pragmatics.corpora.kind import Kind, Referent
 from pragmatics.errors import DataWarning, unknown
-from pragmatics.models.pictures import Region
 from pragmatics.models.vocabulary import normalise_text
 from pragmatics.tables.cells import column_key
 
@@ -31,13 +32,20 @@ _GROUP_COLUMNS = ("group", "dyad", "gameid", "participant", "subject", "subj", "
 """From the widest unit to the narrowest. Each may also end in "id"."""
 
 
+class _NameOfKind(str):
+    """The name of a user's kind. It carries the kind, so that ``dataclasses.replace`` of a corpus keeps it."""
+
+    kind: Kind
+
+
 @dataclass
 class Corpus:
     """Descriptions of referents.
 
     Attributes:
         name: what the data are, and whose. Every table of results repeats it.
-        kind: ``"colours"`` (hex codes), ``"vectors"``, ``"attributes"`` or ``"pictures"`` (files or regions).
+        kind: ``"colours"`` (hex codes), ``"vectors"``, ``"attributes"`` or ``"pictures"`` (files or regions), or
+            a :class:`Kind` of your own. Afterwards it is the kind's name.
         referents: a list of them.
         descriptions: a row for each, with ``text``, ``worlds`` (the numbers of the target and of any distractors),
             ``split``, ``condition``, and ``group``. A group, such as one picture or one pair of players, is never
@@ -51,8 +59,8 @@ class Corpus:
     """
 
     name: str
-    kind: str
-    referents: Sequence[Any] = field(repr=False)
+    kind: str | Kind
+    referents: Sequence[Referent] = field(repr=False)
     descriptions: pd.DataFrame = field(repr=False)
     attributes: Sequence[str] | None = field(default=None, repr=False)
     objects: Mapping[int, Sequence[str]] = field(default_factory=dict, repr=False)
@@ -61,6 +69,10 @@ class Corpus:
     by_people: bool = False
 
     def __post_init__(self) -> None:
+        kind = kind_of(self)
+        if isinstance(self.kind, Kind):
+            self.kind = name = _NameOfKind(kind.name)
+            name.kind = kind
         frame = self.descriptions
         if len(frame) and (wordless := frame["text"].map(normalise_text) == "").any():
             warnings.warn(
@@ -74,7 +86,7 @@ class Corpus:
             frame["group"] = [worlds[0] for worlds in frame["worlds"]]
         for column in ("condition", "split"):
             frame[column] = frame[column].fillna("") if column in frame else ""
-        frame["split"] = _complete_splits(frame, self.kind)
+        frame["split"] = _complete_splits(frame, kind)
         self.descriptions = frame[["text", "worlds", "split", "condition", "group"]]
 
     def split(self, name: str) -> pd.DataFrame:
@@ -84,12 +96,19 @@ class Corpus:
     def fingerprint(self) -> str:
         """A hash of the descriptions and referents. A picture counts by its file name and size."""
         frame = self.descriptions
-        referents = self.referents
-        if self.kind == "pictures":
-            files = [(each.path, each.box) if isinstance(each, Region) else (each, None) for each in referents]
-            referents = [(path.name, path.stat().st_size, box) for path, box in files]
-        content = [list(referents), *(frame[column].tolist() for column in ("text", "worlds", "split", "condition"))]
+        kind = kind_of(self)
+        referents = [kind.identify(each) for each in self.referents]
+        content = [referents, *(frame[column].tolist() for column in ("text", "worlds", "split", "condition"))]
         return hashlib.sha256(json.dumps(content, default=str).encode()).hexdigest()
+
+
+def kind_of(corpus: Corpus) -> Kind:
+    """The kind that ``corpus.kind`` names."""
+    if isinstance(corpus.kind, _NameOfKind):
+        return corpus.kind.kind
+    if corpus.kind == Attributes.name:
+        return Attributes(corpus.attributes or ())
+    return as_kind(corpus.kind)
 
 
 def split_name(name: Any) -> str:
@@ -129,10 +148,10 @@ def deal(groups: pd.Series, shares: Mapping[Hashable, float]) -> pd.Series:
     return pd.Series(parts[np.random.default_rng(0).permutation(len(names))][codes], groups.index)
 
 
-def _complete_splits(frame: pd.DataFrame, kind: str) -> pd.Series:
+def _complete_splits(frame: pd.DataFrame, kind: Kind) -> pd.Series:
     """Make whichever splits are missing. The judge of pictures trains on half of train, and other judges on dev."""
     splits = frame["split"].astype(object).copy()
-    dev = 0.1 if kind == "pictures" else 0.35
+    dev = 0.1 if kind.captioned else 0.35
     have = set(splits)
     if len(have) == 1:
         return deal(frame["group"], {"train": 0.85 - dev, "dev": dev, "test": 0.15})

@@ -8,16 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pragmatics.corpora.spaces import objects
-
 MOST_REFERENTS = 5000
 Pair = tuple[int, int, str]
 """The places of a target and a distractor, and their condition."""
-
-
-def differences(target: Any, distractor: Any) -> int:
-    """The number of objects that are in one scene and not in the other, with poses ignored."""
-    return len(objects(target) ^ objects(distractor))
 
 
 def indicators(sets: Sequence[Any]) -> sparse.csr_array:
@@ -30,12 +23,12 @@ def indicators(sets: Sequence[Any]) -> sparse.csr_array:
     )
 
 
-def scene_pairs(scenes: Sequence[Any], count: int, generator: np.random.Generator) -> list[Pair]:
-    """Andreas and Klein's sets, with up to ``count`` pairs in each.
+def scene_pairs(scenes: Sequence[frozenset[str]], count: int, generator: np.random.Generator) -> list[Pair]:
+    """Andreas and Klein's sets, from each scene's objects, with up to ``count`` pairs in each.
 
     All pairs have 1 to 4 differences, in equal numbers. In Hard pairs, one object is swapped for another.
     """
-    table = indicators([objects(scene) for scene in scenes])
+    table = indicators(scenes)
     sizes = table.sum(axis=1)
     apart = sizes[:, None] + sizes - 2 * (table @ table.T).toarray()
     wanted = [(apart == number, count // 4, "all-pairs") for number in range(1, 5)]

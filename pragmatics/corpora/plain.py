@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from pragmatics.corpora.corpus import SPLITS, Corpus, group_columns, split_name, who_spoke
-from pragmatics.corpora.spaces import HEX, SEPARATOR, attributes
+from pragmatics.corpora.notation import HEX, SEPARATOR, attributes
 from pragmatics.errors import DataWarning
 from pragmatics.files.sheet import Sheet
 from pragmatics.files.text import numbered_lines, parse_json, read_text

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from pragmatics.corpora import colours, photos, plain, scenes
-from pragmatics.corpora.corpus import Corpus
+from pragmatics.corpora.corpus import Corpus, kind_of
 from pragmatics.corpora.generated import generated_corpus
 from pragmatics.errors import listing
 from pragmatics.files.sheet import Sheet
@@ -33,7 +33,7 @@ def read_corpus(path: str | Path | pd.DataFrame, pictures: str | Path | None = N
     else:
         parent = Path(path).absolute().parent
         corpus = _read_file(Path(path), Path(pictures or (parent.parent if parent.name == "annotations" else parent)))
-    if pictures is not None and corpus.kind != "pictures":
+    if pictures is not None and not kind_of(corpus).captioned:
         raise ValueError(f"A folder of pictures was given, but {corpus.name} is a corpus of {corpus.kind}.")
     return corpus
 

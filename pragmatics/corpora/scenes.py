@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 import pandas as pd
 
 from pragmatics.corpora.corpus import Corpus
-from pragmatics.corpora.spaces import attributes
+from pragmatics.corpora.notation import attributes
 from pragmatics.errors import DataWarning
 from pragmatics.files.text import numbered_lines, read_text
 from pragmatics.models.feature_cache import cache_folder

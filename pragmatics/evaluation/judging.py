@@ -1,11 +1,9 @@
-"""Letting speakers play against a judge."""
+"""Letting speakers play against judges."""
 
 from __future__ import annotations
 
-import json
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,14 +12,17 @@ from pragmatics.agents.agent import Agent
 from pragmatics.agents.listeners import LiteralListener
 from pragmatics.corpora.language import Trigrams
 from pragmatics.errors import DataWarning
+from pragmatics.evaluation.selection import with_referents
 from pragmatics.evaluation.statistics import accuracy, paired_test
 from pragmatics.games import Games
 from pragmatics.models.sentences import SentenceScorer
 from pragmatics.models.vocabulary import words
-from pragmatics.runs.run import Run
+from pragmatics.runs.run import Run, contents_of
 
 ALL = "all"
 _TIE = 1e-5
+Column = Sequence[float] | np.ndarray | float
+"""A number for each game, or one for all."""
 
 
 def judged_correct(judge: Agent, games: Games, utterances: Sequence[str]) -> np.ndarray:
@@ -31,74 +32,107 @@ def judged_correct(judge: Agent, games: Games, utterances: Sequence[str]) -> np.
 
 
 class Referee:
-    """A run's judges and measures of language, on some of its test games."""
+    """The judges, and a run's measures of language, for games over the referents of ``games``."""
 
-    def __init__(self, run: Run, games: Games, second_judge: bool = True) -> None:
-        self.run, self.games = run, games
+    def __init__(self, run: Run, games: Games, judges: Mapping[str, Agent] | None, second_judge: bool) -> None:
         if alone := int(((games.worlds >= 0).sum(1) == 1).sum()):
             message = f"{alone:,} of {len(games):,} games have no distractor, so any utterance counts as correct there."
             warnings.warn(message, DataWarning, stacklevel=3)
-        self.authors = "people" if run._record["data"]["by_people"] else "corpus"
-        language = json.loads(run._file("language"))
-        self.known, self.trigrams = set(language["words"]), Trigrams(language["texts"])
+        contents = contents_of(run)
+        language = contents.language()
+        self.run = run
+        self.judges = {contents.judge_name: run.judge} if judges is None else _checked(judges)
+        self.authors = "people" if contents.record.data.by_people else "corpus"
+        self.known_words = set(language.words)
+        self.trigrams = Trigrams(language.texts)
+        self.captions = contents.games.captions if games.referents is run.games.referents else None
         self.matcher: Agent | None = None
-        self.captions = run._stored_games["captions"] if games.referents is run.games.referents else None
         if self.captions is not None and second_judge:
             try:
-                self.matcher = LiteralListener(SentenceScorer(device=run._device))
+                self.matcher = LiteralListener(SentenceScorer(device=contents.device))
             except (ImportError, OSError) as error:
                 warnings.warn(f"The second judge is left out. {error}", DataWarning, stacklevel=2)
 
-    def score(self, said: Mapping[str, Sequence[str]]) -> pd.DataFrame:
-        """A row for each speaker and game."""
+    def score(self, games: Games, said: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+        """A row for each speaker, judge and game."""
         frames = []
-        for name, utterances in said.items():
-            tokens = [words(text) for text in utterances]
-            fluency = {text: self.trigrams.fluency(text) for text in set(utterances)}
-            columns: dict[str, Any] = {
-                "speaker": name,
-                "game": range(len(self.games)),
-                "condition": self.games.conditions or "",
+        for speaker, utterances in said.items():
+            played = {
+                "speaker": speaker,
+                "game": range(len(games)),
+                "condition": games.conditions or "",
                 "utterance": utterances,
-                "correct": judged_correct(self.run.judge, self.games, utterances),
-                "length": [len(each) for each in tokens],
-                "nonwords": [sum(word not in self.known for word in each) for each in tokens],
-                "fluency": [fluency[text] for text in utterances],
             }
+            measures = self._measure_language(utterances)
             if self.captions is not None:
-                columns["second_judge"] = self._match(utterances, name == self.authors)
-            frames.append(pd.DataFrame(columns))
+                measures["second_judge"] = self._match(games, utterances, speaker == self.authors)
+            for name, judge in self.judges.items():
+                correct = judged_correct(judge, self._as_shown(games, judge), utterances)
+                frames.append(pd.DataFrame({**played, "correct": correct, **measures, "judge": name}))
         return pd.concat(frames, ignore_index=True)
 
-    def _match(self, utterances: Sequence[str], by_people: bool) -> np.ndarray | float:
+    def _as_shown(self, games: Games, judge: Agent) -> Games:
+        """Stored features suit only the run's own networks. Any other judge gets the referents themselves."""
+        is_own = judge is self.run.judge or ("listener" in self.run.networks and judge is self.run.listener)
+        return games if is_own else with_referents(self.run, games)
+
+    def _measure_language(self, utterances: Sequence[str]) -> dict[str, Column]:
+        tokens = [words(text) for text in utterances]
+        fluency = {text: self.trigrams.fluency(text) for text in set(utterances)}
+        return {
+            "length": [len(each) for each in tokens],
+            "nonwords": [sum(word not in self.known_words for word in each) for each in tokens],
+            "fluency": [fluency[text] for text in utterances],
+        }
+
+    def _match(self, games: Games, utterances: Sequence[str], by_people: bool) -> Column:
         """Each picture's first caption is what people said, so for every speaker the judge knows only the others."""
         assert self.captions is not None
-        if self.matcher is None or (by_people and min(map(len, self.captions)) < 2):
+        would_match_itself = by_people and min(map(len, self.captions)) < 2
+        if self.matcher is None or would_match_itself:
             return np.nan
-        references = Games([tuple(each[1:] or each) for each in self.captions], self.games.worlds)
+        references = Games([tuple(each[1:] or each) for each in self.captions], games.worlds)
         return judged_correct(self.matcher, references, utterances)
 
-    def summarise(
-        self, outcomes: pd.DataFrame, baseline: str | None = "literal", keys: Sequence[str] = ()
-    ) -> pd.DataFrame:
-        """A row for each speaker and condition. ``p_value`` is of the paired test against the ``baseline`` speaker."""
-        reference = outcomes[outcomes["speaker"] == baseline].set_index("game")["correct"]
-        rows = []
-        for name, own in outcomes.groupby("speaker", sort=False):
-            conditions = [
-                (condition, part) for condition, part in own.groupby("condition") if condition not in ("", ALL)
-            ]
-            for condition, part in [(ALL, own), *conditions]:
-                tested = len(reference) and name != baseline
-                rows.append({
-                    "speaker": name,
-                    **{key: part[key].iloc[0] for key in keys},
-                    "condition": condition,
-                    **accuracy(part["correct"]),
-                    "p_value": paired_test(part["correct"], reference[part["game"]]) if tested else np.nan,
-                    **({"second_judge": part["second_judge"].astype(float).mean()} if "second_judge" in part else {}),
-                    "length": part["length"].mean(),
-                    "fluency": part["fluency"].mean(),
-                    "nonwords": part["nonwords"].sum() / max(part["length"].sum(), 1),
-                })  # fmt: skip
-        return pd.DataFrame(rows).assign(judge=self.run._judge_name, data=self.run.data)
+
+def _checked(judges: Mapping[str, Agent]) -> dict[str, Agent]:
+    if not isinstance(judges, Mapping) or not judges:
+        raise ValueError("judges must give one or more listeners by name, as in {'mine': listener}.")
+    for name, judge in judges.items():
+        if not isinstance(name, str):
+            raise ValueError(f"The name of a judge must be text, unlike {name!r}.")
+        if not isinstance(judge, Agent) or judge.role != "listener":
+            raise ValueError(
+                f"The judge '{name}' is not a listener. Make one of a function or a speaker with LiteralListener."
+            )
+    return dict(judges)
+
+
+def summarise(outcomes: pd.DataFrame, keys: Sequence[str] = ()) -> pd.DataFrame:
+    """A row for each judge, speaker and condition. ``p_value`` is against the first speaker, under the same judge."""
+    first_speaker = outcomes["speaker"].iloc[0]
+    rows = []
+    for judge, judged in outcomes.groupby("judge", sort=False):
+        baseline = judged[judged["speaker"] == first_speaker].set_index("game")["correct"]
+        for speaker, own in judged.groupby("speaker", sort=False):
+            for condition, part in _by_condition(own):
+                labels = {"speaker": speaker, **{key: part[key].iloc[0] for key in keys}, "condition": condition}
+                measures = _summary(part, None if speaker == first_speaker else baseline)
+                rows.append({**labels, **measures, "judge": judge})
+    return pd.DataFrame(rows)
+
+
+def _by_condition(outcomes: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
+    named = [(condition, part) for condition, part in outcomes.groupby("condition") if condition not in ("", ALL)]
+    return [(ALL, outcomes), *named]
+
+
+def _summary(outcomes: pd.DataFrame, baseline: pd.Series | None) -> dict[str, float]:
+    summary = accuracy(outcomes["correct"])
+    summary["p_value"] = np.nan if baseline is None else paired_test(outcomes["correct"], baseline[outcomes["game"]])
+    if "second_judge" in outcomes:
+        summary["second_judge"] = outcomes["second_judge"].astype(float).mean()
+    summary["length"] = outcomes["length"].mean()
+    summary["fluency"] = outcomes["fluency"].mean()
+    summary["nonwords"] = outcomes["nonwords"].sum() / max(outcomes["length"].sum(), 1)
+    return summary

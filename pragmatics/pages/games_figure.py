@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import math
 import struct
 import textwrap
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
 from pragmatics.errors import unknown
 from pragmatics.games import Games
-from pragmatics.pages.rendering import picture_in_run
-from pragmatics.runs.run import Run
+from pragmatics.runs.run import Run, contents_of
 from pragmatics.runtime.storage import atomic, require_replaceable
 from pragmatics.tables.drawing import plain
 
@@ -53,7 +54,7 @@ def _is_ours(content: bytes) -> bool:
 
 def draw_games(run: Run, games: Games, played: pd.DataFrame) -> Figure:
     """Each game's target and first distractor, above the rows of ``evaluate(..., per_game=True)`` for it."""
-    rows = -(-len(games) // 3)
+    rows = math.ceil(len(games) / 3)
     figure = Figure(figsize=(11, 2.75 * rows + 0.4), layout="constrained")
     figure.suptitle(
         f"{run.data.capitalize()}. A model judges: \u2713 it picked the target, \u2717 it did not.", fontsize=11
@@ -61,7 +62,7 @@ def draw_games(run: Run, games: Games, played: pd.DataFrame) -> Figure:
     for game, panel in enumerate(figure.subfigures(rows, 3, squeeze=False, wspace=0.06).flat[: len(games)]):
         axes = panel.subplot_mosaic([["target", "distractor"], ["said", "said"]], height_ratios=[3, 1.1])
         for name, place in zip(("target", "distractor"), games.worlds[game].tolist(), strict=False):
-            axes[name].imshow(picture_in_run(run, place))
+            _show(axes[name], run, place)
             axes[name].set(xticks=[], yticks=[], title=f"{game + 1}: {name}" if name == "target" else name)
         axes["target"].spines[:].set(color="tab:blue", linewidth=3)
         axes["said"].axis("off")
@@ -70,3 +71,13 @@ def draw_games(run: Run, games: Games, played: pd.DataFrame) -> Figure:
             text = textwrap.shorten(f"{mark} {row.speaker}: {plain(row.utterance)}", 52, placeholder="...")
             axes["said"].text(0, 0.95 - 0.42 * line, text, color=colour, va="top", fontsize=9.5, in_layout=False)
     return figure
+
+
+def _show(axes: Axes, run: Run, place: int) -> None:
+    """Draw a test referent's picture, or else its text."""
+    contents = contents_of(run)
+    if (picture := contents.picture(place)) is not None:
+        axes.imshow(picture)
+        return
+    text = contents.kind.text(run.referents[place]).replace("|", ", ")
+    axes.text(0.5, 0.5, plain(textwrap.fill(text, 20, max_lines=8)), ha="center", va="center", fontsize=9)

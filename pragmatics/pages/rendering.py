@@ -1,23 +1,14 @@
-"""Templates, and referents as pictures."""
+"""Templates, and pictures as parts of pages."""
 
 from __future__ import annotations
 
 import base64
 import io
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 from PIL import Image
-
-from pragmatics.corpora import generated
-from pragmatics.corpora.spaces import attributes, rgb
-from pragmatics.models.pictures import Region, open_picture
-
-if TYPE_CHECKING:
-    from pragmatics.runs.run import Run
-
-_SIDE = 480
 
 
 def render(template: str, **values: Any) -> str:
@@ -26,28 +17,6 @@ def render(template: str, **values: Any) -> str:
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
     )
     return environment.get_template(template).render(**values)
-
-
-def picture_of(referent: Any, kind: str) -> Image.Image | None:
-    """A picture of a colour, a photograph or a generated scene. Other referents have none."""
-    if kind == "colours":
-        red, green, blue = (round(255 * part) for part in rgb(referent))
-        return Image.new("RGB", (160, 160), (red, green, blue))
-    if kind == "pictures" and isinstance(referent, str | Path | Region | Image.Image):
-        image = open_picture(referent)
-        image.thumbnail((_SIDE, _SIDE))
-        return image
-    if kind == "attributes" and set(attributes(referent)) <= set(generated.ATTRIBUTES):
-        return generated.draw_scene(referent)
-    return None
-
-
-def picture_in_run(run: Run, place: int) -> Image.Image | None:
-    """A picture of one of a run's test referents."""
-    files = run._stored_games["pictures"]
-    if files and files[place]:
-        return picture_of(run._picture(files[place]), "pictures")
-    return picture_of(run.referents[place], run.kind)
 
 
 def encoded(image: Image.Image) -> tuple[str, bytes]:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 from pragmatics.agents.binding import Anatomy
 from pragmatics.agents.descriptions import Description
 from pragmatics.agents.tracing import END_MARK
-from pragmatics.corpora.spaces import name_of
-from pragmatics.pages.rendering import data_url, picture_of, render
+from pragmatics.corpora.built_in_kinds import Pictures
+from pragmatics.corpora.kind import Json, Kind, Referent, text_of
+from pragmatics.pages.rendering import data_url, render
 from pragmatics.runtime.storage import atomic, require_replaceable
 
 _WIDTH, _HEIGHT = 900, 200
@@ -30,19 +32,13 @@ def write_report(path: str | Path, pragmatic: Description, literal: Description 
     trace = pragmatic.trace()
     speaker, games = pragmatic._source[:2]
     proposal = Anatomy(speaker).proposal
-    kind = getattr(proposal.features, "kind", "pictures" if getattr(proposal.network, "sees", False) else "")
+    kind = proposal.features if isinstance(proposal.features, Kind) else None
+    if kind is None and getattr(proposal.network, "sees", False):
+        kind = Pictures()
     referents = [games.referents[number] for number in games.worlds[0].tolist()]
     beliefs = trace.filter(regex=r"^listener_\d+$").to_numpy().T.tolist()
     worlds = [
-        {
-            "name": Path(name_of(referent)).name if kind == "pictures" else name_of(referent),
-            "picture": data_url(picture) if (picture := picture_of(referent, kind)) else None,
-            "belief": belief[-1],
-            "points": " ".join(
-                f"{_WIDTH * step / len(belief):.1f},{_HEIGHT * (1 - each):.1f}"
-                for step, each in enumerate([1 / len(referents), *belief])
-            ),
-        }
+        _shown(referent, kind) | {"belief": belief[-1], "points": _curve(1 / len(referents), belief)}
         for referent, belief in zip(referents, beliefs, strict=True)
     ]
     steps = [
@@ -68,3 +64,16 @@ def write_report(path: str | Path, pragmatic: Description, literal: Description 
     with atomic(Path(path)) as file:
         file.write(page.encode())
     return Path(path)
+
+
+def _shown(referent: Referent, kind: Kind | None) -> dict[str, Json]:
+    if kind is None:
+        return {"name": text_of(referent), "picture": None}
+    text, picture = kind.text(referent), kind.picture(referent)
+    return {"name": Path(text).name if kind.captioned else text, "picture": data_url(picture) if picture else None}
+
+
+def _curve(prior: float, beliefs: Sequence[float]) -> str:
+    """The points of the line of a world's probability, before the first symbol and after each."""
+    points = [(_WIDTH * step / len(beliefs), _HEIGHT * (1 - each)) for step, each in enumerate([prior, *beliefs])]
+    return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)

@@ -14,17 +14,17 @@ import os
 import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+from pragmatics.corpora.kind import Json
+from pragmatics.runs.record import FORMAT, File, Record
 from pragmatics.runtime import distributed
 from pragmatics.runtime.storage import atomic, has_files, sole_writer
 
-FORMAT = 1
 FINISHED, UNFINISHED = "run.json", "training.json"
 _BEGINNING = b'{"format":1,"data":{"name":'
 _KEYS = {"format", "data", "options", "space", "networks", "files"}
-_WHILE_TRAINING = ("checkpoints", "owned")
 
 
 def _damaged(path: Path, cause: str) -> ValueError:
@@ -33,63 +33,59 @@ def _damaged(path: Path, cause: str) -> ValueError:
     )
 
 
-def read_record(path: Path) -> dict[str, Any]:
+def read_record(path: Path) -> Record:
     """The content of ``run.json`` or ``training.json``."""
     try:
-        record = json.loads(path.read_bytes())
+        content = json.loads(path.read_bytes())
     except ValueError:
         raise _damaged(path, "is not valid JSON") from None
-    if not isinstance(record, dict) or not isinstance(record.get("format"), int):
+    if not isinstance(content, dict) or not isinstance(content.get("format"), int):
         raise _damaged(path, "has no format version")
-    if record["format"] > FORMAT:
+    if content["format"] > FORMAT:
         raise ValueError(
-            f"The run in {path.parent} has the newer format version {record['format']}. "
+            f"The run in {path.parent} has the newer format version {content['format']}. "
             f"This release reads up to {FORMAT}, so upgrade pragmatics."
         )
-    if record.pop("checksum", None) != _checksum(record):
+    if content.pop("checksum", None) != _checksum(content):
         raise _damaged(path, "has been changed")
-    return record
+    try:
+        return Record.from_json(content)
+    except ValueError as error:
+        raise _damaged(path, str(error)) from None
 
 
-def write_record(path: Path, record: dict[str, Any]) -> None:
-    """Write ``run.json`` or ``training.json``."""
+def write_record(path: Path, record: Record, finished: bool = False) -> None:
+    """Write ``training.json``, or if ``finished``, ``run.json``."""
+    content = record.to_json(finished)
     with atomic(path) as file:
-        file.write(json.dumps(record | {"checksum": _checksum(record)}, separators=(",", ":")).encode())
+        file.write(json.dumps(content | {"checksum": _checksum(content)}, separators=(",", ":")).encode())
 
 
-def _checksum(record: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(record, sort_keys=True).encode()).hexdigest()
+def _checksum(content: dict[str, Json]) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
-def store(folder: Path, record: dict[str, Any], name: str, suffix: str, content: bytes) -> dict[str, str]:
+def store(folder: Path, record: Record, name: str, suffix: str, content: bytes) -> File:
     """Write a file of the training ``record``, and return its entry."""
     digest = hashlib.sha256(content).hexdigest()
     path = folder / f"{name}-{digest[:12]}{suffix}"
     ours = _named(record) | _named(_whole_record(folder / FINISHED))
     while os.path.lexists(path) and path.name not in ours:
         path = folder / f"{name}-{secrets.token_hex(6)}{suffix}"
-    record["owned"].append(path.name)
+    record.owned.append(path.name)
     write_record(folder / UNFINISHED, record)
     with atomic(path) as file:
         file.write(content)
-    return {"file": path.name, "sha256": digest}
+    return File(path.name, digest)
 
 
-def fetch(folder: Path, entry: dict[str, str]) -> bytes:
+def fetch(folder: Path, entry: File) -> bytes:
     """The checked content of the file of an entry."""
-    if not (path := folder / Path(entry["file"]).name).is_file():
+    if not (path := folder / Path(entry.file).name).is_file():
         raise _damaged(path, "is missing")
-    if hashlib.sha256(content := path.read_bytes()).hexdigest() != entry["sha256"]:
+    if hashlib.sha256(content := path.read_bytes()).hexdigest() != entry.sha256:
         raise _damaged(path, "is not as it was saved")
     return content
-
-
-def checkpoints(record: dict[str, Any]) -> dict[str, str]:
-    """The file in which each network in training keeps its state."""
-    if "checkpoints" in record:
-        return record["checkpoints"]
-    # The records of version 0.1.0 leave these names implicit.
-    return {name: f"{name}.checkpoint.safetensors" for name in record["networks"] if name not in record["files"]}
 
 
 def new_checkpoint(name: str) -> str:
@@ -118,7 +114,7 @@ def require_room(folder: Path, overwrite: bool) -> None:
 
 
 @contextmanager
-def training(folder: Path, fresh: dict[str, Any], overwrite: bool) -> Iterator[dict[str, Any]]:
+def training(folder: Path, fresh: Record, overwrite: bool) -> Iterator[Record]:
     """Hold the folder, and give the record to go on from: that of the same training if it was interrupted."""
     with ExitStack() as held:
         distributed.once(lambda: held.enter_context(sole_writer(folder)))
@@ -127,36 +123,36 @@ def training(folder: Path, fresh: dict[str, Any], overwrite: bool) -> Iterator[d
             yield record
         except (ValueError, OSError, ImportError):
             # Where nothing was learnt, the corrected command need not say --overwrite.
-            if not record["networks"] and distributed.rank() == 0:
+            if not record.networks and distributed.rank() == 0:
                 (folder / UNFINISHED).unlink(missing_ok=True)
             raise
 
 
-def _begin(folder: Path, fresh: dict[str, Any], overwrite: bool) -> dict[str, Any]:
+def _begin(folder: Path, fresh: Record, overwrite: bool) -> Record:
     require_room(folder, overwrite)
     path = folder / UNFINISHED
     earlier = read_record(path) if path.exists() and not overwrite else _whole_record(path)
-    if all(earlier.get(key) == fresh[key] for key in ("data", "options")):
-        return earlier | {"checkpoints": checkpoints(earlier), "owned": earlier.get("owned", [])}
+    if earlier and earlier.data == fresh.data and earlier.options == fresh.options and earlier.space == fresh.space:
+        return earlier
     if earlier and not overwrite:
         raise FileExistsError(
             f"{folder} holds an unfinished training with other data or options. "
             "Repeat that command to resume it, or add --overwrite."
         )
     abandoned = _named(earlier) - _named(_whole_record(folder / FINISHED))
-    record = fresh | {"checkpoints": {}, "owned": sorted(abandoned)}
+    record = replace(fresh, owned=sorted(abandoned))
     write_record(path, record)
     _remove(folder, abandoned)
     return record
 
 
-def finish(folder: Path, record: dict[str, Any]) -> None:
+def finish(folder: Path, record: Record) -> None:
     """Make ``record`` the folder's run, and remove the files of the run before it and of the training."""
     require_room(folder, overwrite=True)
     ours = _named(record) | _named(_whole_record(folder / FINISHED))
-    write_record(folder / UNFINISHED, record | {"owned": sorted(ours)})
-    run = {key: value for key, value in record.items() if key not in _WHILE_TRAINING}
-    write_record(folder / FINISHED, run)
+    write_record(folder / UNFINISHED, replace(record, owned=sorted(ours)))
+    run = replace(record, checkpoints={}, owned=[])
+    write_record(folder / FINISHED, run, finished=True)
     _remove(folder, ours - _named(run))
     (folder / UNFINISHED).unlink()
 
@@ -173,19 +169,19 @@ def _is_record(path: Path) -> bool:
     return isinstance(record, dict) and record.keys() >= _KEYS
 
 
-def _whole_record(path: Path) -> dict[str, Any]:
+def _whole_record(path: Path) -> Record | None:
     """A record, or nothing if it is absent or damaged, since a damaged one could name anyone's files."""
     try:
         return read_record(path)
     except (FileNotFoundError, ValueError):
-        return {}
+        return None
 
 
-def _named(record: dict[str, Any]) -> set[str]:
-    if not record:
+def _named(record: Record | None) -> set[str]:
+    if record is None:
         return set()
-    stored = [entry["file"] for entry in record["files"].values()]
-    return {Path(name).name for name in (*stored, *checkpoints(record).values(), *record.get("owned", ()))}
+    stored = [entry.file for entry in record.files.values()]
+    return {Path(name).name for name in (*stored, *record.checkpoints.values(), *record.owned)}
 
 
 def _remove(folder: Path, names: set[str]) -> None:

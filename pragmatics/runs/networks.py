@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,8 +10,9 @@ from torch import Tensor, nn
 from pragmatics.agents.agent import Agent
 from pragmatics.agents.listeners import LiteralListener
 from pragmatics.agents.speakers import LiteralSpeaker
-from pragmatics.corpora.spaces import Space
+from pragmatics.corpora.kind import Kind
 from pragmatics.models import FeedForwardSpeaker, NgramListener, RecurrentListener, RecurrentSpeaker, Vocabulary
+from pragmatics.runs.record import Network
 
 Factories = Mapping[str, Callable[[Vocabulary, int], nn.Module]]
 """A user's own networks by name (``listener``, ``speaker``, ``judge``): from a vocabulary and the number of
@@ -39,20 +39,20 @@ VIEWS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 
-def build(name: str, stored: Mapping[str, Any], factories: Factories) -> nn.Module:
+def build(name: str, stored: Network, factories: Factories) -> nn.Module:
     """The untrained network."""
-    vocabulary = Vocabulary(**stored["vocabulary"])
-    if stored["architecture"] != CUSTOM:
-        return ARCHITECTURES[stored["architecture"]](vocabulary, **stored["settings"])
+    vocabulary = Vocabulary(**stored.vocabulary)
+    if stored.architecture != CUSTOM:
+        return ARCHITECTURES[stored.architecture](vocabulary, **stored.settings)
     if name not in factories:
         raise ValueError(
             f"This run's {name} is a network of your own. Load it with load(folder, networks={{'{name}': YourClass}})."
         )
-    return factories[name](vocabulary, stored["settings"]["features"])
+    return factories[name](vocabulary, stored.settings["features"])
 
 
-def agent(network: nn.Module, stored: Mapping[str, Any], space: Space) -> Agent:
+def agent(network: nn.Module, stored: Network, kind: Kind) -> Agent:
     """The literal agent of a network."""
     if hasattr(network, "step"):
-        return LiteralSpeaker(network, features=space, view=VIEWS.get(stored.get("view", "")))
-    return LiteralListener(network, features=space)
+        return LiteralSpeaker(network, features=kind, view=VIEWS.get(stored.view))
+    return LiteralListener(network, features=kind)

@@ -1,4 +1,4 @@
-"""The agents of Andreas and Klein (2016) and their judge, for colours, vectors and sets of attributes."""
+"""The agents of Andreas and Klein (2016) and their judge, for every kind of referent that is not captioned."""
 
 from __future__ import annotations
 
@@ -10,27 +10,27 @@ import pandas as pd
 
 from pragmatics.agents.speakers import reasoning_speaker
 from pragmatics.corpora import pairs
+from pragmatics.corpora.kind import has_objects, objects_in
 from pragmatics.models.losses import listener_loss, speaker_loss
-from pragmatics.models.training import Schedule
+from pragmatics.models.optimise import Schedule
 from pragmatics.runs import baselines
+from pragmatics.runs.builder import Recipe, RunBuilder, max_length
 from pragmatics.runs.material import keep_games, keep_language
-from pragmatics.runs.trainer import Recipe, Trainer, max_length
 
 PAIRS = 1000
 _SMALL_CORPUS = 10_000
-_SUFFIXES = ("er", "est", "ish")
 
 
-def train_reference(trainer: Trainer) -> None:
+def train_reference(builder: RunBuilder) -> None:
     """The speaker and its listener learn from train.
 
     The judge has the other listener architecture, and learns from dev.
     """
-    own, judged = trainer.corpus.split("train"), trainer.corpus.split("dev")
-    recurrent = trainer.options["architecture"] == "recurrent"
-    games = _test_games(trainer)
-    listener = trainer.fit("listener", listener_recipe(trainer, own, recurrent), own)
-    vocabulary = trainer.vocabulary(own, trainer.options["unit"])
+    own, judged = builder.corpus.split("train"), builder.corpus.split("dev")
+    recurrent = builder.options.architecture == "recurrent"
+    games = _test_games(builder)
+    listener = builder.fit("listener", listener_recipe(builder, own, recurrent), own)
+    vocabulary = builder.vocabulary(own, builder.options.unit)
     settings = {"hidden": 128, "max_length": max_length(own, vocabulary)}
     literal = Recipe(
         "LSTM speaker" if recurrent else "feed-forward speaker",
@@ -41,19 +41,18 @@ def train_reference(trainer: Trainer) -> None:
     )
     if len(own) < _SMALL_CORPUS:
         literal = replace(literal, schedule=Schedule(10, 64, 1e-2), least_steps=4000)
-    speaker = trainer.fit("speaker", literal, own)
-    trainer.fit("judge", listener_recipe(trainer, judged, not recurrent), judged)
-    if trainer.options["baselines"]:
-        baselines.train_baselines(trainer, literal, own, reasoning_speaker(listener, speaker))
-    keep_games(trainer, games, {worlds[0] for worlds in trainer.corpus.split("test")["worlds"]})
-    keep_language(trainer, own["text"], judged["text"])
+    speaker = builder.fit("speaker", literal, own)
+    builder.fit("judge", listener_recipe(builder, judged, not recurrent), judged)
+    if builder.options.baselines:
+        baselines.train_baselines(builder, literal, own, reasoning_speaker(listener, speaker))
+    keep_games(builder, games, {worlds[0] for worlds in builder.corpus.split("test")["worlds"]})
+    keep_language(builder, own["text"], judged["text"])
 
 
-def listener_recipe(trainer: Trainer, rows: pd.DataFrame, recurrent: bool) -> Recipe:
+def listener_recipe(builder: RunBuilder, rows: pd.DataFrame, recurrent: bool) -> Recipe:
     """A discriminative listener for these descriptions."""
-    suffixes = _SUFFIXES if trainer.corpus.kind == "colours" else ()
-    vocabulary = trainer.vocabulary(rows, suffixes=suffixes, bigrams=not recurrent)
-    loss = functools.partial(listener_loss, own_distractors=trainer.options["distractors"] != "random")
+    vocabulary = builder.vocabulary(rows, suffixes=builder.kind.suffixes, bigrams=not recurrent)
+    loss = functools.partial(listener_loss, own_distractors=builder.options.distractors != "random")
     return Recipe(
         "GRU listener" if recurrent else "n-gram listener",
         {"hidden": 128},
@@ -63,9 +62,9 @@ def listener_recipe(trainer: Trainer, rows: pd.DataFrame, recurrent: bool) -> Re
     )
 
 
-def _test_games(trainer: Trainer) -> pd.DataFrame:
+def _test_games(builder: RunBuilder) -> pd.DataFrame:
     """The test rounds that have distractors. If none has, pairs are made of the test referents."""
-    rows = trainer.corpus.split("test")
+    rows = builder.corpus.split("test")
     if (played := rows["worlds"].map(len) > 1).any():
         return rows[played]
     generator = np.random.default_rng(0)
@@ -74,9 +73,10 @@ def _test_games(trainer: Trainer) -> pd.DataFrame:
     if len(numbers) < 2:
         raise ValueError("The test split needs at least two referents to make a game of.")
     found = []
-    if trainer.corpus.kind == "attributes":
-        found = pairs.scene_pairs([trainer.corpus.referents[number] for number in numbers], PAIRS, generator)
-    found = found or pairs.vector_pairs(trainer.features[numbers], PAIRS, generator)
+    if has_objects(builder.kind, builder.corpus.referents):
+        scenes = [objects_in(builder.kind, builder.corpus.referents[number]) for number in numbers]
+        found = pairs.scene_pairs(scenes, PAIRS, generator)
+    found = found or pairs.vector_pairs(builder.features[numbers], PAIRS, generator)
     return pd.DataFrame(
         {
             "worlds": (numbers[target], numbers[other]),

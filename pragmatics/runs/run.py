@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import warnings
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
+import pandas as pd
 import safetensors.torch
 import torch
 from torch import nn
@@ -16,22 +15,19 @@ from pragmatics.agents.agent import Agent
 from pragmatics.agents.listeners import LiteralListener
 from pragmatics.agents.methods import Sampled
 from pragmatics.agents.speakers import reasoning_speaker
-from pragmatics.corpora.spaces import space_from_json
+from pragmatics.corpora.built_in_kinds import BUILT_IN, as_kind
+from pragmatics.corpora.kind import Json, Kind, Referent, with_settings
 from pragmatics.errors import listing, unknown
 from pragmatics.games import Games
-from pragmatics.models.pictures import Region
 from pragmatics.runs import folder, networks
+from pragmatics.runs.contents import Contents
 from pragmatics.runs.networks import Factories
-from pragmatics.runs.tuning import stepwise_speaker
+from pragmatics.runs.record import Record
+from pragmatics.runs.tuning import PAPER_SETTINGS, stepwise_speaker
 from pragmatics.runtime.devices import choose_device, seeded
 from pragmatics.runtime.storage import load_tensors
 
 BASELINES = ("contrastive", "compiled", "difference")
-PAPER_SETTINGS: dict[str, dict[str, Any]] = {
-    "char": {"depth": 1, "alpha": 5.0, "width": 10, "belief": "printed"},
-    "word": {"depth": 1, "alpha": 1.0, "width": 1, "belief": "printed"},
-}
-"""Those of Cohn-Gordon, Goodman and Potts (2018), by unit."""
 
 
 class Run:
@@ -39,17 +35,27 @@ class Run:
 
     Attributes:
         networks: the ``torch.nn.Module``s by name.
-        kind: ``"colours"``, ``"vectors"``, ``"attributes"`` or ``"pictures"``.
+        kind: ``"colours"``, ``"vectors"``, ``"attributes"``, ``"pictures"``, or the name of your own.
         data: the name of the corpus.
     """
 
-    def __init__(self, path: Path, record: dict[str, Any], trained: dict[str, nn.Module], device: torch.device) -> None:
-        self.path, self.networks, self._record, self._device = path, trained, record, device
-        self._space = space_from_json(record["space"], device)
-        self.kind, self.data = self._space.kind, record["data"]["name"]
-        self._agents = {
-            name: networks.agent(network, record["networks"][name], self._space) for name, network in trained.items()
-        }
+    def __init__(
+        self,
+        path: Path,
+        record: Record | dict[str, Json],
+        trained: dict[str, nn.Module],
+        device: torch.device,
+        kind: Kind | None = None,
+    ) -> None:
+        if isinstance(record, dict):
+            record = Record.from_json({name: value for name, value in record.items() if name != "checksum"})
+        kind = _kind_of_run(record, kind, device)
+        self.path = path
+        self.networks = trained
+        self.kind = kind.name
+        self.data = record.data.name
+        self._contents = Contents(path, record, kind, device)
+        self._agents = {name: networks.agent(each, record.networks[name], kind) for name, each in trained.items()}
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r}: {', '.join(self.networks)}, trained on {self.data})"
@@ -74,7 +80,7 @@ class Run:
         """For pictures, a speaker that does not see them, to use as a prior over utterances."""
         return self._agent("language_model")
 
-    @property
+    @cached_property
     def judge(self) -> Agent:
         """A listener that shares no weights or training examples with the other agents."""
         judge = self._agent("judge")
@@ -84,7 +90,7 @@ class Run:
     def speakers(self) -> dict[str, Agent]:
         """The speakers that :func:`evaluate` compares, each with its own search method."""
         found = {name: self._agents[name].using(Sampled(1)) for name in BASELINES if name in self._agents}
-        if self.kind != "pictures":
+        if not self._contents.kind.captioned:
             pragmatic = reasoning_speaker(self.listener, self.speaker).using(Sampled(100))
             return {
                 "literal": self.speaker.using(Sampled(1)),
@@ -92,52 +98,57 @@ class Run:
                 **found,
                 "pragmatic": pragmatic,
             }
-        paper = PAPER_SETTINGS[self._record["options"]["unit"]]
+        record = self._contents.record
+        paper = PAPER_SETTINGS[record.options.unit]
         settings = {"paper-literal": {"depth": 0, "width": paper["width"]}, "paper-pragmatic": paper}
         return {
             name: stepwise_speaker(self.speaker, each, listener=self._agents.get("listener"))
-            for name, each in (self._record.get("tuned", {}) | settings).items()
+            for name, each in ((record.tuned or {}) | settings).items()
         } | found
 
     @cached_property
     def games(self) -> Games:
         """The test games, with their conditions and what people said in them. Pictures are given by their features."""
-        stored = self._stored_games
-        referents = stored["referents"]
-        if self.kind == "pictures":
-            referents = safetensors.torch.load(self._file("features"))["features"].numpy()
-        return Games(referents, stored["worlds"], stored["conditions"], stored["utterances"])
+        contents = self._contents
+        referents = contents.features() if contents.kind.captioned else self.referents
+        return Games(referents, contents.games.worlds, contents.games.conditions, contents.games.utterances)
 
     @cached_property
-    def referents(self) -> list[Any]:
+    def referents(self) -> list[Referent]:
         """The referents that the numbers in ``games.worlds`` stand for. For pictures, these are the files."""
-        stored = self._stored_games["referents"]
-        if self.kind != "pictures":
-            return stored
-        return [Region(self._picture(path), tuple(box)) if box else self._picture(path) for path, *box in stored]
+        contents = self._contents
+        return [contents.kind.restore(each, self.path) for each in contents.games.referents]
 
-    def _picture(self, stored: str) -> Path:
-        return (self.path.resolve() / stored).resolve()
 
-    def _file(self, name: str) -> bytes:
-        if name not in self._record["files"]:
-            raise ValueError(
-                f"The training in {self.path} is unfinished, and has no {name} yet. Repeat its command to resume it."
-            )
-        return folder.fetch(self.path, self._record["files"][name])
+def contents_of(run: Run) -> Contents:
+    """What a run holds beside its agents."""
+    return run._contents
 
-    @cached_property
-    def _stored_games(self) -> dict[str, Any]:
-        return json.loads(self._file("games"))
 
-    @property
-    def _judge_name(self) -> str:
-        if self.kind == "pictures":
-            return (
-                f"a model: it inverts a second {self._record['options']['unit']} captioner, trained on "
-                "the other half of train"
-            )
-        return f"a model: the {self._record['networks']['judge']['architecture']} trained on dev"
+def training_summary(run: Run) -> pd.DataFrame:
+    """A row for each network of a run, with its architecture, its number of examples and its held-out loss."""
+    return pd.DataFrame(
+        {
+            "network": name,
+            "architecture": each.architecture,
+            "examples": each.examples,
+            "held_out_loss": each.held_out_loss,
+        }
+        for name, each in contents_of(run).record.networks.items()
+    )
+
+
+def _kind_of_run(record: Record, own: Kind | None, device: torch.device) -> Kind:
+    settings = dict(record.space)
+    name = settings.pop("kind")
+    if own is None and name not in BUILT_IN:
+        raise ValueError(
+            f"This run's referents are {name}, a kind of your own. Load it with load(folder, kind=YourKind())."
+        )
+    kind = as_kind(name if own is None else own)
+    if kind.name != name:
+        raise ValueError(f"This run's referents are {name}, but the kind that was given is {kind.name}.")
+    return with_settings(kind, settings, device)
 
 
 def load(
@@ -145,6 +156,7 @@ def load(
     *,
     device: str | torch.device | None = None,
     networks: Factories | None = None,
+    kind: Kind | None = None,
     unfinished: bool = False,
 ) -> Run:
     """Open a run folder.
@@ -152,6 +164,7 @@ def load(
     Args:
         device: by default CUDA, if there is one.
         networks: those of your own that it was trained with.
+        kind: the kind of its referents, if that is your own.
         unfinished: open an interrupted training, with the last good state of each network that it had begun.
     """
     path, where = Path(path), choose_device(device)
@@ -163,22 +176,22 @@ def load(
             raise ValueError(f"The training in {path} is unfinished. Repeat its command to resume it.")
         raise FileNotFoundError(f"{path} is not a run folder, or is damaged: it has no {folder.FINISHED}.")
     record = folder.read_record(path / name)
-    if unused := sorted(set(networks or ()) - set(record["options"]["networks"])):
+    if unused := sorted(set(networks or ()) - set(record.options.networks)):
         warnings.warn(
             f"The run in {path} was not trained with your own {listing(unused)}, so that entry of networks is "
             "not used. To use it, pass it to train().",
             stacklevel=2,
         )
-    return Run(path, record, _networks(path, record, networks or {}, where), where)
+    return Run(path, record, _networks(path, record, networks or {}, where), where, kind)
 
 
-def _networks(path: Path, record: dict[str, Any], factories: Factories, device: torch.device) -> dict[str, nn.Module]:
-    contents = {name: folder.fetch(path, entry) for name, entry in record["files"].items()}
+def _networks(path: Path, record: Record, factories: Factories, device: torch.device) -> dict[str, nn.Module]:
+    contents = {name: folder.fetch(path, entry) for name, entry in record.files.items()}
     trained = {}
-    for name, stored in record["networks"].items():
+    for name, stored in record.networks.items():
         if name in contents:
             weights = safetensors.torch.load(contents[name])
-        elif (checkpoint := path / folder.checkpoints(record)[name]).exists():
+        elif (checkpoint := path / record.checkpoints[name]).exists():
             saved = load_tensors(checkpoint)
             weights = {
                 key.removeprefix("network/"): value for key, value in saved.items() if key.startswith("network/")

@@ -2,34 +2,35 @@
 
 from __future__ import annotations
 
+import json
 import warnings
 from pathlib import Path
 
-import numpy as np
 import torch
 
-from pragmatics.corpora.corpus import SPLITS, Corpus
+from pragmatics.corpora.corpus import SPLITS, Corpus, kind_of
+from pragmatics.corpora.kind import Json, Kind, with_settings
 from pragmatics.corpora.recognise import read_corpus
-from pragmatics.corpora.spaces import Attributes, Colours, Pictures, Space, Vectors
 from pragmatics.errors import unknown
-from pragmatics.models.encoders import DEFAULT_ENCODER
-from pragmatics.models.feature_cache import picture_features
 from pragmatics.runs import folder
+from pragmatics.runs.builder import RunBuilder
 from pragmatics.runs.captioning import train_captioning
 from pragmatics.runs.networks import Factories
+from pragmatics.runs.record import Data, Options, Record
 from pragmatics.runs.reference import train_reference
 from pragmatics.runs.run import Run, load
-from pragmatics.runs.trainer import Trainer
 from pragmatics.runtime import distributed
 from pragmatics.runtime.devices import choose_device
 
 _CHOICES = {"unit": ("word", "char"), "architecture": ("paper", "recurrent"), "distractors": ("own", "random")}
+_OWN_NETWORKS = ["listener", "speaker", "judge"]
 
 
 def train(
     data: Corpus | str | Path,
     out: str | Path,
     *,
+    pictures: str | Path | None = None,
     unit: str | None = None,
     architecture: str | None = None,
     distractors: str | None = None,
@@ -49,6 +50,7 @@ def train(
 
     Args:
         data: a corpus, or a path for :func:`read_corpus`.
+        pictures: with a path, the folder of the pictures, if they are not with the captions.
         unit: the speaker's symbols, ``"word"`` or ``"char"``. By default characters for pictures, and words otherwise.
         architecture: except for pictures, ``"paper"`` (n-gram L0, feed-forward S0) or ``"recurrent"``.
         distractors: except for pictures, whether listeners train against a round's ``"own"`` or ``"random"`` ones.
@@ -60,71 +62,98 @@ def train(
             features.
     """
     where, out = choose_device(device), Path(out)
-    distributed.once(lambda: folder.require_room(out, overwrite))
-    corpus = data if isinstance(data, Corpus) else read_corpus(data)
-    photos = corpus.kind == "pictures"
-    for name, value in (
-        {"architecture": architecture, "distractors": distractors} if photos else {"encoder": encoder}
-    ).items():
-        if value is not None:
-            raise ValueError(f"The option '{name}' does not apply to a corpus of {corpus.kind}.")
-    options = {
-        "unit": unit or ("char" if photos else "word"),
-        "architecture": None if photos else architecture or "paper",
-        "distractors": None if photos else distractors or "own",
-        "encoder": _encoder(encoder or DEFAULT_ENCODER) if photos else None,
-        "baselines": not photos if baselines is None else baselines,
-        "epochs": epochs,
-        "min_count": min_count,
-        "networks": sorted(networks or ()),
-        "seed": seed,
-    }
-    for name, valid in _CHOICES.items():
-        if options[name] is not None and options[name] not in valid:
-            raise unknown(name, options[name], valid)
-    for name in set(networks or ()) - {"listener", "speaker", "judge"}:
-        raise unknown("network", name, ["listener", "speaker", "judge"])
-    if any(number is not None and number < 1 for number in (epochs, min_count)) or seed < 0:
-        raise ValueError("epochs and min_count must be at least 1, and the seed at least 0.")
-    if empty := [name for name in SPLITS if not len(corpus.split(name))]:
-        raise ValueError(f"The corpus ({corpus.name}) is too small: it has nothing for the {' or '.join(empty)} split.")
+    corpus = corpus_to_train_on(data, pictures, out, overwrite)
+    _require_splits(corpus)
+    given_kind = kind_of(corpus)
+    captioned = given_kind.captioned
+    settings = _learn_settings(given_kind, corpus)
+    if captioned:
+        _refuse(corpus, architecture=architecture, distractors=distractors)
+    if "encoder" in settings:
+        settings["encoder"] = _encoder(encoder or settings["encoder"])
+    else:
+        _refuse(corpus, encoder=encoder)
+    options = Options(
+        unit=unit or ("char" if captioned else "word"),
+        architecture=None if captioned else architecture or "paper",
+        distractors=None if captioned else distractors or "own",
+        encoder=settings.get("encoder"),
+        baselines=not captioned if baselines is None else baselines,
+        epochs=epochs,
+        min_count=min_count,
+        networks=sorted(networks or ()),
+        seed=seed,
+    )
+    _require_valid(options)
     if distractors is not None and corpus.descriptions["worlds"].map(len).max() == 1:
         warnings.warn(
             "distractors has no effect: the corpus has none of its own, so listeners train against random ones.",
             stacklevel=2,
         )
-    space = _space(corpus, str(options["encoder"]), where)
-    fresh = {
-        "format": folder.FORMAT,
-        "data": {"name": corpus.name, "fingerprint": corpus.fingerprint(), "by_people": corpus.by_people},
-        "options": options,
-        "space": space.to_json(),
-        "networks": {},
-        "files": {},
-    }
+    kind = with_settings(given_kind, settings, where)
+    fresh = Record(
+        data=Data(corpus.name, corpus.fingerprint(), corpus.by_people),
+        options=options,
+        space={"kind": kind.name} | settings,
+        networks={},
+        files={},
+    )
+    train_agents = train_captioning if captioned else train_reference
     with folder.training(out, fresh, overwrite) as record:
-        features = (
-            picture_features(corpus.referents, str(options["encoder"]), where)
-            if photos
-            else space(corpus.referents).numpy()
-        )
-        (train_captioning if photos else train_reference)(
-            Trainer(corpus, space, features, out, record, where, networks or {})
-        )
+        features = kind.corpus_features(corpus.referents)
+        train_agents(RunBuilder(corpus, kind, features, out, record, where, networks or {}))
         distributed.once(lambda: folder.finish(out, record))
-        return load(out, device=where, networks=networks)
+        return load(out, device=where, networks=networks, kind=given_kind)
+
+
+def corpus_to_train_on(data: Corpus | str | Path, pictures: str | Path | None, out: Path, overwrite: bool) -> Corpus:
+    """The corpus. Reading it can take minutes, so a folder ``out`` that cannot be used is refused first."""
+    distributed.once(lambda: folder.require_room(out, overwrite))
+    if not isinstance(data, Corpus):
+        return read_corpus(data, pictures)
+    if pictures is not None:
+        raise ValueError("pictures is for a corpus that is given by its path. This one has been read already.")
+    return data
+
+
+def _require_splits(corpus: Corpus) -> None:
+    if empty := [name for name in SPLITS if not len(corpus.split(name))]:
+        raise ValueError(f"The corpus ({corpus.name}) is too small: it has nothing for the {' or '.join(empty)} split.")
+
+
+def _learn_settings(kind: Kind, corpus: Corpus) -> dict[str, Json]:
+    """The kind's settings, as they will be read back. What could not be stored is refused before any training."""
+    targets = [corpus.referents[worlds[0]] for worlds in corpus.split("train")["worlds"]]
+    settings = kind.learn(corpus.referents, targets)
+    if taken := [name for name in settings if name in ("kind", "name") or hasattr(Kind, name)]:
+        raise ValueError(f"A setting of {kind.name} cannot be called '{taken[0]}'. Give it another name.")
+    example = kind.store(targets[0], Path())
+    try:
+        json.dumps(example)
+        return json.loads(json.dumps(settings))
+    except TypeError as error:
+        raise ValueError(
+            f"A run stores {kind.name} as JSON, so their kind's store() and learn() must return that. {error}."
+        ) from None
+
+
+def _refuse(corpus: Corpus, **options: str | None) -> None:
+    if given := [name for name, value in options.items() if value is not None]:
+        raise ValueError(f"The option '{given[0]}' does not apply to a corpus of {corpus.kind}.")
+
+
+def _require_valid(options: Options) -> None:
+    for name, valid in _CHOICES.items():
+        value = getattr(options, name)
+        if value is not None and value not in valid:
+            raise unknown(name, value, valid)
+    if strangers := [name for name in options.networks if name not in _OWN_NETWORKS]:
+        raise unknown("network", strangers[0], _OWN_NETWORKS)
+    counts = [count for count in (options.epochs, options.min_count) if count is not None]
+    if min(counts, default=1) < 1 or options.seed < 0:
+        raise ValueError("epochs and min_count must be at least 1, and the seed at least 0.")
 
 
 def _encoder(name: str) -> str:
-    return str(Path(name).resolve()) if name != "pixels" and Path(name).is_dir() else name
-
-
-def _space(corpus: Corpus, encoder: str, device: torch.device) -> Space:
-    if corpus.kind == "pictures":
-        return Pictures(encoder, device)
-    if corpus.kind == "attributes":
-        return Attributes(corpus.attributes or sorted({name for each in corpus.referents for name in each}))
-    if corpus.kind == "vectors":
-        own = np.array([corpus.referents[worlds[0]] for worlds in corpus.split("train")["worlds"]])
-        return Vectors(own.mean(0).tolist(), np.where(own.std(0) > 0, own.std(0), 1.0).tolist())
-    return Colours()
+    is_folder = name != "pixels" and Path(name).is_dir()
+    return str(Path(name).resolve()) if is_folder else name

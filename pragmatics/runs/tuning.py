@@ -19,6 +19,11 @@ from pragmatics.games import Games
 MOST_NONWORDS = 0.015
 LEAST_GAIN = 0.005
 WORD_CANDIDATES = 50
+PAPER_SETTINGS: dict[str, dict[str, Any]] = {
+    "char": {"depth": 1, "alpha": 5.0, "width": 10, "belief": "printed"},
+    "word": {"depth": 1, "alpha": 1.0, "width": 1, "belief": "printed"},
+}
+"""Those of Cohn-Gordon, Goodman and Potts (2018), by unit."""
 
 # The values that are tried for each setting in turn. The first is where the search starts.
 _LITERAL: dict[str, list[Any]] = {"length_penalty": [0.0, 0.5, 1.0, 1.5], "width": [10, 1, 3, 30]}

@@ -105,6 +105,19 @@ def new_folder(folder: Path, what: str, index: str) -> Iterator[Path]:
     (folder / LOCK).unlink(missing_ok=True)  # From here on, the content keeps other writers out.
 
 
+def path_from(folder: Path, file: Path) -> str:
+    """A file's path from a folder, so that a project can be moved whole."""
+    try:
+        return Path(os.path.relpath(file.absolute(), folder.resolve())).as_posix()
+    except ValueError:  # On Windows, it is on another drive.
+        return str(file.absolute())
+
+
+def resolved_from(folder: Path, path: str) -> Path:
+    """The file that :func:`path_from` was given."""
+    return (folder.resolve() / path).resolve()
+
+
 def tensor_bytes(tensors: Mapping[str, Tensor]) -> bytes:
     """The content of a safetensors file."""
     return safetensors.torch.save(

@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 import pragmatics as rsa
-from pragmatics.runs import folder, trainer
+from pragmatics.runs import builder, folder
 
 out = Path(__file__).parent / f"format_{folder.FORMAT}"
 out.mkdir()
-fit = trainer.Trainer.fit
+fit = builder.RunBuilder.fit
 
 
 def tiny(self, name, recipe, rows):
@@ -24,7 +24,7 @@ def tiny(self, name, recipe, rows):
     return fit(self, name, replace(recipe, settings=recipe.settings | sizes), rows)
 
 
-trainer.Trainer.fit = tiny
+builder.RunBuilder.fit = tiny
 generator = np.random.default_rng(0)
 
 

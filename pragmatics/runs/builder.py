@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-import os
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,12 +16,13 @@ import torch
 
 from pragmatics.agents.agent import Agent
 from pragmatics.corpora.corpus import Corpus, deal
-from pragmatics.corpora.spaces import Space
+from pragmatics.corpora.kind import Json, Kind
 from pragmatics.models import Vocabulary
 from pragmatics.models.losses import Examples
-from pragmatics.models.training import Loss, Schedule, train_network
+from pragmatics.models.optimise import Loss, Schedule, train_network
 from pragmatics.models.vocabulary import END
 from pragmatics.runs import folder, networks
+from pragmatics.runs.record import Network, Options, Record
 from pragmatics.runtime import distributed
 from pragmatics.runtime.devices import derive_seed, seeded
 from pragmatics.runtime.storage import tensor_bytes
@@ -33,7 +34,7 @@ class Recipe:
     """How to make one network. ``settings`` are its constructor's."""
 
     architecture: str
-    settings: dict[str, Any]
+    settings: dict[str, Json]
     vocabulary: Vocabulary
     loss: Callable[[Examples], Loss]
     schedule: Schedule
@@ -42,55 +43,49 @@ class Recipe:
 
 
 @dataclass
-class Trainer:
-    """A training in progress. ``record`` is what ``training.json`` holds."""
+class RunBuilder:
+    """A run that is being built, network by network. ``record`` is what ``training.json`` holds."""
 
     corpus: Corpus
-    space: Space
+    kind: Kind
     features: np.ndarray
     out: Path
-    record: dict[str, Any]
+    record: Record
     device: torch.device
     factories: networks.Factories
 
     @property
-    def options(self) -> dict[str, Any]:
+    def options(self) -> Options:
         """What the user asked for."""
-        return self.record["options"]
+        return self.record.options
 
     def vocabulary(self, rows: pd.DataFrame, unit: str = "word", **kwargs: Any) -> Vocabulary:
         """The vocabulary of these descriptions."""
-        return Vocabulary.build(rows["text"], unit, self.options["min_count"] or self.corpus.min_count, **kwargs)
+        return Vocabulary.build(rows["text"], unit, self.options.min_count or self.corpus.min_count, **kwargs)
 
     def fit(self, name: str, recipe: Recipe, rows: pd.DataFrame | Callable[[], pd.DataFrame]) -> Agent:
         """The literal agent of a network that is trained on ``rows``, or was before an interruption."""
         custom = name in self.factories
-        stored: dict[str, Any] = {
-            "architecture": networks.CUSTOM if custom else recipe.architecture,
-            "settings": {"features": self.features.shape[1]} | ({} if custom else recipe.settings),
-            "vocabulary": recipe.vocabulary.to_json(),
-            "view": recipe.view,
-        }
-        seed = derive_seed(self.options["seed"], name)
+        settings = {"features": self.features.shape[1]} | ({} if custom else recipe.settings)
+        architecture = networks.CUSTOM if custom else recipe.architecture
+        stored = Network(architecture, settings, recipe.vocabulary.to_json(), recipe.view)
+        seed = derive_seed(self.options.seed, name)
         with seeded(seed):
             network = networks.build(name, stored, self.factories).to(self.device)
-        if name in self.record["files"]:
-            network.load_state_dict(safetensors.torch.load(folder.fetch(self.out, self.record["files"][name])))
-            return networks.agent(network, stored, self.space)
-        self.record["networks"][name] = stored
-        checkpoint = self.out / self.record["checkpoints"].setdefault(
-            name, distributed.once(lambda: folder.new_checkpoint(name))
-        )
+        if name in self.record.files:
+            network.load_state_dict(safetensors.torch.load(folder.fetch(self.out, self.record.files[name])))
+            return networks.agent(network, stored, self.kind)
+        self.record.networks[name] = stored
+        unused_name = distributed.once(lambda: folder.new_checkpoint(name))
+        checkpoint = self.out / self.record.checkpoints.setdefault(name, unused_name)
         self.save()
         rows = rows() if callable(rows) else rows
         tokens = recipe.vocabulary.encode(rows["text"], recipe.settings.get("max_length", 200), dtype=np.int32)
         examples = Examples(tokens, pad(rows["worlds"].tolist(), -1)[:, :-1], self.features)
         held_out = torch.tensor(deal(rows["group"], {False: 0.94, True: 0.06}).to_numpy(dtype=bool))
-        # A small corpus gets more passes, since it is steps that a network needs.
-        enough = min(20 * recipe.schedule.epochs, -(-recipe.least_steps * recipe.schedule.batch_size // len(rows)))
-        schedule = replace(recipe.schedule, epochs=self.options["epochs"] or max(recipe.schedule.epochs, enough))
+        schedule = replace(recipe.schedule, epochs=self.options.epochs or _epochs(recipe, len(rows)))
         lengths = (tokens != END).sum(1)
-        loss = train_network(
+        stored.held_out_loss = train_network(
             network,
             recipe.loss(examples),
             lengths,
@@ -100,19 +95,17 @@ class Trainer:
             checkpoint=checkpoint,
             name=name.replace("_", " "),
         )
-        stored |= {"examples": len(rows), "held_out_loss": loss}
+        stored.examples = len(rows)
         self.keep(name, ".safetensors", tensor_bytes(network.state_dict()))
         distributed.once(lambda: checkpoint.unlink(missing_ok=True))
-        return networks.agent(network, stored, self.space)
+        return networks.agent(network, stored, self.kind)
 
     def keep(self, name: str, suffix: str, content: bytes) -> None:
         """Add a file to the run."""
-        self.record["files"][name] = distributed.once(
-            lambda: folder.store(self.out, self.record, name, suffix, content)
-        )
+        self.record.files[name] = distributed.once(lambda: folder.store(self.out, self.record, name, suffix, content))
         self.save()
 
-    def keep_json(self, name: str, content: Any) -> None:
+    def keep_json(self, name: str, content: Json) -> None:
         """Add a JSON file to the run."""
         self.keep(name, ".json", json.dumps(content, separators=(",", ":")).encode())
 
@@ -120,12 +113,12 @@ class Trainer:
         """Write the record as it stands."""
         distributed.once(lambda: folder.write_record(self.out / folder.UNFINISHED, self.record))
 
-    def path(self, file: Path) -> str:
-        """A picture's path from the run, so that a project can be moved whole."""
-        try:
-            return Path(os.path.relpath(file.absolute(), self.out.resolve())).as_posix()
-        except ValueError:  # On Windows, it is on another drive.
-            return str(file.absolute())
+
+def _epochs(recipe: Recipe, examples: int) -> int:
+    """A small corpus gets more passes, since it is steps that a network needs."""
+    usual = recipe.schedule.epochs
+    enough = math.ceil(recipe.least_steps * recipe.schedule.batch_size / examples)
+    return max(usual, min(20 * usual, enough))
 
 
 def max_length(rows: pd.DataFrame, vocabulary: Vocabulary) -> int:

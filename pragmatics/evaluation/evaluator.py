@@ -1,0 +1,88 @@
+"""From a run and the name of an experiment to a table of results."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pragmatics.agents.agent import Agent
+from pragmatics.errors import unknown
+from pragmatics.evaluation import captioning_experiments, reference_experiments
+from pragmatics.evaluation.experiment import Experiment, Setup
+from pragmatics.evaluation.judging import Referee, summarise
+from pragmatics.evaluation.pair_files import read_pairs
+from pragmatics.evaluation.selection import referent_numbers, spread_as_asked, spread_numbers, warn_if_fewer
+from pragmatics.evaluation.speaking import Speakers, choose_speakers
+from pragmatics.games import Games
+from pragmatics.runs.run import Run, contents_of
+
+EXPERIMENTS = reference_experiments.EXPERIMENTS | captioning_experiments.EXPERIMENTS
+
+
+def evaluate(
+    run: Run,
+    experiment: str = "speakers",
+    *,
+    speakers: Speakers | None = None,
+    judges: Mapping[str, Agent] | None = None,
+    pairs: str | Path | None = None,
+    games: int | Games | None = None,
+    second_judge: bool = True,
+    per_game: bool = False,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Score speakers by the run's judge, or by any others. docs/neural.md explains each experiment and column.
+
+    Args:
+        experiment: ``"speakers"``, ``"samples"``, ``"lambda"``, ``"differences"`` or ``"contexts"``; and for pictures
+            ``"variants"``, ``"novelty"`` or ``"compute"``.
+        speakers: some of ``run.speakers`` by name, or your own. The first is the baseline of the paired test.
+        judges: listeners by name, in place of the run's judge. All hear the same utterances. Each has its own rows,
+            with its name in the column ``judge``.
+        pairs: a file for :func:`read_pairs`, whose games are played in place of the test games.
+        games: your own games, or how many of the test games to use, evenly spread. By default ``"speakers"`` and
+            ``"differences"`` use all, and the other experiments fewer.
+        second_judge: for pictures, also match each caption to people's captions.
+        per_game: return each utterance and its outcome instead of the summary. Its ``game`` is the number of the test
+            game, or the place in your own ``games``, and ``referents`` has their numbers with the target first.
+    """
+    chosen = _experiment(experiment, run, speakers)
+    if per_game and experiment == "novelty":
+        warnings.warn("per_game has no effect on the experiment 'novelty', which gives only a summary.", stacklevel=2)
+    if pairs is not None:
+        if isinstance(games, Games):
+            raise ValueError("Give either pairs or games of your own, not both.")
+        games = spread_as_asked(read_pairs(pairs, run), games)
+    if isinstance(games, Games):
+        numbers, played = np.arange(len(games)), games
+    else:
+        warn_if_fewer(run.games, games)
+        numbers = spread_numbers(run.games, chosen.games if games is None else games)
+        played = run.games[numbers]
+    referee = Referee(run, played, judges, second_judge and chosen.summarised)
+    named = None if speakers is None else choose_speakers(run, speakers)
+    outcomes = chosen.play(Setup(run, played, referee, named, seed))
+    if not chosen.summarised:
+        return outcomes.assign(data=run.data)
+    if not per_game:
+        return summarise(outcomes, chosen.keys).assign(data=run.data)
+    if judges is None:
+        outcomes = outcomes.drop(columns="judge")
+    places = outcomes["game"].to_numpy()
+    return outcomes.assign(game=numbers[places], referents=referent_numbers(run, played)[places])
+
+
+def _experiment(name: str, run: Run, speakers: Speakers | None) -> Experiment:
+    """The experiment of this name, if it suits the run and the speakers."""
+    if name not in EXPERIMENTS:
+        raise unknown("experiment", name, EXPERIMENTS)
+    experiment = EXPERIMENTS[name]
+    if experiment.for_captioners and not contents_of(run).kind.captioned:
+        raise ValueError(f"The experiment '{name}' is for a run on pictures.")
+    if speakers is not None and not experiment.takes_speakers:
+        raise ValueError(f"The experiment '{name}' has its own speakers.")
+    return experiment

@@ -1,0 +1,54 @@
+"""What an experiment is, and what it is given."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from pragmatics.agents.agent import Agent
+from pragmatics.evaluation.judging import Referee
+from pragmatics.evaluation.speaking import Said, speak
+from pragmatics.games import Games
+from pragmatics.runs.run import Run
+
+
+@dataclass(frozen=True)
+class Setup:
+    """One call of ``evaluate``. ``speakers`` are those that the user named, if any."""
+
+    run: Run
+    games: Games
+    referee: Referee
+    speakers: dict[str, Agent] | None
+    seed: int
+
+    def speak(self, speakers: Mapping[str, Agent]) -> Said:
+        """What each speaker says in the games."""
+        return speak(self.run, self.games, speakers, self.seed)
+
+    def score(self, said: Said) -> pd.DataFrame:
+        """A row for each speaker, judge and game."""
+        return self.referee.score(self.games, said)
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """An experiment on a run.
+
+    Attributes:
+        play: it returns the rows of :meth:`Setup.score`, with any further columns.
+        games: how many test games it uses by default, if not all.
+        keys: the further columns that tell its speakers apart, and that the summary keeps.
+        summarised: if false, ``play`` returns a finished table instead, whose last column is ``judge``.
+        takes_speakers: whether the user may choose them.
+        for_captioners: whether it needs a run on a captioned kind.
+    """
+
+    play: Callable[[Setup], pd.DataFrame]
+    games: int | None = None
+    keys: Sequence[str] = ()
+    summarised: bool = True
+    takes_speakers: bool = False
+    for_captioners: bool = False

@@ -1,0 +1,38 @@
+"""Reading a table of targets and distractors to play."""
+
+from __future__ import annotations
+
+import warnings
+from pathlib import Path
+
+import pandas as pd
+
+from pragmatics.errors import DataWarning
+from pragmatics.files.sheet import Sheet
+from pragmatics.games import Games
+from pragmatics.runs.run import Run, contents_of
+
+
+def read_pairs(path: str | Path, run: Run) -> Games:
+    """Games from a table of ``target_scene`` and ``distractor_scene`` numbers, with any ``experiment`` as the
+    condition.
+    """
+    sheet = Sheet(path)
+    frame = sheet.table(["target_scene", "distractor_scene"], ["experiment"])
+    places = {number: place for place, number in enumerate(contents_of(run).games.numbers)}
+    worlds = pd.concat(
+        [sheet.numbers(frame[name], 0, whole=True).map(places) for name in ("target_scene", "distractor_scene")], axis=1
+    ).dropna()
+    if worlds.empty:
+        raise ValueError(f"No pair in {path} is of two test referents of this run.")
+    if skipped := len(frame) - len(worlds):
+        warnings.warn(
+            f"{path}: {skipped:,} pairs are outside the test split, where the judge has trained, and were skipped.",
+            DataWarning,
+            stacklevel=2,
+        )
+    return Games(
+        run.games.referents,
+        worlds.to_numpy(dtype=int),
+        frame["experiment"][worlds.index] if "experiment" in frame else None,
+    )

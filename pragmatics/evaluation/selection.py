@@ -1,0 +1,58 @@
+"""Which of a run's test games are played."""
+
+from __future__ import annotations
+
+import warnings
+
+import numpy as np
+
+from pragmatics.errors import DataWarning
+from pragmatics.games import Games
+from pragmatics.runs.run import Run, contents_of
+
+
+def referent_numbers(run: Run, games: Games) -> np.ndarray:
+    """For each game, the corpus's numbers of its referents, joined by ``|``. Referents of your own have none."""
+    if games.referents is not run.games.referents and games.referents is not run.referents:
+        return np.full(len(games), "")
+    numbers = contents_of(run).games.numbers
+    return np.array(["|".join(str(numbers[place]) for place in own) for own in places_of(games)])
+
+
+def spread(games: Games, count: int | None) -> Games:
+    """``count`` of the games, from all through the list."""
+    return games[spread_numbers(games, count)]
+
+
+def spread_as_asked(games: Games, count: int | None) -> Games:
+    """:func:`spread`, for a ``count`` that the user gave, who is told if there are fewer."""
+    warn_if_fewer(games, count)
+    return spread(games, count)
+
+
+def spread_numbers(games: Games, count: int | None) -> np.ndarray:
+    """One from each stretch of the list, so that no position is favoured."""
+    if count is not None and count < 1:
+        raise ValueError(f"The number of games must be at least 1, not {count}.")
+    if count is None or count >= len(games):
+        return np.arange(len(games))
+    edges = np.linspace(0, len(games), count + 1).astype(int)
+    return np.random.default_rng(0).integers(edges[:-1], edges[1:])
+
+
+def warn_if_fewer(games: Games, count: int | None) -> None:
+    """Tell a user who asked for ``count`` games if there are not so many."""
+    if count is not None and count > len(games):
+        warnings.warn(f"There are {len(games):,} games, not {count:,}. All are used.", DataWarning, stacklevel=4)
+
+
+def places_of(games: Games) -> list[list[int]]:
+    """For each game, the places of its referents, the target first."""
+    return [[place for place in own if place >= 0] for own in games.worlds.tolist()]
+
+
+def with_referents(run: Run, games: Games) -> Games:
+    """The games over the referents themselves, where the run's test games have only their features."""
+    if games.referents is not run.games.referents:
+        return games
+    return Games(run.referents, games.worlds, games.conditions, games.utterances)

@@ -1,0 +1,38 @@
+"""Choosing speakers, and letting them describe games."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from pragmatics.agents.agent import Agent
+from pragmatics.agents.binding import Anatomy
+from pragmatics.errors import unknown
+from pragmatics.evaluation.selection import with_referents
+from pragmatics.games import Games
+from pragmatics.runs.run import Run
+
+Speakers = Sequence[str] | Mapping[str, Agent]
+"""Some of ``run.speakers`` by name, or a user's own."""
+Said = dict[str, Sequence[str]]
+"""Each speaker's utterance in each game."""
+
+
+def choose_speakers(run: Run, speakers: Speakers) -> dict[str, Agent]:
+    """Speakers by name."""
+    if isinstance(speakers, str) or not speakers:
+        raise ValueError(f"speakers must be a list of one or more names, such as ['literal'], not {speakers!r}.")
+    if isinstance(speakers, Mapping):
+        return dict(speakers)
+    if strangers := [name for name in speakers if name not in run.speakers]:
+        raise unknown("speaker", strangers[0], run.speakers)
+    return {name: run.speakers[name] for name in speakers}
+
+
+def speak(run: Run, games: Games, speakers: Mapping[str, Agent], seed: int) -> Said:
+    """What each speaker says. A pretrained model that looks at pictures gets the files, and not their features."""
+    said: Said = {}
+    for name, speaker in speakers.items():
+        looks = getattr(Anatomy(speaker).proposal.network, "sees", False)
+        shown = with_referents(run, games) if looks else games
+        said[name] = speaker.describe_all(shown, seed=seed).utterances
+    return said
