@@ -41,6 +41,19 @@ def test_each_example_prints_draws_cites_and_is_indexed(script, path):
         assert accuracy["pragmatic"] > accuracy["literal"] + 0.05
 
 
+def test_time_series_referents(script):
+    found = script("extending/time_series_referents.py")
+    accuracy = found["table"].query("condition == 'random'").set_index("speaker")["accuracy"]
+    assert found["run"].kind == "time series" and str(found["said"]) == "rising"
+    assert accuracy["pragmatic"] > accuracy["literal"] + 0.05
+
+
+def test_own_judge(script):
+    accuracy = script("extending/own_judge.py")["accuracy"]
+    assert (accuracy.loc["pragmatic"] > accuracy.loc["literal"] + 0.05).all()
+    assert accuracy.loc["pragmatic", "colours only"] < accuracy.loc["pragmatic", "the run's own"]
+
+
 def test_hyperbole_ratings(script, data):
     assert round(script("studies/hyperbole_ratings.py", data / "human/kao_2014_hyperbole")["r"], 3) == 0.974
 
