@@ -34,7 +34,8 @@ class PictureEncoder(nn.Module):
 
     def __init__(self, name: str | Path = DEFAULT_ENCODER) -> None:
         super().__init__()
-        self.size, self.pretrained_transformer = 224, False
+        self.size = 224
+        self.pretrained_transformer = False
         settings: dict[str, Any] = dict(_IMAGENET)
         if name == "pixels":
             self.size = 12
@@ -61,9 +62,8 @@ class PictureEncoder(nn.Module):
 
     def _encode(self, pictures: Sequence[Picture]) -> Tensor:
         images = [open_picture(each).resize((self.size, self.size), Image.Resampling.BICUBIC) for each in pictures]
-        pixels = (
-            torch.from_numpy(np.stack([np.asarray(image) for image in images])).to(device_of(self)).permute(0, 3, 1, 2)
-        )
+        stacked = torch.from_numpy(np.stack([np.asarray(image) for image in images]))
+        pixels = stacked.to(device_of(self)).permute(0, 3, 1, 2)
         features = self.network((pixels / 255 - self.mean) / self.std)
         if not self.pretrained_transformer:
             return features
@@ -80,7 +80,7 @@ class _Thumbnail(nn.Module):
 
 
 def _resnet(architecture: str, folder: Path) -> nn.Module:
-    from torchvision.models import get_model
+    from torchvision.models import get_model  # It takes seconds to import, and only a ResNet needs it.
 
     network = get_model(architecture)
     network.load_state_dict(load_tensors(folder / "model.safetensors"))

@@ -5,6 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from types import ModuleType
 
+import huggingface_hub
+
 _FILES = ["*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors"]
 
 
@@ -12,16 +14,14 @@ def model_folder(name: str | Path) -> Path:
     """The folder of a model: ``name`` itself if it is one, or else the hub's copy, downloaded once."""
     if Path(name).is_dir():
         return Path(name)
-    from huggingface_hub import snapshot_download
-
     try:
-        cached = Path(snapshot_download(str(name), allow_patterns=_FILES, local_files_only=True))
+        cached = Path(huggingface_hub.snapshot_download(str(name), allow_patterns=_FILES, local_files_only=True))
         if (cached / "config.json").exists() and any(cached.glob("*.safetensors")):
             return cached
     except (OSError, ValueError):
         pass
     try:
-        return Path(snapshot_download(str(name), allow_patterns=_FILES))
+        return Path(huggingface_hub.snapshot_download(str(name), allow_patterns=_FILES))
     except Exception as error:  # The hub's client raises its HTTP library's errors, which differ between versions.
         raise OSError(
             f"'{name}' is not a folder, and could not be fetched from the Hugging Face hub ({type(error).__name__}). "

@@ -74,8 +74,7 @@ def train_network(
         if place == 0 or not batches:
             batches = _batches(training, lengths, schedule.batch_size, derive_seed(seed, "order", epoch))
             network.train()
-        warm_up = min(1.0, (step + 1) / min(100, steps / 10))
-        optimiser.param_groups[0]["lr"] = schedule.learning_rate * warm_up * (1 + math.cos(math.pi * step / steps)) / 2
+        optimiser.param_groups[0]["lr"] = _learning_rate(schedule, step, steps)
         optimiser.zero_grad()
         mine = batches[place][distributed.rank() :: distributed.size()]
         if len(mine):
@@ -86,16 +85,22 @@ def train_network(
         nn.utils.clip_grad_norm_(parameters, 5.0)
         optimiser.step()
         state.step = step + 1
-        last = place == per_epoch - 1
-        if last:
+        ends_epoch = place == per_epoch - 1
+        if ends_epoch:
             examples = validation if len(validation) else training
             state.keep_if_best(_validate(network, loss, examples[lengths[examples].argsort()], schedule, seed), name)
-        if checkpoint and distributed.rank() == 0 and (last or time.monotonic() - saved > CHECKPOINT_SECONDS):
+        is_due = ends_epoch or time.monotonic() - saved > CHECKPOINT_SECONDS
+        if checkpoint and is_due and distributed.rank() == 0:
             state.save(checkpoint)
             saved = time.monotonic()
     network.load_state_dict(state.best)
     network.eval()
     return state.best_loss
+
+
+def _learning_rate(schedule: Schedule, step: int, steps: int) -> float:
+    warm_up = min(1.0, (step + 1) / min(100, steps / 10))
+    return schedule.learning_rate * warm_up * (1 + math.cos(math.pi * step / steps)) / 2
 
 
 def _precision(schedule: Schedule, device: torch.device) -> torch.autocast:

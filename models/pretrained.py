@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pragmatics.models.hub import import_transformers, model_folder
-from pragmatics.models.pictures import open_picture
+from pragmatics.models.pictures import Picture, open_picture
 from pragmatics.runtime.devices import choose_device
 
 DEFAULT_CAPTIONER = "HuggingFaceTB/SmolVLM-256M-Instruct"
@@ -65,21 +65,17 @@ class PretrainedSpeaker(nn.Module):
             raise ValueError(f"max_length must be at least 1, not {max_length}.")
         transformers, folder = import_transformers(), model_folder(name)
         config = transformers.AutoConfig.from_pretrained(folder)
-        self.sees, self.encoder_decoder = (
-            hasattr(config, "vision_config"),
-            bool(getattr(config, "is_encoder_decoder", False)),
-        )
-        self.max_length, self.opening = max_length, opening
+        self.sees = hasattr(config, "vision_config")
+        self.encoder_decoder = bool(getattr(config, "is_encoder_decoder", False))
+        self.max_length = max_length
+        self.opening = opening
         self.instruction = instruction or (DEFAULT_INSTRUCTION if self.sees else "{}")
         if not self.sees and "{}" not in self.instruction:
             raise ValueError("For a language model, the instruction must contain {}, where the world goes.")
         kind = "ImageTextToText" if self.sees else "Seq2SeqLM" if self.encoder_decoder else "CausalLM"
+        loader = getattr(transformers, f"AutoModelFor{kind}")
         try:
-            self.model = (
-                getattr(transformers, f"AutoModelFor{kind}")
-                .from_pretrained(folder, dtype=dtype)
-                .to(choose_device(device))
-            )
+            self.model = loader.from_pretrained(folder, dtype=dtype).to(choose_device(device))
         except ValueError as error:
             raise ValueError(
                 f"'{name}' is not a model that generates text: {str(error).splitlines()[0][:200]}"
@@ -92,21 +88,21 @@ class PretrainedSpeaker(nn.Module):
             self.processor.image_processor.do_image_splitting = False  # One tile instead of seventeen.
         own = self.model.generation_config.eos_token_id
         ends = own if isinstance(own, list) else [self.tokenizer.eos_token_id if own is None else own]
-        self.end, self.stops_early = ends[0], bool(stop)
-        pieces = self.tokenizer.batch_decode([[token] for token in range(len(self.tokenizer))]) if stop else []
-        ends = [
-            *ends,
-            *(
-                token
-                for token, piece in enumerate(pieces)
-                if any(piece and not piece.strip(" ").replace(each, "") and each in piece for each in stop)
-            ),
-        ]
+        self.end = ends[0]
+        self.stops_early = bool(stop)
+        ends = [*ends, *self._stop_tokens(stop)]
         self.register_buffer("ends", torch.tensor(sorted(set(ends)), device=self.model.device), persistent=False)
         self._arguments = inspect.signature(self.model.forward).parameters
         self._cache_name = "cache" if "cache" in self._arguments else "past_key_values"
         self._of_file = functools.lru_cache(_PICTURES_KEPT)(lambda picture, _changed: self._read_picture(picture))
         self.eval().requires_grad_(False)
+
+    def _stop_tokens(self, stop: Sequence[str]) -> list[int]:
+        """The tokens that consist of one of the marks."""
+        if not stop:
+            return []
+        pieces = self.tokenizer.batch_decode([[token] for token in range(len(self.tokenizer))])
+        return [token for token, piece in enumerate(pieces) if any(_consists_of(piece, mark) for mark in stop)]
 
     def prompt(self, world: Any = "") -> str:
         """The text that the model reads before it speaks."""
@@ -118,11 +114,10 @@ class PretrainedSpeaker(nn.Module):
             text = self.tokenizer.apply_chat_template(
                 [{"role": "user", "content": text}], add_generation_prompt=True, tokenize=False
             )
-        return (
-            text
-            if self.encoder_decoder or not self.opening
-            else f"{text}{'' if text[-1:].isspace() else ' '}{self.opening}"
-        )
+        if self.encoder_decoder or not self.opening:
+            return text
+        gap = "" if text[-1:].isspace() else " "
+        return text + gap + self.opening
 
     @torch.no_grad()
     def start(self, worlds: Sequence[Any]) -> tuple[Tensor, _State]:
@@ -137,12 +132,10 @@ class PretrainedSpeaker(nn.Module):
             self.tokenizer(self.prompt(world), add_special_tokens=special)["input_ids"] or [self.end]
             for world in worlds
         ]
-        if max(map(len, rows)) + self.max_length > (
-            limit := getattr(self.model.config, "max_position_embeddings", math.inf)
-        ):
-            raise ValueError(
-                f"A prompt has {max(map(len, rows))} tokens, and this model reads at most {limit} with its answer."
-            )
+        longest = max(map(len, rows))
+        limit = getattr(self.model.config, "max_position_embeddings", math.inf)
+        if longest + self.max_length > limit:
+            raise ValueError(f"A prompt has {longest} tokens, and this model reads at most {limit} with its answer.")
         side = "right" if self.encoder_decoder else "left"
         ids = nn.utils.rnn.pad_sequence([torch.tensor(row) for row in rows], True, -1, side).to(self.model.device)
         ids, mask = ids.clamp(min=0), (ids >= 0).long()
@@ -205,29 +198,30 @@ class PretrainedSpeaker(nn.Module):
         output = self.model(**inputs, **{self._cache_name: state.cache}, attention_mask=state.mask, use_cache=True)
         return output.logits[:, -1], replace(state, cache=output.get("cache") or output.get("past_key_values"))
 
-    def _picture(self, picture: Any) -> tuple[Tensor, _State]:
+    def _picture(self, picture: Picture) -> tuple[Tensor, _State]:
         if isinstance(picture, str | Path) and Path(picture).is_file():
             return self._of_file(Path(picture), (Path(picture).stat().st_mtime_ns, self.prompt(), self.model.device))
         return self._read_picture(picture)
 
-    def _read_picture(self, picture: Any) -> tuple[Tensor, _State]:
+    def _read_picture(self, picture: Picture) -> tuple[Tensor, _State]:
         assert self.processor is not None
-        inputs = dict(
-            self.processor(text=self.prompt(), images=[open_picture(picture)], return_tensors="pt").to(
-                self.model.device
-            )
-        )
+        processed = self.processor(text=self.prompt(), images=[open_picture(picture)], return_tensors="pt")
+        inputs = dict(processed.to(self.model.device))
         return self._forward(_State(None, inputs.pop("attention_mask")), inputs.pop("input_ids"), **inputs)
+
+
+def _consists_of(piece: str, mark: str) -> bool:
+    """Whether a token is one or more of a mark, with any spaces around them."""
+    rest = piece.strip(" ").replace(mark, "")
+    return bool(piece) and mark in piece and not rest
 
 
 def _twin(cache: Any) -> Any:
     """A cache that shares the tensors of ``cache``, and can grow or be reordered without changing it."""
     twin = copy.copy(cache)
     if hasattr(cache, "self_attention_cache"):
-        twin.self_attention_cache, twin.cross_attention_cache = (
-            _twin(cache.self_attention_cache),
-            _twin(cache.cross_attention_cache),
-        )
+        twin.self_attention_cache = _twin(cache.self_attention_cache)
+        twin.cross_attention_cache = _twin(cache.cross_attention_cache)
     else:
         # Attention layers replace their tensors as they grow. Recurrent ones write into theirs.
         twin.layers = [
@@ -238,12 +232,12 @@ def _twin(cache: Any) -> Any:
 
 def _stacked(states: Sequence[_State]) -> _State:
     """Several one-row states as one, padded on the left."""
-    length, cache = max(state.mask.shape[1] for state in states), _twin(states[0].cache)
+    length = max(state.mask.shape[1] for state in states)
+    cache = _twin(states[0].cache)
     for number, layer in enumerate(cache.layers):
         for name in ("keys", "values"):
             parts = [getattr(state.cache.layers[number], name) for state in states]
             longest = max(part.shape[-2] for part in parts)
-            setattr(
-                layer, name, torch.cat([functional.pad(part, (0, 0, longest - part.shape[-2], 0)) for part in parts])
-            )
+            padded = [functional.pad(part, (0, 0, longest - part.shape[-2], 0)) for part in parts]
+            setattr(layer, name, torch.cat(padded))
     return _State(cache, torch.cat([functional.pad(state.mask, (length - state.mask.shape[1], 0)) for state in states]))

@@ -37,7 +37,8 @@ class SentenceScorer:
         self.model = (
             transformers.AutoModel.from_pretrained(folder, dtype=torch.float32).to(choose_device(device)).eval()
         )
-        self.temperature, self._known = temperature, dict[str, Tensor]()
+        self.temperature = temperature
+        self._known: dict[str, Tensor] = {}
 
     @torch.no_grad()
     def embed(self, texts: Sequence[str]) -> Tensor:

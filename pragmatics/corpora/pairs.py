@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -13,9 +12,9 @@ Pair = tuple[int, int, str]
 """The places of a target and a distractor, and their condition."""
 
 
-def indicators(sets: Sequence[Any]) -> sparse.csr_array:
+def indicators(sets: Sequence[Collection[str]]) -> sparse.csr_array:
     """A sparse table ``(set, member)`` of 0s and 1s."""
-    numbers: dict[Any, int] = {}
+    numbers: dict[str, int] = {}
     members = [numbers.setdefault(member, len(numbers)) for each in sets for member in sorted(each)]
     starts = np.cumsum([0, *map(len, sets)])
     return sparse.csr_array(

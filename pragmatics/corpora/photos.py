@@ -8,11 +8,12 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
 from pragmatics.corpora.corpus import SPLITS, Corpus, group_columns, split_name
+from pragmatics.corpora.kind import Json
 from pragmatics.errors import DataWarning
 from pragmatics.files.sheet import Sheet
 from pragmatics.files.text import numbered_lines, read_json, read_text
@@ -89,14 +90,14 @@ def read_json_captions(paths: Sequence[Path], pictures: Path) -> Corpus:
         content = read_json(path)
         try:
             if isinstance(content, list):
-                name, found = "Visual Genome regions (Krishna et al. 2017)", _regions(path, content)
+                name = "Visual Genome regions (Krishna et al. 2017)"
+                found = _regions(path, content)
             elif "annotations" in content:
-                name, found = "COCO captions (Lin et al. 2014)", _coco(path, content)
+                name = "COCO captions (Lin et al. 2014)"
+                found = _coco(path, content)
             else:
-                name, found = (
-                    f"{content.get('dataset', path.stem)} in the splits of Karpathy and Fei-Fei (2015)",
-                    _karpathy(content),
-                )
+                name = f"{content.get('dataset', path.stem)} in the splits of Karpathy and Fei-Fei (2015)"
+                found = _karpathy(content)
             by_year["".join(re.findall(r"20\d\d", path.stem))] += found
         except (KeyError, TypeError, AttributeError) as error:
             raise ValueError(
@@ -164,7 +165,7 @@ def read_table(sheet: Sheet, pictures: Path) -> Corpus:
     )
 
 
-def _coco(path: Path, content: Any) -> Iterator[Caption]:
+def _coco(path: Path, content: Json) -> Iterator[Caption]:
     files = {image["id"]: image["file_name"] for image in content["images"]}
     labels = defaultdict(set)
     instances = path.with_name(path.name.replace("captions", "instances"))
@@ -181,7 +182,7 @@ def _coco(path: Path, content: Any) -> Iterator[Caption]:
         yield Caption(files.get(image, str(image)), record["caption"], split, sorted(labels[image]), coco_id=image)
 
 
-def _karpathy(content: Any) -> Iterator[Caption]:
+def _karpathy(content: Json) -> Iterator[Caption]:
     for image in content["images"]:
         for sentence in image["sentences"]:
             yield Caption(
@@ -189,7 +190,7 @@ def _karpathy(content: Any) -> Iterator[Caption]:
             )
 
 
-def _regions(path: Path, content: Any) -> Iterator[Caption]:
+def _regions(path: Path, content: Json) -> Iterator[Caption]:
     """A region's objects are those of its picture that its phrase names."""
     labels = {}
     if path.with_name("objects.json").exists():
@@ -207,7 +208,7 @@ def _regions(path: Path, content: Any) -> Iterator[Caption]:
 
 def _corpus(name: str, captions: Iterable[Caption], files: _Pictures, by_people: bool = True) -> Corpus:
     numbers: dict[Path | Region, int] = {}
-    rows, missing, objects, folder = [], [], {}, files.folder
+    rows, missing, objects = [], [], {}
     for caption in captions:
         if not isinstance(caption.text, str) or not isinstance(caption.file, str):
             raise ValueError(f"The caption {caption.text!r} and its file name {caption.file!r} must both be text.")
@@ -220,7 +221,8 @@ def _corpus(name: str, captions: Iterable[Caption], files: _Pictures, by_people:
             objects[number] = caption.objects
     if missing and not rows:
         raise FileNotFoundError(
-            f"None of the pictures, such as {missing[0]}, is in or below {folder}. Name their folder with --pictures."
+            f"None of the pictures, such as {missing[0]}, is in or below {files.folder}. "
+            "Name their folder with --pictures."
         )
     if missing:
         warnings.warn(

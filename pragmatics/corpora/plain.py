@@ -7,11 +7,11 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from pragmatics.corpora.corpus import SPLITS, Corpus, group_columns, split_name, who_spoke
+from pragmatics.corpora.kind import Json, Referent
 from pragmatics.corpora.notation import HEX, SEPARATOR, attributes
 from pragmatics.errors import DataWarning
 from pragmatics.files.sheet import Sheet
@@ -19,7 +19,7 @@ from pragmatics.files.text import numbered_lines, parse_json, read_text
 from pragmatics.tables.cells import Cells, column_key
 
 COLUMNS = ("description", "target")
-Record = tuple[int, dict[str, Any], list[Any]]
+Row = tuple[int, dict[str, Json], list[Json]]
 """A line number, its fields, and its referents with the target first."""
 
 
@@ -36,14 +36,12 @@ def read_table(sheet: Sheet) -> Corpus:
     # A few cells that are not numbers are mistakes in a corpus of vectors, and are reported as such.
     numeric = sum(None not in vector for vector in vectors.values()) > len(vectors) / 2
 
-    def referent(cell: str, line: int) -> Any:
-        if numeric:
-            return (
-                vectors[cell]
-                if None not in vectors[cell]
-                else [sheet.number(part, line, "feature") for part in cells[cell]]
-            )
-        return cell if cell.startswith("#") else cells[cell]
+    def referent(cell: str, line: int) -> Json:
+        if not numeric:
+            return cell if cell.startswith("#") else cells[cell]
+        if None in vectors[cell]:
+            return [sheet.number(part, line, "feature") for part in cells[cell]]
+        return vectors[cell]
 
     records = zip(frame.index, frame.to_dict("records"), strict=True)
     rows = ((line, row, [referent(row[name], line) for name in columns if row[name]]) for line, row in records)
@@ -59,7 +57,7 @@ def _distractor_columns(names: Iterable[str]) -> list[str]:
 def read_lines(path: Path) -> Corpus:
     """Each line is an object with ``description`` and ``target``, and optionally a list ``distractors``."""
 
-    def records() -> Iterator[Record]:
+    def records() -> Iterator[Row]:
         for line, text in numbered_lines(read_text(path)):
             record = parse_json(text, path, line)
             fields = {column_key(name): value for name, value in record.items()} if isinstance(record, dict) else {}
@@ -83,32 +81,33 @@ def read_lines(path: Path) -> Corpus:
     return corpus
 
 
+def _is_finite(part: Json) -> bool:
+    return isinstance(part, int | float) and math.isfinite(part)
+
+
 def _is_number(text: str) -> bool:
     return text[-1:].isdigit() and Cells("").parse(text, most=1) is not None
 
 
-def _kind(referent: Any) -> tuple[str, Any]:
+def _recognised(referent: Json) -> tuple[str, Referent]:
+    """What a referent is, in words that begin with the name of its kind, and its standard form."""
     if isinstance(referent, str) and referent.startswith("#") and HEX.fullmatch(referent):
         return "colours", referent.lower()
-    if (
-        isinstance(referent, list)
-        and referent
-        and all(isinstance(part, int | float) and math.isfinite(part) for part in referent)
-    ):
+    if isinstance(referent, list) and referent and all(map(_is_finite, referent)):
         return f"vectors of {len(referent)} numbers", tuple(map(float, referent))
     if isinstance(referent, list) and all(isinstance(part, str) for part in referent):
         return "attributes", attributes(referent)
     raise ValueError(f"{referent!r} is not a hex code, a list of finite numbers or a list of attributes.")
 
 
-def _corpus(source: str, name: str, records: Iterator[Record]) -> Corpus:
-    numbers: dict[Any, int] = {}
-    rows: list[dict[str, Any]] = []
+def _corpus(source: str, name: str, records: Iterator[Row]) -> Corpus:
+    numbers: dict[Referent, int] = {}
+    rows: list[dict[str, Json]] = []
     speakers: dict[int, dict[str, str]] = {}
     first_kind, speaker_columns = "", None
     for line, fields, referents in records:
         try:
-            kinds, values = zip(*map(_kind, referents), strict=True)
+            kinds, values = zip(*map(_recognised, referents), strict=True)
             first_kind = first_kind or kinds[0]
             if other := set(kinds) - {first_kind}:
                 raise ValueError(f"its referents are {other.pop()}, but the first row's are {first_kind}.")

@@ -34,13 +34,8 @@ def read_folder(folder: Path) -> Corpus:
     files = sorted((folder / "SimpleSentences").glob("SimpleSentences*.txt"))
     if not files:
         raise FileNotFoundError(f"{folder} has no SimpleSentences/SimpleSentences*.txt.")
-    held = min(_HELD_OUT, len(scenes) // 5)
     rows = [
-        {
-            "text": text,
-            "worlds": (scene,),
-            "split": ("train", "dev", "test")[(scene >= len(scenes) - 2 * held) + (scene >= len(scenes) - held)],
-        }
+        {"text": text, "worlds": (scene,), "split": _split(scene, len(scenes))}
         for file in files
         for scene, text in _sentences(file, len(scenes))
     ]
@@ -85,6 +80,14 @@ def read_zip(path: Path) -> Corpus:
     except zipfile.BadZipFile as error:
         raise ValueError(f"{path} is damaged: {error}.") from None
     return read_folder(folder)
+
+
+def _split(scene: int, scenes: int) -> str:
+    """The last scenes are for test, and as many before them for dev."""
+    held = min(_HELD_OUT, scenes // 5)
+    if scene >= scenes - held:
+        return "test"
+    return "dev" if scene >= scenes - 2 * held else "train"
 
 
 def _scenes(path: Path) -> tuple[list[tuple[str, ...]], set[tuple[int, ...]]]:

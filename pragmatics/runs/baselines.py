@@ -39,6 +39,5 @@ def _reasoned(builder: RunBuilder, rows: pd.DataFrame, reasoning: Agent) -> pd.D
     rows = rows.sample(min(len(rows), MOST_COMPILED), random_state=seed % 2**32)
     others = np.random.default_rng(seed).permutation([worlds[0] for worlds in rows["worlds"]]).tolist()
     worlds = [own if len(own) > 1 else (*own, other) for own, other in zip(rows["worlds"], others, strict=True)]
-    return rows.assign(
-        worlds=worlds, text=reasoning.describe_all(Games(builder.features, worlds), seed=seed).utterances
-    )
+    said = reasoning.describe_all(Games(builder.features, worlds), seed=seed)
+    return rows.assign(worlds=worlds, text=said.utterances)

@@ -101,10 +101,12 @@ class Run:
         record = self._contents.record
         paper = PAPER_SETTINGS[record.options.unit]
         settings = {"paper-literal": {"depth": 0, "width": paper["width"]}, "paper-pragmatic": paper}
-        return {
-            name: stepwise_speaker(self.speaker, each, listener=self._agents.get("listener"))
+        listener = self._agents.get("listener")
+        stepwise = {
+            name: stepwise_speaker(self.speaker, each, listener=listener)
             for name, each in ((record.tuned or {}) | settings).items()
-        } | found
+        }
+        return stepwise | found
 
     @cached_property
     def games(self) -> Games:

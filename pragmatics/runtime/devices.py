@@ -33,7 +33,7 @@ def fast_with_bfloat16(device: torch.device) -> bool:
     """Whether the hardware computes in bfloat16 itself."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def device_of(network: object) -> torch.device:
