@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import lazy_loader
 import numpy as np
 import torch
 from PIL import Image
@@ -16,6 +17,8 @@ from pragmatics.models.hub import import_transformers, model_folder
 from pragmatics.models.pictures import Picture, open_picture
 from pragmatics.runtime.devices import device_of
 from pragmatics.runtime.storage import load_tensors
+
+torchvision = lazy_loader.load("torchvision")  # It takes seconds to import, and only a ResNet needs it.
 
 DEFAULT_ENCODER = "timm/resnet50.a1_in1k"
 _IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
@@ -34,7 +37,8 @@ class PictureEncoder(nn.Module):
 
     def __init__(self, name: str | Path = DEFAULT_ENCODER) -> None:
         super().__init__()
-        self.size, self.pretrained_transformer = 224, False
+        self.size = 224
+        self.pretrained_transformer = False
         settings: dict[str, Any] = dict(_IMAGENET)
         if name == "pixels":
             self.size = 12
@@ -61,9 +65,8 @@ class PictureEncoder(nn.Module):
 
     def _encode(self, pictures: Sequence[Picture]) -> Tensor:
         images = [open_picture(each).resize((self.size, self.size), Image.Resampling.BICUBIC) for each in pictures]
-        pixels = (
-            torch.from_numpy(np.stack([np.asarray(image) for image in images])).to(device_of(self)).permute(0, 3, 1, 2)
-        )
+        stacked = torch.from_numpy(np.stack([np.asarray(image) for image in images]))
+        pixels = stacked.to(device_of(self)).permute(0, 3, 1, 2)
         features = self.network((pixels / 255 - self.mean) / self.std)
         if not self.pretrained_transformer:
             return features
@@ -80,9 +83,7 @@ class _Thumbnail(nn.Module):
 
 
 def _resnet(architecture: str, folder: Path) -> nn.Module:
-    from torchvision.models import get_model
-
-    network = get_model(architecture)
+    network = torchvision.models.get_model(architecture)
     network.load_state_dict(load_tensors(folder / "model.safetensors"))
     network.fc = nn.Identity()
     return network.to(memory_format=torch.channels_last)

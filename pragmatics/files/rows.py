@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import openpyxl
 import pandas as pd
 
 from pragmatics.errors import DataWarning, listing
@@ -60,8 +61,6 @@ def delimited_rows(text: str, delimiter: str, source: str) -> Iterator[Row]:
 
 def workbook_rows(content: bytes, source: str) -> list[Row]:
     """The rows of the first sheet that has any."""
-    import openpyxl
-
     try:
         if sum(each.file_size for each in zipfile.ZipFile(io.BytesIO(content)).infolist()) > MAX_WORKBOOK_BYTES:
             raise ValueError(f"unpacked, it exceeds the limit of {MAX_WORKBOOK_BYTES // 2**20:,} MB")

@@ -9,12 +9,12 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from pragmatics.inference.level import CHOOSES, tables
 from pragmatics.agents.agent import Agent
 from pragmatics.agents.arguments import Parameter, parameter
 from pragmatics.errors import listing
 from pragmatics.fitting.blocks import Block, Layout
 from pragmatics.fitting.response import Response
+from pragmatics.inference.level import CHOOSES, tables
 from pragmatics.inference.scope import Scope
 from pragmatics.tables import logspace
 from pragmatics.tables.indexing import index_at

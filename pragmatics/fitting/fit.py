@@ -12,7 +12,6 @@ import pandas as pd
 import pyro.distributions as dist
 import xarray as xr
 
-from pragmatics.inference.level import CHOOSES
 from pragmatics.agents.agent import Agent
 from pragmatics.agents.recursion import recurse
 from pragmatics.errors import FitWarning, PrecisionWarning, unknown
@@ -24,6 +23,7 @@ from pragmatics.fitting.problem import Problem
 from pragmatics.fitting.routes import GRID, Method, Route, route_of
 from pragmatics.fitting.sampler import Budget, Draws, Ranges
 from pragmatics.fitting.stored import Fit
+from pragmatics.inference.level import CHOOSES
 from pragmatics.runtime.devices import seeded
 from pragmatics.runtime.progress import track
 

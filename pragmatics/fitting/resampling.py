@@ -5,14 +5,14 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from pragmatics.inference.draws import pick
+from pragmatics.inference.draws import systematic
 from pragmatics.tables import logspace
 
 
 def resample(log_weights: Tensor, count: int) -> Tensor:
     """Systematic resampling, in random order."""
-    points = (torch.rand((), dtype=torch.float64) + torch.randperm(count)) / count
-    return pick(logspace.normalise(log_weights, (-1,)).unsqueeze(0), torch.zeros(count, dtype=torch.long), points)
+    offset = torch.rand((1, 1), dtype=torch.float64)
+    return systematic(log_weights.unsqueeze(0), offset, count)[0, torch.randperm(count)]
 
 
 def too_few(log_weights: Tensor, count: int, advice: str) -> list[str]:
