@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
+from pragmatics.errors import unknown
 from pragmatics.tables.indexing import pad
+
+_COLUMNS = ("conditions", "utterances", "clicks", "speaker_ids", "listener_ids")
+"""What games may have one of each."""
 
 
 class Games:
@@ -21,6 +26,8 @@ class Games:
         worlds: for each game, the numbers of its referents, the target first. Games may differ in size.
         conditions: a label for each game, by which an evaluation is broken down.
         utterances: what a person said in each game.
+        clicks: the place in each game of the referent that a person chose, so 0 for the target. None is no click.
+        speaker_ids, listener_ids: who spoke, and who listened, in each game.
     """
 
     def __init__(
@@ -29,6 +36,10 @@ class Games:
         worlds: Sequence[Sequence[int]] | np.ndarray | Tensor,
         conditions: Sequence[str] | None = None,
         utterances: Sequence[str] | None = None,
+        *,
+        clicks: Sequence[int | None] | None = None,
+        speaker_ids: Sequence[Hashable] | None = None,
+        listener_ids: Sequence[Hashable] | None = None,
     ) -> None:
         self.referents = referents
         self.worlds = (
@@ -36,15 +47,20 @@ class Games:
         )
         self.conditions = None if conditions is None else list(conditions)
         self.utterances = None if utterances is None else list(utterances)
+        self.clicks = None if clicks is None else [_place(click) for click in clicks]
+        self.speaker_ids = None if speaker_ids is None else list(speaker_ids)
+        self.listener_ids = None if listener_ids is None else list(listener_ids)
         if self.worlds.numel() == 0 or (self.worlds[:, 0] < 0).any():
             raise ValueError("There must be at least one game, and each needs a target.")
         if self.worlds.max() >= len(referents):
             raise ValueError(
                 f"A game has referent number {int(self.worlds.max())}, but there are {len(referents)} referents."
             )
-        for name, column in (("conditions", self.conditions), ("utterances", self.utterances)):
-            if column is not None and len(column) != len(self):
+        for name, column in columns_of(self).items():
+            if len(column) != len(self):
                 raise ValueError(f"There are {len(self)} games, but {len(column)} {name}.")
+        if self.clicks is not None:
+            _require_places(self.clicks, (self.worlds >= 0).sum(1).tolist())
 
     @classmethod
     def of(cls, target: Any, distractors: Sequence[Any] = ()) -> Games:
@@ -67,17 +83,62 @@ class Games:
             [[target, *each[:place], *each[place + 1 :]] for each in members for place, target in enumerate(each)],
         )
 
+    def trials(self, role: str) -> pd.DataFrame:
+        """What people did in these games, as a table of trials for :func:`fit`.
+
+        A ``"listener"`` is ``given`` the utterance, and the ``choice`` is the place clicked. A game with no click has
+        no row. A ``"speaker"`` is given the target, which is place 0, and the choice is the utterance. The other
+        columns are ``game`` (its number among these games), ``role``, and ``participant`` if that is known.
+        """
+        if role not in ("listener", "speaker"):
+            raise unknown("role", role, ["listener", "speaker"])
+        if self.utterances is None:
+            raise ValueError("These games have no utterances, so they make no trials. Give Games its utterances.")
+        trials = pd.DataFrame({"game": range(len(self)), "role": role})
+        if role == "speaker":
+            trials = trials.assign(given=0, choice=self.utterances)
+            return trials if self.speaker_ids is None else trials.assign(participant=self.speaker_ids)
+        if all(click is None for click in self.clicks or ()):
+            raise ValueError(
+                "These games have no clicks, so they make no listeners' trials. A run has clicks if its corpus has the "
+                "column 'clicked', unless it was stored before runs kept them: then train it again. For games of "
+                "your own, give Games its clicks."
+            )
+        trials = trials.assign(given=self.utterances, choice=self.clicks)
+        if self.listener_ids is not None:
+            trials["participant"] = self.listener_ids
+        return trials.dropna(subset="choice").astype({"choice": int}).reset_index(drop=True)
+
     def __len__(self) -> int:
         return len(self.worlds)
 
     def __getitem__(self, which: slice | Sequence[int] | np.ndarray | Tensor) -> Games:
         numbers = range(len(self))[which] if isinstance(which, slice) else np.atleast_1d(np.asarray(which)).tolist()
         worlds = self.worlds[list(numbers)]
-        columns = (None if each is None else [each[n] for n in numbers] for each in (self.conditions, self.utterances))
-        return Games(self.referents, worlds[:, (worlds >= 0).any(0)], *columns)
+        columns = {name: [column[number] for number in numbers] for name, column in columns_of(self).items()}
+        return Games(self.referents, worlds[:, (worlds >= 0).any(0)], **columns)
 
     def __repr__(self) -> str:
         return f"Games({len(self):,} games of up to {self.worlds.shape[1]} referents)"
+
+
+def _place(click: Any) -> int | None:
+    if pd.isna(click):
+        return None
+    if isinstance(click, str | bool | np.bool_) or click != int(click):
+        raise ValueError(f"A click is the place of a referent in its game, with 0 for the target, not {click!r}.")
+    return int(click)
+
+
+def _require_places(clicks: Sequence[int | None], sizes: Sequence[int]) -> None:
+    for game, (click, size) in enumerate(zip(clicks, sizes, strict=True)):
+        if click is not None and not 0 <= click < size:
+            raise ValueError(f"Game {game} has the click {click}, but its places are 0 (the target) to {size - 1}.")
+
+
+def columns_of(games: Games) -> dict[str, list[Any]]:
+    """What the games have beside their referents, as keyword arguments of :class:`Games`."""
+    return {name: column for name in _COLUMNS if (column := getattr(games, name)) is not None}
 
 
 def chunks(games: Games, most: Callable[[int], int]) -> list[Tensor]:

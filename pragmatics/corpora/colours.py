@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-import colorsys
 import warnings
 
 import pandas as pd
 
-from pragmatics.corpora.corpus import SPLITS, Corpus, split_name, who_spoke
+from pragmatics.corpora.corpus import Corpus
+from pragmatics.corpora.notation import HSL_TOPS, hex_of_hsl
+from pragmatics.corpora.players import CLICKED
+from pragmatics.corpora.rounds import corpus_of_rounds, table_of_rounds
 from pragmatics.errors import DataWarning
 from pragmatics.files.sheet import Sheet
 
@@ -25,16 +27,9 @@ _FIRST_GAMES = {"2641-2": "dev", "5913-4": "test"}
 
 def read_rounds(sheet: Sheet) -> Corpus:
     """The layout with ``H_0`` to ``L_2``, ``target`` and ``utterance``."""
-    frame = sheet.table(ROUNDS, ["split", "gameid", "condition"], others=True)
-    sheet.report_counts(frame)
-    if "split" in frame:
-        for line, name in frame["split"].drop_duplicates().items():
-            try:
-                frame["split"] = frame["split"].replace(name, split_name(name))
-            except ValueError as error:
-                raise sheet.error(line, str(error)) from None
+    frame = table_of_rounds(sheet, ROUNDS)
     colours = [_hex(sheet, frame, [f"{part}_{place}" for part in "HSL"]) for place in range(3)]
-    return _corpus(sheet, frame, colours, sheet.numbers(frame["target"], 0, 2, whole=True).tolist())
+    return corpus_of_rounds(NAME, "colours", sheet, frame, colours)
 
 
 def read_published(sheet: Sheet) -> Corpus:
@@ -56,24 +51,11 @@ def read_published(sheet: Sheet) -> Corpus:
     if set(_FIRST_GAMES) <= set(frame["gameid"]) and frame["gameid"].iloc[0] not in _FIRST_GAMES:
         frame["split"] = frame["gameid"].map(_FIRST_GAMES).ffill().fillna("train")
     colours = [_hex(sheet, frame, [f"{place}Col{part}" for part in "HSL"]) for place in _PLACES]
-    return _corpus(sheet, frame, colours, is_target.to_numpy().argmax(1).tolist())
+    frame["target"] = is_target.to_numpy().argmax(1)
+    frame[CLICKED] = _PLACES.index("click")
+    return corpus_of_rounds(NAME, "colours", sheet, frame, colours)
 
 
 def _hex(sheet: Sheet, frame: pd.DataFrame, columns: list[str]) -> list[str]:
-    hue, saturation, lightness = (
-        sheet.numbers(frame[name], 0, top) / top for name, top in zip(columns, (360, 100, 100), strict=True)
-    )
-    colours = map(colorsys.hls_to_rgb, hue, lightness, saturation)
-    return ["#" + bytes(round(255 * part) for part in colour).hex() for colour in colours]
-
-
-def _corpus(sheet: Sheet, frame: pd.DataFrame, colours: list[list[str]], targets: list[int]) -> Corpus:
-    numbers: dict[str, int] = {}
-    rounds = [[numbers.setdefault(code, len(numbers)) for code in codes] for codes in zip(*colours, strict=True)]
-    worlds = [(each[target], *each[:target], *each[target + 1 :]) for each, target in zip(rounds, targets, strict=True)]
-    descriptions = frame.filter(["split", "condition"]).assign(text=frame["utterance"], worlds=worlds)
-    is_split = "split" in frame and set(frame["split"]) == set(SPLITS)
-    groups = frame.get("gameid") if is_split else who_spoke(frame, sheet.source)
-    if groups is not None:
-        descriptions["group"] = groups
-    return Corpus(NAME, "colours", list(numbers), descriptions, by_people=True)
+    parts = (sheet.numbers(frame[name], 0, top) for name, top in zip(columns, HSL_TOPS, strict=True))
+    return list(map(hex_of_hsl, *parts))

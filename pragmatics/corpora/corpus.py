@@ -14,8 +14,9 @@ import numpy as np
 import pandas as pd
 
 from pragmatics.corpora.built_in_kinds import Attributes, as_kind
-from pragmatics.corpora.kind import Kind, Referent
+from pragmatics.corpora.kind import Json, Kind, Referent
 from pragmatics.errors import DataWarning, unknown
+from pragmatics.games import Games
 from pragmatics.models.vocabulary import normalise_text
 from pragmatics.tables.cells import column_key
 
@@ -30,6 +31,8 @@ _SPLIT_NAMES = {
 }
 _GROUP_COLUMNS = ("group", "dyad", "gameid", "participant", "subject", "subj", "sub", "worker", "speaker")
 """From the widest unit to the narrowest. Each may also end in "id"."""
+_PLAYERS = {"click": "clicks", "speaker_id": "speaker_ids", "listener_id": "listener_ids"}
+"""The optional columns of the descriptions, and the arguments of ``Games`` that they become."""
 
 
 class _NameOfKind(str):
@@ -49,7 +52,8 @@ class Corpus:
         referents: a list of them.
         descriptions: a row for each, with ``text``, ``worlds`` (the numbers of the target and of any distractors),
             ``split``, ``condition``, and ``group``. A group, such as one picture or one pair of players, is never
-            divided between a speaker's training, its validation and its judge.
+            divided between a speaker's training, its validation and its judge. Where they are known, it also has
+            ``click`` (the place in ``worlds`` of the referent that was chosen), ``speaker_id`` and ``listener_id``.
         attributes: for that kind, the order of the features, if it is fixed.
         objects: for pictures, the object labels of each referent that has some.
         pictures: for other kinds, a picture file for each referent that has one.
@@ -87,11 +91,21 @@ class Corpus:
         for column in ("condition", "split"):
             frame[column] = frame[column].fillna("") if column in frame else ""
         frame["split"] = _complete_splits(frame, kind)
-        self.descriptions = frame[["text", "worlds", "split", "condition", "group"]]
+        known = [name for name in _PLAYERS if name in frame and frame[name].notna().any()]
+        if "click" in known:  # Games checks them, so that a wrong one is found before any training.
+            clicks = Games(self.referents, frame["worlds"].tolist(), clicks=frame["click"].tolist()).clicks
+            frame["click"] = pd.Series(clicks, dtype="Int64")
+        self.descriptions = frame[["text", "worlds", "split", "condition", "group", *known]]
 
     def split(self, name: str) -> pd.DataFrame:
         """The descriptions of one split."""
         return self.descriptions[self.descriptions["split"] == name]
+
+    def games(self, split: str) -> Games:
+        """A game for each description of one split, with what was said, what was clicked and who played."""
+        rows = self.split(split_name(split))
+        columns = (rows[name].tolist() for name in ("worlds", "condition", "text"))
+        return Games(self.referents, *columns, **players_of(rows))
 
     def fingerprint(self) -> str:
         """A hash of the descriptions and referents. A picture counts by its file name and size."""
@@ -109,6 +123,12 @@ def kind_of(corpus: Corpus) -> Kind:
     if corpus.kind == Attributes.name:
         return Attributes(corpus.attributes or ())
     return as_kind(corpus.kind)
+
+
+def players_of(rows: pd.DataFrame) -> dict[str, list[Json]]:
+    """The clicks and the players of some descriptions, as far as they are known, as arguments of ``Games``."""
+    known = rows.filter(list(_PLAYERS)).dropna(axis="columns", how="all").rename(columns=_PLAYERS)
+    return json.loads(json.dumps(known.astype(object).where(known.notna(), None).to_dict("list"), default=str))
 
 
 def split_name(name: Any) -> str:

@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+import colorsys
 import re
 from collections.abc import Iterable
 
 SEPARATOR = "|"
 HEX = re.compile(r"#?([0-9a-fA-F]{6}|[0-9a-fA-F]{3})")
+HSL_TOPS = (360, 100, 100)
+
+
+def hex_of_hsl(hue: float, saturation: float, lightness: float) -> str:
+    """The hex code of a colour whose hue is in degrees, and whose other parts are in percent."""
+    colour = colorsys.hls_to_rgb(hue / 360, lightness / 100, saturation / 100)
+    return "#" + bytes(round(255 * part) for part in colour).hex()
 
 
 def rgb(code: str) -> tuple[float, float, float]:

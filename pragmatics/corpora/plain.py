@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import math
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -13,6 +15,7 @@ import pandas as pd
 from pragmatics.corpora.corpus import SPLITS, Corpus, group_columns, split_name, who_spoke
 from pragmatics.corpora.kind import Json, Referent
 from pragmatics.corpora.notation import HEX, SEPARATOR, attributes
+from pragmatics.corpora.players import CLICKED, place_number, player_columns, read_clicks, who_played
 from pragmatics.errors import DataWarning
 from pragmatics.files.sheet import Sheet
 from pragmatics.files.text import numbered_lines, parse_json, read_text
@@ -25,7 +28,7 @@ Row = tuple[int, dict[str, Json], list[Json]]
 
 def read_table(sheet: Sheet) -> Corpus:
     """A referent's cell holds a hex code, or numbers or attributes joined by ``|``."""
-    frame = sheet.table(COLUMNS, ["split", "condition"], others=True)
+    frame = sheet.table(COLUMNS, ["split", "condition", CLICKED], others=True)
     sheet.require_filled(frame, ["target"])
     sheet.report_counts(frame)
     columns = ["target", *_distractor_columns(frame.columns)]
@@ -43,8 +46,17 @@ def read_table(sheet: Sheet) -> Corpus:
             return [sheet.number(part, line, "feature") for part in cells[cell]]
         return vectors[cell]
 
+    def clicked(row: dict[str, Json], line: int) -> Json:
+        """The referent, if the cell has one of the corpus's or names its column."""
+        cell = row.get(CLICKED, "")
+        cell = next((row[name] for name in columns if row[name] and column_key(name) == column_key(cell)), cell)
+        return referent(cell, line) if cell in cells else cell
+
     records = zip(frame.index, frame.to_dict("records"), strict=True)
-    rows = ((line, row, [referent(row[name], line) for name in columns if row[name]]) for line, row in records)
+    rows = (
+        (line, row | {CLICKED: clicked(row, line)}, [referent(row[name], line) for name in columns if row[name]])
+        for line, row in records
+    )
     return _corpus(sheet.source, sheet.path.name, rows)
 
 
@@ -100,11 +112,29 @@ def _recognised(referent: Json) -> tuple[str, Referent]:
     raise ValueError(f"{referent!r} is not a hex code, a list of finite numbers or a list of attributes.")
 
 
+def _place_of(clicked: Json, shown: Sequence[Referent]) -> int | None:
+    """The place of a click that is written as the referent itself, as "target", or as a place."""
+    is_list = isinstance(clicked, str) and not clicked.startswith("#")
+    with contextlib.suppress(ValueError):
+        return shown.index(_recognised(clicked.split(SEPARATOR) if is_list else clicked)[1])
+    if column_key(clicked) == "target":
+        return 0
+    could_be_referent = len(shown[0]) == 1 and _is_finite(shown[0][0])
+    return None if could_be_referent else place_number(clicked, len(shown))
+
+
+@functools.lru_cache(16)
+def _people_columns(names: tuple[str, ...]) -> list[str]:
+    return [*group_columns(names), *player_columns(names)]
+
+
 def _corpus(source: str, name: str, records: Iterator[Row]) -> Corpus:
     numbers: dict[Referent, int] = {}
     rows: list[dict[str, Json]] = []
-    speakers: dict[int, dict[str, str]] = {}
-    first_kind, speaker_columns = "", None
+    people: dict[int, dict[str, str]] = {}
+    clicked: dict[int, Json] = {}
+    shown: dict[int, Sequence[Referent]] = {}
+    first_kind = ""
     for line, fields, referents in records:
         try:
             kinds, values = zip(*map(_recognised, referents), strict=True)
@@ -116,8 +146,8 @@ def _corpus(source: str, name: str, records: Iterator[Row]) -> Corpus:
                 raise ValueError("either every row has a split, or none has.")
         except ValueError as error:
             raise ValueError(f"{source}, row {line}: {error}") from None
-        speaker_columns = group_columns(fields) if speaker_columns is None else speaker_columns
-        speakers[line] = {each: "" if fields.get(each) is None else str(fields[each]) for each in speaker_columns}
+        people[line] = {each: str(fields[each]) for each in _people_columns(tuple(fields)) if fields[each] is not None}
+        clicked[line], shown[line] = fields.get(CLICKED), values
         worlds = tuple(numbers.setdefault(value, len(numbers)) for value in values)
         rows.append(
             {
@@ -127,9 +157,12 @@ def _corpus(source: str, name: str, records: Iterator[Row]) -> Corpus:
                 "condition": str(fields.get("condition") or ""),
             }
         )
-    frame = pd.DataFrame(rows)
+    players = pd.DataFrame(list(people.values()), list(people), dtype=object).fillna("")
+    expected = "one of the row's referents, or its place with 0 for the target"
+    clicks = read_clicks(source, clicked, lambda line, cell: _place_of(cell, shown[line]), expected)
+    frame = pd.DataFrame(rows).assign(click=clicks, **who_played(players))
     must_split = bool(rows) and set(frame["split"]) != set(SPLITS)
-    groups = who_spoke(pd.DataFrame(list(speakers.values()), list(speakers)), source) if must_split else None
+    groups = who_spoke(players, source) if must_split else None
     if groups is not None:
         frame["group"] = groups.to_numpy()
     elif rows and len({each["worlds"][0] for each in rows}) < 200:

@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 
 from pragmatics.errors import DataWarning
-from pragmatics.games import Games
+from pragmatics.games import Games, columns_of
 from pragmatics.runs.run import Run, contents_of
 
 
@@ -55,4 +55,4 @@ def with_referents(run: Run, games: Games) -> Games:
     """The games over the referents themselves, where the run's test games have only their features."""
     if games.referents is not run.games.referents:
         return games
-    return Games(run.referents, games.worlds, games.conditions, games.utterances)
+    return Games(run.referents, games.worlds, **columns_of(games))

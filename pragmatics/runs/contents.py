@@ -62,6 +62,10 @@ class Contents:
         """The test games."""
         return StoredGames(**json.loads(self._file("games")))
 
+    def players(self) -> dict[str, list[Json]]:
+        """What is known of the test games' ``clicks``, ``speaker_ids`` and ``listener_ids``."""
+        return json.loads(self._file("players")) if "players" in self.record.files else {}
+
     def language(self) -> Language:
         """What the measures of language need."""
         return Language(**json.loads(self._file("language")))

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 import pandas as pd
 import torch
 
+from pragmatics.corpora.corpus import players_of
 from pragmatics.models.losses import gather_features
 from pragmatics.models.vocabulary import normalise_text, words
 from pragmatics.runs.builder import RunBuilder
@@ -22,8 +23,8 @@ def keep_games(
     further: Iterable[int] = (),
     captions: Mapping[int, list[str]] | None = None,
 ) -> None:
-    """Store the test ``games`` (``worlds``, ``condition``, ``text``), with their referents and some
-    ``further`` ones.
+    """Store the test ``games`` (``worlds``, ``condition``, ``text``, and any clicks and players), with their referents
+    and some ``further`` ones.
     """
     corpus = builder.corpus
     numbers = sorted({number for worlds in games["worlds"] for number in worlds}.union(further))
@@ -39,6 +40,8 @@ def keep_games(
         captions=None if captions is None else [captions[number] for number in numbers],
     )
     builder.keep_json("games", vars(stored))
+    if players := players_of(games):
+        builder.keep_json("players", players)
     if builder.kind.captioned:
         features = gather_features(builder.features, torch.tensor(numbers), torch.device("cpu"))
         builder.keep("features", ".safetensors", tensor_bytes({"features": features}))

@@ -110,10 +110,11 @@ class Run:
 
     @cached_property
     def games(self) -> Games:
-        """The test games, with their conditions and what people said in them. Pictures are given by their features."""
+        """The test games, with what people said and clicked in them. Pictures are given by their features."""
         contents = self._contents
         referents = contents.features() if contents.kind.captioned else self.referents
-        return Games(referents, contents.games.worlds, contents.games.conditions, contents.games.utterances)
+        stored = contents.games
+        return Games(referents, stored.worlds, stored.conditions, stored.utterances, **contents.players())
 
     @cached_property
     def referents(self) -> list[Referent]:
