@@ -1,5 +1,6 @@
 """Networks and their training. The names here are public. The modules behind them are not."""
 
+from pragmatics.models.cells import CellListener, CellSpeaker
 from pragmatics.models.encoders import PictureEncoder
 from pragmatics.models.feedforward import (
     ChoiceRanker,
@@ -15,6 +16,8 @@ from pragmatics.models.sentences import SentenceScorer
 from pragmatics.models.vocabulary import Vocabulary
 
 __all__ = [
+    "CellListener",
+    "CellSpeaker",
     "ChoiceRanker",
     "Describer",
     "DescriptionEncoder",

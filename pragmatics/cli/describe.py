@@ -44,7 +44,7 @@ def describe(
     seed: Seed = 0,
     device: Device = None,
 ) -> None:
-    """Say which referent is the target: pictures, hex colours, attributes or numbers joined by |, or prompts."""
+    """Say which referent is the target: a picture, a prompt, or hex colours, attributes or numbers joined by |."""
     import pandas as pd
 
     from pragmatics.corpora.photos import picture_files

@@ -1,4 +1,4 @@
-"""Colours, vectors, sets of attributes and pictures."""
+"""Colours, grids of them, vectors, sets of attributes and pictures."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from torch import Tensor
 
 from pragmatics.corpora import shapes
 from pragmatics.corpora.kind import Json, Kind, Referent
-from pragmatics.corpora.notation import SEPARATOR, attributes, rgb
+from pragmatics.corpora.notation import GRID_CELLS, GRID_SIDE, SEPARATOR, attributes, grid_cells, rgb
 from pragmatics.errors import listing, unknown
 from pragmatics.models.encoders import DEFAULT_ENCODER, PictureEncoder
 from pragmatics.models.feature_cache import picture_features
@@ -38,6 +38,26 @@ class Colours(Kind):
     def picture(self, referent: str) -> Image.Image:
         red, green, blue = (round(255 * part) for part in rgb(referent))
         return Image.new("RGB", (160, 160), (red, green, blue))
+
+
+class Grids(Kind):
+    """Three rows of three colours, as hex codes joined by ``|``. Each cell has the features of a colour."""
+
+    name = "grids"
+    suffixes = Colours.suffixes
+    cells = GRID_CELLS
+
+    def features(self, referents: Sequence[str]) -> Tensor:
+        codes = [code for grid in referents for code in grid_cells(grid)]
+        return Colours().features(codes).view(len(referents), -1)
+
+    def picture(self, referent: str) -> Image.Image:
+        step, gap = 54, 2
+        picture = Image.new("RGB", (GRID_SIDE * step - gap,) * 2, "white")
+        for place, code in enumerate(grid_cells(referent)):
+            row, column = divmod(place, GRID_SIDE)
+            picture.paste(Colours().picture(code).resize((step - gap,) * 2), (column * step, row * step))
+        return picture
 
 
 class Vectors(Kind):
@@ -149,7 +169,7 @@ class Pictures(Kind):
         return thumbnail(referent) if isinstance(referent, Picture) else None
 
 
-BUILT_IN: dict[str, type[Kind]] = {each.name: each for each in (Colours, Vectors, Attributes, Pictures)}
+BUILT_IN: dict[str, type[Kind]] = {each.name: each for each in (Colours, Grids, Vectors, Attributes, Pictures)}
 
 
 def as_kind(kind: str | Kind) -> Kind:

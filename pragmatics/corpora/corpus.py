@@ -31,6 +31,7 @@ _SPLIT_NAMES = {
 }
 _GROUP_COLUMNS = ("group", "dyad", "gameid", "participant", "subject", "subj", "sub", "worker", "speaker")
 """From the widest unit to the narrowest. Each may also end in "id"."""
+_ENOUGH_CLICKS = 20
 _PLAYERS = {"click": "clicks", "speaker_id": "speaker_ids", "listener_id": "listener_ids"}
 """The optional columns of the descriptions, and the arguments of ``Games`` that they become."""
 
@@ -47,8 +48,8 @@ class Corpus:
 
     Attributes:
         name: what the data are, and whose. Every table of results repeats it.
-        kind: ``"colours"`` (hex codes), ``"vectors"``, ``"attributes"`` or ``"pictures"`` (files or regions), or
-            a :class:`Kind` of your own. Afterwards it is the kind's name.
+        kind: ``"colours"`` (hex codes), ``"grids"`` (nine of them joined by ``|``), ``"vectors"``, ``"attributes"`` or
+            ``"pictures"`` (files or regions), or a :class:`Kind` of your own. Afterwards it is the kind's name.
         referents: a list of them.
         descriptions: a row for each, with ``text``, ``worlds`` (the numbers of the target and of any distractors),
             ``split``, ``condition``, and ``group``. A group, such as one picture or one pair of players, is never
@@ -95,6 +96,7 @@ class Corpus:
         if "click" in known:  # Games checks them, so that a wrong one is found before any training.
             clicks = Games(self.referents, frame["worlds"].tolist(), clicks=frame["click"].tolist()).clicks
             frame["click"] = pd.Series(clicks, dtype="Int64")
+            _warn_if_below_chance(self.name, frame[frame["click"].notna()])
         self.descriptions = frame[["text", "worlds", "split", "condition", "group", *known]]
 
     def split(self, name: str) -> pd.DataFrame:
@@ -114,6 +116,17 @@ class Corpus:
         referents = [kind.identify(each) for each in self.referents]
         content = [referents, *(frame[column].tolist() for column in ("text", "worlds", "split", "condition"))]
         return hashlib.sha256(json.dumps(content, default=str).encode()).hexdigest()
+
+
+def _warn_if_below_chance(name: str, clicked: pd.DataFrame) -> None:
+    success, chance = (clicked["click"] == 0).mean(), (1 / clicked["worlds"].map(len)).mean()
+    if len(clicked) >= _ENOUGH_CLICKS and success < chance:
+        warnings.warn(
+            f"In {name}, listeners chose the target in only {success:.0%} of rounds, which is below chance. Check that "
+            "the clicks count places from 0, and do not say who was right.",
+            DataWarning,
+            stacklevel=4,
+        )
 
 
 def kind_of(corpus: Corpus) -> Kind:

@@ -31,12 +31,15 @@ class Kind(ABC):
         suffixes: endings that listeners split off words, such as the "ish" of "greenish".
         captioned: whether the referents are files with captions, as photographs are. Such a corpus trains the
             captioners of Cohn-Gordon, Goodman and Potts (2018), and its run keeps the test referents' features.
+        cells: for referents that are made of like parts in fixed places, as a grid is, their number. The features
+            are then those of each cell in turn, and by default the networks attend to cells.
         device: that of the run, for a kind that computes with a network.
     """
 
     name: str
     suffixes: Sequence[str] = ()
     captioned: bool = False
+    cells: int | None = None
     device: torch.device = CPU
 
     @abstractmethod

@@ -8,6 +8,8 @@ from collections.abc import Iterable
 
 SEPARATOR = "|"
 HEX = re.compile(r"#?([0-9a-fA-F]{6}|[0-9a-fA-F]{3})")
+GRID_SIDE = 3
+GRID_CELLS = GRID_SIDE**2
 HSL_TOPS = (360, 100, 100)
 
 
@@ -26,6 +28,14 @@ def rgb(code: str) -> tuple[float, float, float]:
     digits = match[1] if len(match[1]) == 6 else "".join(2 * digit for digit in match[1])
     red, green, blue = (value / 255 for value in bytes.fromhex(digits))
     return red, green, blue
+
+
+def grid_cells(grid: str | Iterable[str]) -> list[str]:
+    """The hex codes of a grid, row by row. They may be joined by ``|``."""
+    cells = grid.split(SEPARATOR) if isinstance(grid, str) else list(grid)
+    if len(cells) != GRID_CELLS:
+        raise ValueError(f"{grid!r} is not a grid. Give nine hex codes, row by row, joined by '{SEPARATOR}'.")
+    return cells
 
 
 def attributes(referent: str | Iterable[str]) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ import pandas as pd
 
 from pragmatics.corpora.corpus import SPLITS, Corpus, group_columns, split_name, who_spoke
 from pragmatics.corpora.kind import Json, Referent
-from pragmatics.corpora.notation import HEX, SEPARATOR, attributes
+from pragmatics.corpora.notation import GRID_CELLS, HEX, SEPARATOR, attributes
 from pragmatics.corpora.players import CLICKED, place_number, player_columns, read_clicks, who_played
 from pragmatics.errors import DataWarning
 from pragmatics.files.sheet import Sheet
@@ -22,12 +22,13 @@ from pragmatics.files.text import numbered_lines, parse_json, read_text
 from pragmatics.tables.cells import Cells, column_key
 
 COLUMNS = ("description", "target")
+_GRID = re.compile(re.escape(SEPARATOR).join([f"(?=#){HEX.pattern}"] * GRID_CELLS))
 Row = tuple[int, dict[str, Json], list[Json]]
 """A line number, its fields, and its referents with the target first."""
 
 
 def read_table(sheet: Sheet) -> Corpus:
-    """A referent's cell holds a hex code, or numbers or attributes joined by ``|``."""
+    """A referent's cell holds a hex code, or nine of them, numbers or attributes joined by ``|``."""
     frame = sheet.table(COLUMNS, ["split", "condition", CLICKED], others=True)
     sheet.require_filled(frame, ["target"])
     sheet.report_counts(frame)
@@ -105,11 +106,15 @@ def _recognised(referent: Json) -> tuple[str, Referent]:
     """What a referent is, in words that begin with the name of its kind, and its standard form."""
     if isinstance(referent, str) and referent.startswith("#") and HEX.fullmatch(referent):
         return "colours", referent.lower()
+    if isinstance(referent, str) and _GRID.fullmatch(joined := referent.replace(" ", "").lower()):
+        return "grids", joined
     if isinstance(referent, list) and referent and all(map(_is_finite, referent)):
         return f"vectors of {len(referent)} numbers", tuple(map(float, referent))
     if isinstance(referent, list) and all(isinstance(part, str) for part in referent):
         return "attributes", attributes(referent)
-    raise ValueError(f"{referent!r} is not a hex code, a list of finite numbers or a list of attributes.")
+    raise ValueError(
+        f"{referent!r} is not a hex code, a grid of nine, a list of finite numbers or a list of attributes."
+    )
 
 
 def _place_of(clicked: Json, shown: Sequence[Referent]) -> int | None:

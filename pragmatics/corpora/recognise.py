@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from pragmatics.corpora import colours, photos, plain, scenes
+from pragmatics.corpora import colours, grids, photos, plain, scenes
 from pragmatics.corpora.corpus import Corpus, kind_of
 from pragmatics.corpora.generated import generated_corpus
 from pragmatics.errors import listing
@@ -90,6 +90,8 @@ def _read_sheet(sheet: Sheet, pictures: Path) -> Corpus:
         return colours.read_rounds(sheet)
     if sheet.header(colours.PUBLISHED[:2]) is not None:
         return colours.read_published(sheet)
+    if sheet.has(grids.GRIDS[:2]) and not sheet.has(plain.COLUMNS):
+        return grids.read_rounds(sheet)
     if photos.caption_columns(sheet) and sheet.header(plain.COLUMNS) is None:
         return photos.read_table(sheet, pictures)
     if not any(sheet.has([name]) for name in plain.COLUMNS):

@@ -11,12 +11,10 @@ from pragmatics.corpora.kind import Referent
 from pragmatics.corpora.players import CLICKED, place_number, read_clicks, who_played
 from pragmatics.files.sheet import Sheet
 
-OPTIONAL = ["split", "gameid", "condition", CLICKED]
 
-
-def table_of_rounds(sheet: Sheet, required: Sequence[str]) -> pd.DataFrame:
+def table_of_rounds(sheet: Sheet, required: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
     """The rounds, with the splits under our names, and ``target`` and any ``clicked`` as numbers."""
-    frame = sheet.table(required, OPTIONAL, others=True)
+    frame = sheet.table(required, ["split", "gameid", "condition", CLICKED, *optional], others=True)
     sheet.report_counts(frame)
     if "split" in frame:
         for line, name in frame["split"].drop_duplicates().items():

@@ -29,13 +29,30 @@ def find_delimiter(text: str) -> tuple[str, str]:
     """The delimiter of a table, and its text without any line that declares it."""
     if declared := re.match(r'"?sep=(.)"?[^\w\n]*(?=\n)', text):
         return declared[1], text[declared.end() :]
-    return max("\t;,|", key=lambda each: _regularity(text, each)), text
+    delimiter = max("\t;,|", key=lambda each: _regularity(text, each))
+    return "," if delimiter == ";" and _has_header_of_commas(text) else delimiter, text
+
+
+def _first_rows(text: str, delimiter: str) -> list[list[str]]:
+    reader = csv.reader(io.StringIO(text[:100_000]), delimiter=delimiter, skipinitialspace=True)
+    return [row for row in itertools.islice(reader, 200) if any(cell.strip() for cell in row)]
+
+
+def _has_header_of_commas(text: str) -> bool:
+    """Whether a row with no semicolon heads rows with as many commas. Their semicolons are then within cells."""
+    rows = _first_rows(text, ",")
+    for place, header in enumerate(rows):
+        if any(";" in cell for cell in header):
+            return False
+        under = [len(row) == len(header) for row in rows[place + 1 :]]
+        if len(header) > 2 and under[:1] == [True] and sum(under) >= 0.9 * len(under):
+            return True
+    return False
 
 
 def _regularity(text: str, delimiter: str) -> float:
     """The share of the first rows that this delimiter splits into the commonest number of cells, if that exceeds 1."""
-    reader = csv.reader(io.StringIO(text[:100_000]), delimiter=delimiter, skipinitialspace=True)
-    widths = Counter(len(row) for row in itertools.islice(reader, 200) if any(cell.strip() for cell in row))
+    widths = Counter(map(len, _first_rows(text, delimiter)))
     several = [(count, width) for width, count in widths.items() if width > 1]
     if not several:
         return 0.0
