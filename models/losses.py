@@ -35,19 +35,23 @@ class Examples:
     worlds: Tensor
     features: np.ndarray
 
-    def batch(
-        self, numbers: Tensor, device: torch.device, distractors: int, own: bool
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Tokens, features ``(example, world, feature)``, and which worlds are real.
+    def contexts(self, numbers: Tensor, distractors: int, own: bool) -> Tensor:
+        """Rows of ``features`` for each ``(example, world)``: the target first, and -1 for no distractor.
 
         With ``own``, an example that has distractors keeps them. The others get random targets of other examples.
         """
-        tokens, worlds = self.tokens[numbers].long(), self.worlds[numbers]
-        tokens = tokens[:, : int((tokens != END).sum(1).max()) + 1]
+        worlds = self.worlds[numbers]
         given = worlds[:, 1:] if own else worlds[:, :0]
         needs = (given < 0).all(1, keepdim=True)
         drawn = self.worlds[torch.randint(len(self.worlds), (len(numbers), distractors if needs.any() else 0)), 0]
-        worlds = torch.cat([worlds[:, :1], given, drawn.masked_fill(~needs | (drawn == worlds[:, :1]), -1)], 1)
+        return torch.cat([worlds[:, :1], given, drawn.masked_fill(~needs | (drawn == worlds[:, :1]), -1)], 1)
+
+    def batch(
+        self, numbers: Tensor, device: torch.device, distractors: int, own: bool
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Tokens, the features ``(example, world, feature)`` of the :meth:`contexts`, and which worlds are real."""
+        tokens, worlds = self.tokens[numbers].long(), self.contexts(numbers, distractors, own)
+        tokens = tokens[:, : int((tokens != END).sum(1).max()) + 1]
         return tokens.to(device), gather_features(self.features, worlds, device), (worlds >= 0).to(device)
 
 

@@ -37,11 +37,15 @@ def train(
         str | None, typer.Option(help="char or word. By default char for pictures, and otherwise word.")
     ] = None,
     architecture: Annotated[
-        str | None, typer.Option(help="paper (the default) or recurrent. Not for pictures.")
+        str | None,
+        typer.Option(help="paper (the default), recurrent, or cells (the default for grids). Not for pictures."),
     ] = None,
     distractors: Annotated[
         str | None, typer.Option(help="Train listeners against a round's own, or random ones.")
     ] = None,
+    through_depth: Annotated[
+        int, typer.Option(min=0, help="Train L0 by the likelihood of the pragmatic listener at this depth.")
+    ] = 0,
     encoder: Annotated[str | None, typer.Option(help="The picture encoder: a hub name, a folder, or pixels.")] = None,
     pictures: Annotated[
         Path | None, typer.Option(help="The pictures' folder, if they are not with the captions.")
@@ -69,6 +73,7 @@ def train(
             unit=unit,
             architecture=architecture,
             distractors=distractors,
+            through_depth=through_depth,
             encoder=encoder,
             baselines=baselines,
             epochs=epochs,

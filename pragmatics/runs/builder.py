@@ -31,7 +31,7 @@ from pragmatics.tables.indexing import pad
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to make one network. ``settings`` are its constructor's."""
+    """How to make one network. ``settings`` are its constructor's, and ``starts_as`` names a trained one to copy."""
 
     architecture: str
     settings: dict[str, Json]
@@ -40,6 +40,7 @@ class Recipe:
     schedule: Schedule
     view: str = ""
     least_steps: int = 1000
+    starts_as: str | None = None
 
 
 @dataclass
@@ -65,7 +66,7 @@ class RunBuilder:
 
     def fit(self, name: str, recipe: Recipe, rows: pd.DataFrame | Callable[[], pd.DataFrame]) -> Agent:
         """The literal agent of a network that is trained on ``rows``, or was before an interruption."""
-        custom = name in self.factories
+        custom = networks.factory_name(name) in self.factories
         settings = {"features": self.features.shape[1]} | ({} if custom else recipe.settings)
         architecture = networks.CUSTOM if custom else recipe.architecture
         stored = Network(architecture, settings, recipe.vocabulary.to_json(), recipe.view)
@@ -73,8 +74,10 @@ class RunBuilder:
         with seeded(seed):
             network = networks.build(name, stored, self.factories).to(self.device)
         if name in self.record.files:
-            network.load_state_dict(safetensors.torch.load(folder.fetch(self.out, self.record.files[name])))
+            network.load_state_dict(self._weights(name))
             return networks.agent(network, stored, self.kind)
+        if recipe.starts_as:
+            network.load_state_dict(self._weights(recipe.starts_as))
         self.record.networks[name] = stored
         unused_name = distributed.once(lambda: folder.new_checkpoint(name))
         checkpoint = self.out / self.record.checkpoints.setdefault(name, unused_name)
@@ -99,6 +102,9 @@ class RunBuilder:
         self.keep(name, ".safetensors", tensor_bytes(network.state_dict()))
         distributed.once(lambda: checkpoint.unlink(missing_ok=True))
         return networks.agent(network, stored, self.kind)
+
+    def _weights(self, name: str) -> dict[str, torch.Tensor]:
+        return safetensors.torch.load(folder.fetch(self.out, self.record.files[name]))
 
     def keep(self, name: str, suffix: str, content: bytes) -> None:
         """Add a file to the run."""

@@ -80,7 +80,7 @@ def _captioner(builder: RunBuilder, rows: pd.DataFrame) -> Recipe:
 
 def _ranker(builder: RunBuilder, rows: pd.DataFrame, captioner: Recipe) -> Recipe:
     """A discriminative listener that treats the features as the captioner does."""
-    usual = listener_recipe(builder, rows, recurrent=True)
+    usual = listener_recipe(builder, rows, "recurrent")
     shared = {name: captioner.settings[name] for name in ("even_out", "feature_dropout")}
     schedule = replace(usual.schedule, epochs=8, learning_rate=2e-3)
     return replace(usual, settings=usual.settings | shared, schedule=schedule)

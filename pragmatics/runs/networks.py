@@ -11,7 +11,15 @@ from pragmatics.agents.agent import Agent
 from pragmatics.agents.listeners import LiteralListener
 from pragmatics.agents.speakers import LiteralSpeaker
 from pragmatics.corpora.kind import Kind
-from pragmatics.models import FeedForwardSpeaker, NgramListener, RecurrentListener, RecurrentSpeaker, Vocabulary
+from pragmatics.models import (
+    CellListener,
+    CellSpeaker,
+    FeedForwardSpeaker,
+    NgramListener,
+    RecurrentListener,
+    RecurrentSpeaker,
+    Vocabulary,
+)
 from pragmatics.runs.record import Network
 
 Factories = Mapping[str, Callable[[Vocabulary, int], nn.Module]]
@@ -19,10 +27,14 @@ Factories = Mapping[str, Callable[[Vocabulary, int], nn.Module]]
 features.
 """
 
+DIRECT = "direct_listener"
+"""In a run that is trained through the pragmatics, the listener as it was before that."""
 CUSTOM = "custom"
 ARCHITECTURES: dict[str, Callable[..., nn.Module]] = {
     "n-gram listener": NgramListener,
     "GRU listener": RecurrentListener,
+    "cell listener": CellListener,
+    "cell speaker": CellSpeaker,
     "feed-forward speaker": FeedForwardSpeaker,
     "LSTM speaker": RecurrentSpeaker,
 }
@@ -39,11 +51,17 @@ VIEWS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 
+def factory_name(name: str) -> str:
+    """The entry of a user's own networks that builds this one."""
+    return "listener" if name == DIRECT else name
+
+
 def build(name: str, stored: Network, factories: Factories) -> nn.Module:
     """The untrained network."""
     vocabulary = Vocabulary(**stored.vocabulary)
     if stored.architecture != CUSTOM:
         return ARCHITECTURES[stored.architecture](vocabulary, **stored.settings)
+    name = factory_name(name)
     if name not in factories:
         raise ValueError(
             f"This run's {name} is a network of your own. Load it with load(folder, networks={{'{name}': YourClass}})."

@@ -10,56 +10,69 @@ import pandas as pd
 
 from pragmatics.agents.speakers import reasoning_speaker
 from pragmatics.corpora import pairs
-from pragmatics.corpora.kind import has_objects, objects_in
+from pragmatics.corpora.kind import Json, has_objects, objects_in
 from pragmatics.models.losses import listener_loss, speaker_loss
 from pragmatics.models.optimise import Schedule
 from pragmatics.runs import baselines
 from pragmatics.runs.builder import Recipe, RunBuilder, max_length
 from pragmatics.runs.material import keep_games, keep_language
+from pragmatics.runs.through import train_through
 
 PAIRS = 1000
 _SMALL_CORPUS = 10_000
+_JUDGES = {"paper": "recurrent", "recurrent": "paper", "cells": "cells"}
 
 
 def train_reference(builder: RunBuilder) -> None:
     """The speaker and its listener learn from train.
 
-    The judge has the other listener architecture, and learns from dev.
+    The judge learns from dev. It has another architecture than the listener, unless that is the one for cells.
     """
     own, judged = builder.corpus.split("train"), builder.corpus.split("dev")
-    recurrent = builder.options.architecture == "recurrent"
+    architecture, depth = builder.options.architecture, builder.options.through_depth
+    assert architecture is not None
     games = _test_games(builder)
-    listener = builder.fit("listener", listener_recipe(builder, own, recurrent), own)
-    vocabulary = builder.vocabulary(own, builder.options.unit)
-    settings = {"hidden": 128, "max_length": max_length(own, vocabulary)}
-    literal = Recipe(
-        "LSTM speaker" if recurrent else "feed-forward speaker",
-        settings,
-        vocabulary,
-        speaker_loss,
-        Schedule(10, 128, 5e-3),
-    )
-    if len(own) < _SMALL_CORPUS:
-        literal = replace(literal, schedule=Schedule(10, 64, 1e-2), least_steps=4000)
-    speaker = builder.fit("speaker", literal, own)
-    builder.fit("judge", listener_recipe(builder, judged, not recurrent), judged)
+    direct, literal = listener_recipe(builder, own, architecture), _speaker_recipe(builder, own, architecture)
+    if depth:
+        speaker = builder.fit("speaker", literal, own)
+        listener = train_through(builder, direct, own, speaker, depth)
+    else:
+        listener = builder.fit("listener", direct, own)
+        speaker = builder.fit("speaker", literal, own)
+    builder.fit("judge", listener_recipe(builder, judged, _JUDGES[architecture]), judged)
     if builder.options.baselines:
         baselines.train_baselines(builder, literal, own, reasoning_speaker(listener, speaker))
     keep_games(builder, games, {worlds[0] for worlds in builder.corpus.split("test")["worlds"]})
     keep_language(builder, own["text"], judged["text"])
 
 
-def listener_recipe(builder: RunBuilder, rows: pd.DataFrame, recurrent: bool) -> Recipe:
+def listener_recipe(builder: RunBuilder, rows: pd.DataFrame, architecture: str) -> Recipe:
     """A discriminative listener for these descriptions."""
-    vocabulary = builder.vocabulary(rows, suffixes=builder.kind.suffixes, bigrams=not recurrent)
+    vocabulary = builder.vocabulary(rows, suffixes=builder.kind.suffixes, bigrams=architecture == "paper")
     loss = functools.partial(listener_loss, own_distractors=builder.options.distractors != "random")
-    return Recipe(
-        "GRU listener" if recurrent else "n-gram listener",
-        {"hidden": 128},
-        vocabulary,
-        loss,
-        Schedule(15, 128, 4e-3, 0.1),
-    )
+    if architecture == "cells":
+        return Recipe("cell listener", _cell_settings(builder), vocabulary, loss, Schedule(15, 64, 2e-2, 0.1))
+    name = "GRU listener" if architecture == "recurrent" else "n-gram listener"
+    return Recipe(name, {"hidden": 128}, vocabulary, loss, Schedule(15, 128, 4e-3, 0.1))
+
+
+def _speaker_recipe(builder: RunBuilder, rows: pd.DataFrame, architecture: str) -> Recipe:
+    vocabulary = builder.vocabulary(rows, builder.options.unit)
+    length = {"max_length": max_length(rows, vocabulary)}
+    if architecture == "cells":
+        return Recipe(
+            "cell speaker", _cell_settings(builder) | length, vocabulary, speaker_loss, Schedule(20, 64, 1e-2)
+        )
+    name = "LSTM speaker" if architecture == "recurrent" else "feed-forward speaker"
+    recipe = Recipe(name, {"hidden": 128} | length, vocabulary, speaker_loss, Schedule(10, 128, 5e-3))
+    return replace(recipe, schedule=Schedule(10, 64, 1e-2), least_steps=4000) if len(rows) < _SMALL_CORPUS else recipe
+
+
+def _cell_settings(builder: RunBuilder) -> dict[str, Json]:
+    kind, features = builder.kind, builder.features.shape[1]
+    if not kind.cells or features % kind.cells:
+        raise ValueError(f"These {kind.name} have {features} features, which do not divide among {kind.cells} cells.")
+    return {"cell_features": features // kind.cells, "hidden": 64, "content": 32}
 
 
 def _test_games(builder: RunBuilder) -> pd.DataFrame:

@@ -23,6 +23,7 @@ from pragmatics.runs import folder, networks
 from pragmatics.runs.contents import Contents
 from pragmatics.runs.networks import Factories
 from pragmatics.runs.record import Record
+from pragmatics.runs.through import ListenerAmongAlternatives
 from pragmatics.runs.tuning import PAPER_SETTINGS, stepwise_speaker
 from pragmatics.runtime.devices import choose_device, seeded
 from pragmatics.runtime.storage import load_tensors
@@ -35,7 +36,7 @@ class Run:
 
     Attributes:
         networks: the ``torch.nn.Module``s by name.
-        kind: ``"colours"``, ``"vectors"``, ``"attributes"``, ``"pictures"``, or the name of your own.
+        kind: ``"colours"``, ``"grids"``, ``"vectors"``, ``"attributes"``, ``"pictures"``, or the name of your own.
         data: the name of the corpus.
     """
 
@@ -72,8 +73,23 @@ class Run:
 
     @property
     def listener(self) -> Agent:
-        """The discriminative literal listener L0."""
+        """The discriminative literal listener L0. With ``through_depth``, it was trained to be reasoned about."""
         return self._agent("listener")
+
+    @property
+    def through_depth(self) -> int:
+        """The depth of the listener by whose likelihood L0 was trained."""
+        return self._contents.record.options.through_depth or 0
+
+    @cached_property
+    def pragmatic_listener(self) -> Agent:
+        """The listener that L0 was trained through, or else L1. Its ``listen`` draws the alternatives from S0."""
+        return ListenerAmongAlternatives(self.listener, self.speaker, self.through_depth or 1)
+
+    @property
+    def direct_listener(self) -> Agent:
+        """L0 as trained by its own likelihood. Without ``through_depth``, that is :attr:`listener`."""
+        return self._agent(networks.DIRECT if self.through_depth else "listener")
 
     @property
     def language_model(self) -> Agent:

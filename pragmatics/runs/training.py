@@ -22,7 +22,7 @@ from pragmatics.runs.run import Run, load
 from pragmatics.runtime import distributed
 from pragmatics.runtime.devices import choose_device
 
-_CHOICES = {"unit": ("word", "char"), "architecture": ("paper", "recurrent"), "distractors": ("own", "random")}
+_CHOICES = {"unit": ("word", "char"), "architecture": ("paper", "recurrent", "cells"), "distractors": ("own", "random")}
 _OWN_NETWORKS = ["listener", "speaker", "judge"]
 
 
@@ -34,6 +34,7 @@ def train(
     unit: str | None = None,
     architecture: str | None = None,
     distractors: str | None = None,
+    through_depth: int = 0,
     encoder: str | None = None,
     baselines: bool | None = None,
     epochs: int | None = None,
@@ -52,8 +53,11 @@ def train(
         data: a corpus, or a path for :func:`read_corpus`.
         pictures: with a path, the folder of the pictures, if they are not with the captions.
         unit: the speaker's symbols, ``"word"`` or ``"char"``. By default characters for pictures, and words otherwise.
-        architecture: except for pictures, ``"paper"`` (n-gram L0, feed-forward S0) or ``"recurrent"``.
+        architecture: except for pictures, ``"paper"`` (n-gram L0, feed-forward S0) or ``"recurrent"``. For grids
+            also ``"cells"``, their default, whose networks attend to a cell.
         distractors: except for pictures, whether listeners train against a round's ``"own"`` or ``"random"`` ones.
+        through_depth: except for pictures, train L0 by the likelihood of the pragmatic listener at this depth, which is
+            then :attr:`Run.pragmatic_listener` (McDowell and Goodman 2019).
         encoder: for pictures, the name for :class:`~pragmatics.models.PictureEncoder`.
         baselines: also train the contrastive, compiled and difference speakers. By default, except for pictures.
         epochs: for every network, in place of its own schedule.
@@ -68,14 +72,16 @@ def train(
     captioned = given_kind.captioned
     settings = _learn_settings(given_kind, corpus)
     if captioned:
-        _refuse(corpus, architecture=architecture, distractors=distractors)
+        _refuse(corpus, architecture=architecture, distractors=distractors, through_depth=through_depth or None)
+    if architecture == "cells" and not given_kind.cells:
+        raise ValueError(f"The architecture 'cells' is for referents with cells, such as grids, not {corpus.kind}.")
     if "encoder" in settings:
         settings["encoder"] = _encoder(encoder or settings["encoder"])
     else:
         _refuse(corpus, encoder=encoder)
     options = Options(
         unit=unit or ("char" if captioned else "word"),
-        architecture=None if captioned else architecture or "paper",
+        architecture=None if captioned else architecture or ("cells" if given_kind.cells else "paper"),
         distractors=None if captioned else distractors or "own",
         encoder=settings.get("encoder"),
         baselines=not captioned if baselines is None else baselines,
@@ -83,6 +89,7 @@ def train(
         min_count=min_count,
         networks=sorted(networks or ()),
         seed=seed,
+        through_depth=through_depth or None,
     )
     _require_valid(options)
     if distractors is not None and corpus.descriptions["worlds"].map(len).max() == 1:
@@ -137,7 +144,7 @@ def _learn_settings(kind: Kind, corpus: Corpus) -> dict[str, Json]:
         ) from None
 
 
-def _refuse(corpus: Corpus, **options: str | None) -> None:
+def _refuse(corpus: Corpus, **options: str | int | None) -> None:
     if given := [name for name, value in options.items() if value is not None]:
         raise ValueError(f"The option '{given[0]}' does not apply to a corpus of {corpus.kind}.")
 
@@ -152,6 +159,8 @@ def _require_valid(options: Options) -> None:
     counts = [count for count in (options.epochs, options.min_count) if count is not None]
     if min(counts, default=1) < 1 or options.seed < 0:
         raise ValueError("epochs and min_count must be at least 1, and the seed at least 0.")
+    if options.through_depth is not None and not (isinstance(options.through_depth, int) and options.through_depth > 0):
+        raise ValueError(f"through_depth must be a whole number from 0, not {options.through_depth!r}.")
 
 
 def _encoder(name: str) -> str:
