@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
-from pragmatics.inference.level import Level
+from collections.abc import Sequence
+
+from pragmatics.inference.level import Level, depths
 from pragmatics.inference.scope import bottom_up
 from pragmatics.inference.semantics import Neural, SpeakerNetwork
 
 
 class Anatomy:
-    """The parts of the recursion below ``top``.
+    """The parts of the recursion below ``top``. ``numbers`` are the user's for the games at hand, if they are a part.
 
     Attributes:
         levels: its listeners and speakers, from the bottom up.
         speakers: its pragmatic speakers.
+        depth: how many of them stand above one another.
         networks: its neural semantics. The network that proposes utterances comes first.
         for_target: the networks whose scores matter only for the target.
     """
 
-    def __init__(self, top: Level) -> None:
+    def __init__(self, top: Level, numbers: Sequence[int] | None = None) -> None:
         nodes = bottom_up([top])
         self.top = top
+        self.numbers = numbers
         self.levels = [node for node in nodes if isinstance(node, Level)]
         self.speakers = [level for level in self.levels if level._addressee() is not None]
+        self.depth = depths(top)[top]
         self.networks = sorted((node for node in nodes if isinstance(node, Neural)), key=self._unfitness_to_propose)
         if not self.networks:
             raise ValueError("This agent has no neural semantics. For a lexicon, use .table().")
@@ -39,9 +44,27 @@ class Anatomy:
                 return network
         raise ValueError("Nothing proposes utterances. Give the Speaker a literal speaker as its prior.")
 
+    @property
+    def named_utterances(self) -> list[str]:
+        """Those that its channels name."""
+        return list(dict.fromkeys(text for level in self.levels for text in level._named_utterances()))
+
+    @property
+    def has_channel(self) -> bool:
+        """Whether any level has one."""
+        return any(level._sums_over_utterances() for level in self.levels)
+
+    @property
+    def reads_texts(self) -> bool:
+        """Whether a step-by-step search must spell out every candidate, for a cost or a listener's network."""
+        has_scorer = not all(isinstance(network, SpeakerNetwork) for network in self.networks)
+        return has_scorer or any(level._reads_texts() for level in self.levels)
+
     def require_one_level(self, what: str) -> None:
         """Refuse a recursion in which the weight of an utterance depends on the other utterances."""
-        if len(self.speakers) > 1 or not all(speaker._weighs_each_alone() for speaker in self.speakers):
+        if self.has_channel:
+            raise ValueError(f"{what} cannot take a channel, which sums over the whole language. Use Importance().")
+        if self.depth > 1 or not all(speaker._weighs_each_alone() for speaker in self.speakers):
             raise ValueError(
                 f"{what} is for a speaker at depth 1 with a finite alpha. A deeper speaker needs normalisers over the "
                 "whole language: use Importance(), which estimates them."

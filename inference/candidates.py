@@ -14,7 +14,7 @@ from pragmatics.inference.anatomy import Anatomy
 from pragmatics.inference.level import Level
 from pragmatics.inference.scope import Node, Scope
 from pragmatics.inference.semantics import Neural, SpeakerNetwork
-from pragmatics.tables.labels import GAME, Axes, Labels
+from pragmatics.tables.labels import GAME, Axes, Labels, Referents
 from pragmatics.tables.logspace import IMPOSSIBLE
 from pragmatics.tables.values import Values, tensor_on
 
@@ -68,14 +68,24 @@ def said_by(author: SpeakerNetwork, games: Games, tokens: Tensor, slots: Tensor)
     return Candidates(games, author.decode(tokens), slots.cpu(), author, tokens)
 
 
-def axes_of(candidates: Candidates) -> Axes:
-    """The axes ``(game, utterance, world)``."""
-    games = Labels(range(len(candidates.games)))
+def axes_of(candidates: Candidates, numbers: Sequence[int] | None = None) -> Axes:
+    """The axes ``(game, utterance, world)``. ``numbers`` are those of the games, if they are a part of the user's."""
+    games = candidates.games
+    labels = Labels(range(len(games))) if numbers is None else Labels(numbers, is_open=True)
     return {
-        GAME: games,
-        "utterance": Labels(candidates.texts, candidates.slots, games),
-        "world": Labels(range(candidates.games.worlds.shape[1])),
+        GAME: labels,
+        "utterance": Labels(candidates.texts, candidates.slots, labels, is_open=True),
+        "world": places_of(games, labels),
     }
+
+
+def places_of(games: Games, labels: Labels) -> Labels:
+    """The worlds of each game, labelled by their places in it. ``labels`` are those of the games."""
+    places, referents = torch.arange(games.worlds.shape[1]), Referents(games.referents, lambda: games.worlds, labels)
+    if (games.worlds >= 0).all():
+        return Labels(range(len(places)), referents=referents)
+    slots = places.expand_as(games.worlds).masked_fill(games.worlds < 0, -1)
+    return Labels(range(len(places)), slots, labels, referents=referents)
 
 
 def scores_of(network: Neural, candidates: Candidates, target_only: bool = False) -> Tensor:
@@ -105,6 +115,11 @@ def bind(anatomy: Anatomy, candidates: Candidates, axes: Axes) -> dict[Node, Val
         network: labelled(scores_of(network, candidates, network in anatomy.for_target), axes)
         for network in anatomy.networks
     }
+
+
+def has_one_answer(values: Values, axes: Axes) -> bool:
+    """Whether ``values`` vary along nothing but these axes."""
+    return all(name in axes or len(labels) == 1 for name, labels in values.axes.items())
 
 
 def on_axes(values: Values, axes: Axes, what: str = "speaker") -> Tensor:

@@ -27,6 +27,7 @@ class Origin:
 
     speaker: Level
     games: Games
+    numbers: Sequence[int]
     method: Method
     symbols: Sequence[Sequence[int]]
 
@@ -58,7 +59,7 @@ class Description:
         ``listener_1``... hold L0's posterior given the text so far, and ``belief_0``... the carried belief.
         """
         origin = self._source
-        return origin.method._trace(NeuralSpeaker(origin.speaker), origin.games, origin.symbols[0])
+        return origin.method._trace(NeuralSpeaker(origin.speaker, origin.numbers), origin.games, origin.symbols[0])
 
 
 def origin_of(description: Description) -> Origin:
@@ -93,7 +94,7 @@ class Descriptions:
         candidates = self.candidates.iloc[start:stop].drop(columns="game").reset_index(drop=True)
         ess = None if self.ess is None else float(self.ess[game])
         whole = self._source
-        origin = Origin(whole.speaker, whole.games[[game]], whole.method, [whole.symbols[game]])
+        origin = Origin(whole.speaker, whole.games[[game]], [game], whole.method, [whole.symbols[game]])
         return Description(self.utterances[game], candidates, ess, origin)
 
 
@@ -103,7 +104,7 @@ def describe(agent: Level, games: Games, method: Method, seed: int) -> Descripti
 
     @torch.no_grad()
     def run(numbers: Tensor) -> tuple[pd.DataFrame, list[list[int]], Tensor | None]:
-        outcome = method.run(speaker, games[numbers], seeds_of_chunk(numbers, seed))
+        outcome = method.run(NeuralSpeaker(agent, numbers.tolist()), games[numbers], seeds_of_chunk(numbers, seed))
         _require_outcome(outcome, method, len(numbers))
         return _frame(outcome, numbers), _winning_symbols(outcome), None if outcome.ess is None else outcome.ess.cpu()
 
@@ -120,7 +121,7 @@ def describe(agent: Level, games: Games, method: Method, seed: int) -> Descripti
     order = torch.cat(parts).argsort().tolist()
     symbols = [row for part in winners for row in part]
     ess = None if sizes[0] is None else torch.cat(sizes).numpy()[order]
-    origin = Origin(agent, games, method, [symbols[place] for place in order])
+    origin = Origin(agent, games, range(len(games)), method, [symbols[place] for place in order])
     return Descriptions(best["utterance"].tolist(), candidates, ess, origin)
 
 

@@ -115,8 +115,8 @@ class Program:
     foreign: bool = False
 
 
-def enumerate_program(program: Program) -> Table:
-    """The normalised posterior of the ``over`` sites for every ``given``. Other sites are summed out."""
+def _run(program: Program) -> tuple[_Joint, dict[str, int]]:
+    """The terms of one run, and how far from the right the dimension of each axis stands."""
     axes = program.given | program.over
     check_fits({name: len(labels) for name, labels in axes.items()}, program.device)
     given, ranks = {}, {}
@@ -139,8 +139,15 @@ def enumerate_program(program: Program) -> Table:
         ranks[name], size = joint.sites[name].dim(), len(joint.sites[name])
         if size != len(labels):
             raise ValueError(f"The site '{name}' has {size} values, but there are {len(labels)} labels for it.")
+    return joint, ranks
+
+
+def enumerate_program(program: Program) -> Table:
+    """The normalised posterior of the ``over`` sites for every ``given``. Other sites are summed out."""
     if program.foreign:
-        return _eliminate(program, joint, {-ranks[name]: name for name in program.given})
+        return Table.from_scores(joint_of(program), list(program.over))
+    joint, ranks = _run(program)
+    axes = program.given | program.over
     shape = torch.broadcast_shapes(*(term.log.shape for term in joint.terms))
     names = {rank: name for name, rank in ranks.items()}
     check_fits(
@@ -156,8 +163,13 @@ def enumerate_program(program: Program) -> Table:
     return Table(Values(total.expand(*total.shape[: -len(axes)], *map(len, axes.values())), axes), list(program.over))
 
 
-def _eliminate(program: Program, joint: _Joint, given: Mapping[int, str]) -> Table:
-    """Sum a user's other sites out one at a time, so that a chain under ``pyro.markov`` never needs its whole joint."""
+def joint_of(program: Program) -> Values:
+    """A user's unnormalised model over its axes.
+
+    Its other sites are summed out one at a time, so that a chain under ``pyro.markov`` never needs its whole joint.
+    """
+    joint, ranks = _run(program)
+    given = {-ranks[name]: name for name in program.given}
     axes = program.given | program.over
     hidden = {f"site {name}": Labels(range(len(value))) for name, value in joint.sites.items() if name not in axes}
     sites = {number: name if name in axes else f"site {name}" for number, name in joint.names.items()}
@@ -173,7 +185,7 @@ def _eliminate(program: Program, joint: _Joint, given: Mapping[int, str]) -> Tab
             terms.append(functools.reduce(operator.add, touching).logsumexp(site))
     total = tensor_on(functools.reduce(operator.add, terms), axes)
     total = total.expand(*total.shape[: -len(axes)], *map(len, axes.values()))
-    return Table.from_scores(Values(total, axes), list(program.over))
+    return Values(total, axes)
 
 
 def _named(log: Tensor, by_dim: Mapping[int, str], axes: Axes, batch_dims: int) -> Values:

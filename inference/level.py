@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pragmatics.inference.kernel import Scaled, ScaledTable
-from pragmatics.inference.scope import Node, Scope
+from pragmatics.inference.scope import Node, Scope, bottom_up
 from pragmatics.tables.table import Table
 from pragmatics.tables.values import Values
 
@@ -26,10 +26,6 @@ class Level(Node):
         """The semantics of the literal speaker that this is, or has as its prior."""
         return None
 
-    def _inverted(self) -> Node | None:
-        """The semantics of the literal speaker that this listener inverts."""
-        return None
-
     def _needed_in_every_world(self) -> Sequence[Node]:
         """What must be known for the distractors too, to choose for the target."""
         return self._inputs()
@@ -45,9 +41,31 @@ class Level(Node):
     def _require_stepwise(self) -> None:
         """Refuse what has no meaning for a single symbol."""
 
+    def _named_utterances(self) -> Sequence[str]:
+        """Those that its channel names."""
+        return ()
+
+    def _sums_over_utterances(self) -> bool:
+        """Whether it has a channel, by which one utterance depends on the others."""
+        return False
+
+    def _reads_texts(self) -> bool:
+        """Whether it has a cost."""
+        return False
+
     def _by_success_alone(self) -> Level:
         """The speaker who cares only for the literal listener's success on a whole utterance."""
         raise NotImplementedError
+
+
+def depths(top: Level) -> dict[Level, int]:
+    """For each level from the bottom up, the most pragmatic speakers on any path down from it."""
+    found: dict[Level, int] = {}
+    for level in bottom_up([top]):
+        if isinstance(level, Level):
+            below = max((found[each] for each in level._inputs() if isinstance(each, Level)), default=0)
+            found[level] = below if level._addressee() is None else below + 1
+    return found
 
 
 def table_of(level: Level, scope: Scope) -> Table:

@@ -3,30 +3,33 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from torch import Tensor
 
 from pragmatics.games import Games
-from pragmatics.inference import sequences
+from pragmatics.inference import language, sequences
 from pragmatics.inference.anatomy import Anatomy
 from pragmatics.inference.candidates import (
     Candidates,
     Outcome,
     axes_of,
     bind,
-    labelled,
+    has_one_answer,
     on_axes,
     said_by,
     scores_of,
-    unnormalised,
 )
+from pragmatics.inference.channels import with_named
 from pragmatics.inference.draws import Seeds
 from pragmatics.inference.level import Level, table_of
 from pragmatics.inference.scope import Scope
 from pragmatics.inference.semantics import SpeakerNetwork
 from pragmatics.inference.support import Support
 from pragmatics.tables import logspace
+from pragmatics.tables.labels import GAME
+from pragmatics.tables.values import Values
 
 
 @dataclass(frozen=True)
@@ -49,20 +52,23 @@ class NeuralSpeaker:
     """What a :class:`Method` can ask of the speaker that it searches for.
 
     Attributes:
-        depth: how many pragmatic speakers its recursion has. It is 0 for a literal speaker.
+        depth: how many pragmatic speakers stand above one another in its recursion. It is 0 for a literal speaker.
     """
 
-    def __init__(self, agent: Level) -> None:
-        self._anatomy = Anatomy(agent)
-        self.depth = len(self._anatomy.speakers)
+    def __init__(self, agent: Level, numbers: Sequence[int] | None = None) -> None:
+        self._anatomy = Anatomy(agent, numbers)
+        self.depth = self._anatomy.depth
 
-    def draw(self, games: Games, samples: int, seeds: Seeds) -> Sample:
-        """``samples`` utterances for each target, from the literal speaker.
+    def draw(self, games: Games, samples: int, seeds: Seeds, proposal: Level | None = None) -> Sample:
+        """``samples`` utterances for each target, from the literal speaker or from another ``proposal``.
 
         A speaker below the top one must be normalised for every world. So beyond depth 1 there are as many draws for
         each distractor, and the proposal is the mixture of their literal speakers.
         """
-        proposal, every_world = self._anatomy.proposal, self.depth > 1
+        return self._draw(self._anatomy.proposal if proposal is None else network_of(proposal), games, samples, seeds)
+
+    def _draw(self, proposal: SpeakerNetwork, games: Games, samples: int, seeds: Seeds) -> Sample:
+        every_world = self.depth > 1 or self._anatomy.has_channel
         tokens, log_probs = draw_tokens(proposal, games, samples, seeds, target_only=not every_world)
         support = Support.of(tokens)
         candidates = said_by(proposal, games, support.tokens, support.slots)
@@ -79,24 +85,40 @@ class NeuralSpeaker:
     def weigh(self, candidates: Candidates, log_measure: Tensor | None = None) -> Outcome:
         """The speaker's distribution for the target, if the language had only these utterances.
 
-        ``log_measure (game, slot)`` is added to every speaker's log prior, as the weights of an importance sample are.
-        The columns are ``speaker_score``, log S0(u | target), and ``listener_score``, log L(target | u).
+        With ``log_measure (game, slot)``, they stand for the language instead. For draws, it is the log of their count
+        over the number of draws and over their proposal probability. The columns are ``speaker_score``,
+        log S0(u | target), and ``listener_score``, log L(target | u).
         """
-        speaker, axes = self._anatomy.top, axes_of(candidates)
-        measure = None if log_measure is None else labelled(log_measure.unsqueeze(-1), axes)
-        scope = Scope(bind(self._anatomy, candidates, axes), measure=measure)
-        columns = {}
-        if candidates._author is not None and candidates._author in scope.bound:
-            columns["speaker_score"] = on_axes(scope.bound[candidates._author], axes)[..., 0]
-        if (listener := speaker._addressee()) is None:
-            return Outcome(candidates, unnormalised(speaker, scope, axes), columns)
-        scope.evaluate([listener, speaker])
+        anatomy, speaker = self._anatomy, self._anatomy.top
+        scored, log_measure = with_named(anatomy, candidates, log_measure)
+        axes = axes_of(scored, anatomy.numbers)
+        measure = (
+            None if log_measure is None else Values(log_measure, {name: axes[name] for name in (GAME, "utterance")})
+        )
+        scope = Scope(bind(anatomy, scored, axes), measure=measure, weighs_all=True)
+
+        def for_target(values: Values) -> Tensor:
+            return on_axes(values, axes)[:, : candidates.slots.shape[1], 0]
+
+        listener = speaker._addressee()
+        scope.evaluate([speaker] if listener is None else [listener, speaker])
         scope.warn_if_imprecise(speaker)
         spoken = table_of(speaker, scope)
-        log_probs = on_axes(spoken.marginal("utterance").log, axes)[..., 0]
-        if spoken.over == ("utterance",):  # Otherwise the listener depends on what else the speaker chooses.
-            columns["listener_score"] = on_axes(table_of(listener, scope).marginal("world").log, axes)[..., 0]
-        return Outcome(candidates, log_probs, columns)
+        log_weights = for_target(language.log_mass(spoken).logsumexp(*(set(spoken.over) - {"utterance"})))
+        columns = {}
+        if isinstance(anatomy.networks[0], SpeakerNetwork):
+            columns["speaker_score"] = for_target(scope.bound[anatomy.networks[0]])
+        if listener is not None and has_one_answer(heard := table_of(listener, scope).marginal("world").log, axes):
+            columns["listener_score"] = for_target(heard)
+        return Outcome(candidates, log_weights, columns)
+
+
+def network_of(proposal: Level) -> SpeakerNetwork:
+    """The network of a literal speaker that is to propose utterances."""
+    inputs = proposal._inputs() if isinstance(proposal, Level) and proposal.role == "speaker" else []
+    if len(inputs) != 1 or not isinstance(inputs[0], SpeakerNetwork):
+        raise TypeError("A proposal must speak in one pass: a LiteralSpeaker with a network, such as an amortised one.")
+    return inputs[0]
 
 
 def draw_tokens(

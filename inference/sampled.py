@@ -15,7 +15,7 @@ from pragmatics.inference.candidates import Outcome, axes_of, bind, on_axes, sai
 from pragmatics.inference.draws import Seeds
 from pragmatics.inference.level import Level
 from pragmatics.inference.method import Method, require_count
-from pragmatics.inference.neural_speaker import NeuralSpeaker
+from pragmatics.inference.neural_speaker import NeuralSpeaker, network_of
 from pragmatics.inference.scope import Scope
 from pragmatics.tables import logspace
 
@@ -30,7 +30,7 @@ class Sampled(Method):
         require_count("samples", self.samples)
 
     def rows(self, speaker: NeuralSpeaker, worlds: int) -> int:
-        return self.samples * (worlds if speaker.depth > 1 else 1)
+        return self.samples * (worlds if speaker.depth > 1 or speaker._anatomy.has_channel else 1)
 
     def run(self, speaker: NeuralSpeaker, games: Games, seeds: Seeds) -> Outcome:
         sample = speaker.draw(games, self.samples, seeds)
@@ -40,12 +40,23 @@ class Sampled(Method):
 
 @dataclass(frozen=True)
 class Importance(Sampled):
-    """Self-normalised importance sampling, with S0 as the proposal. It converges to the exact speaker."""
+    """Self-normalised importance sampling. It converges to the exact speaker.
+
+    The ``proposal`` is S0, unless another literal speaker is given, such as an amortised one.
+    """
+
+    proposal: Level | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.proposal is not None:
+            network_of(self.proposal)
 
     def run(self, speaker: NeuralSpeaker, games: Games, seeds: Seeds) -> Outcome:
-        sample = speaker.draw(games, self.samples, seeds)
+        sample = speaker.draw(games, self.samples, seeds, self.proposal)
         counts = sample.counts.double()
-        outcome = speaker.weigh(sample.candidates, counts.log() - logspace.finite_or_zero(sample.log_proposal))
+        log_share = (counts / counts.sum(1, keepdim=True)).log()
+        outcome = speaker.weigh(sample.candidates, log_share - logspace.finite_or_zero(sample.log_proposal))
         probs = logspace.normalise(outcome.log_weights, (-1,)).exp().to(counts.device)
         weight = probs / counts.clamp(min=1)  # That of one draw.
         columns = {**outcome.columns, "count": sample.counts, "first_draw": sample.first_draw, "weight": weight}

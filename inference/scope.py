@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Protocol
 
 import torch
+from torch import Tensor
 
 from pragmatics.errors import PrecisionWarning
 from pragmatics.inference.kernel import Scaled
@@ -32,6 +35,13 @@ class Node:
         """By how much rounding errors may have grown after this level."""
         return incoming
 
+    def _evidence(self, scope: Scope) -> Values | None:
+        """In a step-by-step search, the log-likelihood of the prefix in each world, by the semantics below."""
+        inputs = self._inputs()
+        if inputs:
+            return inputs[0]._evidence(scope)
+        return None if scope.prefix is None else scope.prefix.evidence.get(self)
+
 
 def bottom_up(nodes: Sequence[Node], known: Mapping[Node, object] | None = None) -> list[Node]:
     """``nodes`` and all that they depend on, each after its inputs. What is ``known`` is left out."""
@@ -48,27 +58,62 @@ def bottom_up(nodes: Sequence[Node], known: Mapping[Node, object] | None = None)
     return list(order)
 
 
+class Growth(Protocol):
+    """How the texts grow at one step of a search."""
+
+    def added(self, of_texts: Callable[[Values], Values], like: Values, only_whole: bool) -> Values:
+        """How much each symbol adds to a function of the text."""
+
+
+@dataclass(frozen=True)
+class Prefix:
+    """What has been said, when the utterances of an evaluation are next symbols.
+
+    Attributes:
+        evidence: each network's log-likelihood of it in each world, which listeners carry into the step.
+        belief: a log belief over worlds, which they carry instead.
+    """
+
+    growth: Growth
+    evidence: Mapping[Node, Values] = field(default_factory=dict)
+    belief: Values | None = None
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The user's Pyro model that is running: a stand-in with its axes, its position among the games, and its sites."""
+
+    like: Values
+    game: Tensor | None
+    over: tuple[str, ...]
+
+
 class Scope:
     """The results of one evaluation. Nothing outlives it, so a changed parameter is always seen.
 
     Args:
         bound: the scores of each neural node, over the utterances and worlds at hand.
-        belief: a carried log belief over worlds, which multiplies every listener's prior.
-        measure: the log importance weight of each sampled utterance, which multiplies every speaker's prior.
+        measure: the log importance weight of each utterance, if they were drawn. See ``language.py``.
+        weighs_all: whether every speaker takes it, or only those that build on a literal speaker's network.
+        prefix: in a step-by-step search, what has been said.
         kernel: whether plain levels may skip Pyro for the recursion kernel.
     """
 
     def __init__(
         self,
         bound: Mapping[Node, Values] | None = None,
-        belief: Values | None = None,
+        *,
         measure: Values | None = None,
+        weighs_all: bool = False,
+        prefix: Prefix | None = None,
         kernel: bool = True,
     ) -> None:
         self.bound = bound or {}
-        self.belief = belief
         self.measure = measure
+        self.weighs_all = weighs_all
+        self.prefix = prefix
         self.kernel = kernel
+        self.frame: Frame | None = None
         self.results: dict[Node, Result] = {}
         self.gains: dict[Node, float] = {}
 
@@ -85,6 +130,16 @@ class Scope:
             yield self
         finally:
             _current.reset(token)
+
+    @contextmanager
+    def within(self, frame: Frame) -> Iterator[None]:
+        """Run a user's Pyro model."""
+        outer, self.frame = self.frame, frame
+        try:
+            with self.active():
+                yield
+        finally:
+            self.frame = outer
 
     def evaluate(self, wanted: Sequence[Node]) -> None:
         """Compute ``wanted``. Every other level is dropped as soon as the last that needs it is done."""

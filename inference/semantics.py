@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import pyro
 import torch
+from pyro.poutine.runtime import am_i_wrapped
 from torch import Tensor, nn
 
 from pragmatics.errors import unknown
@@ -54,6 +57,7 @@ class Meaning(Node):
 class Neural(Node):
     """Semantics whose scores depend on the game at hand, and are bound to it for each evaluation."""
 
+    _is_learning = False
     ignores_worlds = False
     batch_rows = _ROWS_AT_ONCE
 
@@ -73,7 +77,8 @@ class Neural(Node):
         if self not in scope.bound:
             raise ValueError(
                 "This agent has neural semantics, so it has no table until it has a game. Use .describe(target, "
-                "distractors), .listen(utterance, worlds), or Alternatives(games, ...).bind(agent)."
+                "distractors), .listen(utterance, worlds), or Alternatives(games, ...).bind(agent). "
+                "A PyroAgent must list it in uses=."
             )
         return scope.bound[self]
 
@@ -97,8 +102,20 @@ class Neural(Node):
         return referents, places
 
     def for_inference(self) -> Any:
-        """The network, with dropout off."""
-        return self.network.eval() if isinstance(self.network, nn.Module) and self.network.training else self.network
+        """The network, with dropout off unless it is learning."""
+        is_training = isinstance(self.network, nn.Module) and self.network.training
+        return self.network.eval() if is_training and not self._is_learning else self.network
+
+    @contextmanager
+    def learning(self) -> Iterator[None]:
+        """Leave the network in the mode that its trainer chose, and show its weights to Pyro's SVI."""
+        if isinstance(self.network, nn.Module) and am_i_wrapped():
+            pyro.module(f"{self}_{id(self.network)}", self.network)
+        self._is_learning = True
+        try:
+            yield
+        finally:
+            self._is_learning = False
 
 
 class ListenerNetwork(Neural):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -11,7 +12,7 @@ from torch.nn import functional
 
 from pragmatics.games import Games, chunks
 from pragmatics.inference.anatomy import Anatomy
-from pragmatics.inference.candidates import Candidates, scores_of
+from pragmatics.inference.candidates import Candidates, places_of, scores_of
 from pragmatics.inference.draws import seeds_of_chunk
 from pragmatics.inference.level import Level, tables
 from pragmatics.inference.neural_speaker import draw_tokens
@@ -19,6 +20,7 @@ from pragmatics.inference.scope import Node, Scope
 from pragmatics.inference.semantics import Neural, SpeakerNetwork
 from pragmatics.inference.support import Support
 from pragmatics.runtime import distributed
+from pragmatics.tables import logspace
 from pragmatics.tables.labels import GAME, Labels
 from pragmatics.tables.logspace import IMPOSSIBLE
 from pragmatics.tables.table import Table
@@ -31,6 +33,7 @@ class UtteranceSets:
     Attributes:
         axes: ``(game, utterance, world)``.
         counts: how often each utterance came up in each game.
+        draws: the slot of each ``(game, draw)``, or -1. The draws for one referent stand together.
     """
 
     def __init__(
@@ -50,22 +53,38 @@ class UtteranceSets:
             )
         self.games = games
         self._numbers: dict[str, int] = {}
-        parts = [] if heard is None else [self._number(heard).unsqueeze(1)]
-        parts.append(self._number(utterances).expand(len(games), -1))
-        if speaker is not None:
-            parts.append(self._draw(Anatomy(speaker).proposal, samples, seed))
-        said = torch.cat(parts, 1)
+        self._proposal = None if speaker is None else Anatomy(speaker).proposal
+        first = (
+            self._number(heard).unsqueeze(1) if heard is not None else torch.zeros((len(games), 0), dtype=torch.long)
+        )
+        listed = self._number(utterances).expand(len(games), -1)
+        drawn = first[:, :0] if self._proposal is None else self._draw(self._proposal, samples, seed)
+        said = torch.cat([first, listed, drawn], 1)
         support = Support.of(said.clamp(min=0).unsqueeze(-1), said >= 0)
         self._slots = support.tokens[support.slots, 0].masked_fill(support.slots < 0, -1)
         self._texts = list(self._numbers)
+        slot_of_each = support.drawn.masked_fill(said < 0, -1)
+        self._heard, self._listed, self.draws = slot_of_each.split(
+            [each.shape[1] for each in (first, listed, drawn)], 1
+        )
         numbers = Labels(range(len(games)))
+        is_open = heard is not None or speaker is not None
         self.axes = {
             GAME: numbers,
-            "utterance": Labels(self._texts, self._slots, numbers),
-            "world": _places(games, numbers),
+            "utterance": Labels(self._texts, self._slots, numbers, is_open=is_open),
+            "world": places_of(games, numbers),
         }
-        self.counts = Values(support.counts.double(), {name: self.axes[name] for name in (GAME, "utterance")})
+        self.counts = self._by_slot(support.counts.double())
         self._scores: dict[Node, Values] = {}
+
+    def _by_slot(self, numbers: Tensor) -> Values:
+        return Values(numbers, {name: self.axes[name] for name in (GAME, "utterance")})
+
+    @cached_property
+    def lengths(self) -> Values:
+        """The number of words in each utterance."""
+        words = torch.tensor([len(text.split()) for text in self._texts], dtype=torch.float64)
+        return self._by_slot(words[self._slots].masked_fill(self._slots < 0, 0.0))
 
     def _number(self, texts: Sequence[str]) -> Tensor:
         return torch.tensor([self._numbers.setdefault(text, len(self._numbers)) for text in texts], dtype=torch.long)
@@ -81,49 +100,93 @@ class UtteranceSets:
             numbers[chunk, : tokens.shape[1]] = distinct[support.slots.gather(1, support.drawn).cpu()]
         return numbers
 
-    def scope(self, level: Level) -> Scope:
-        """An evaluation in which the networks of ``level`` have their scores. Each is run only the first time."""
-        for network in Anatomy(level).networks:
-            if network not in self._scores:
-                self._scores[network] = self._score(network)
-        return Scope(self._scores)
+    @cached_property
+    def _log_proposal(self) -> Tensor:
+        """Of each slot, under the mixture of the referents' literal speakers."""
+        assert self._proposal is not None
+        scores = self._remembered(self._proposal)
+        if "world" not in scores.axes:
+            return scores.tensor
+        return (scores.logsumexp("world").tensor.T - (self.games.worlds >= 0).sum(1).to(scores.tensor).log()).T
 
-    def _score(self, network: Neural) -> Values:
+    def measure(self, draws: Tensor | None = None) -> Values | None:
+        """The log importance weight of each utterance, by all the draws or by some of them.
+
+        What was heard counts as one more draw. An utterance of the fixed list is there for sure, so it weighs 1.
+        """
+        if self._proposal is None:
+            return None
+        slots = torch.cat([self._heard, self.draws if draws is None else draws], 1)
+        counts = torch.zeros(self._slots.shape, dtype=torch.float64).scatter_add_(
+            1, slots.clamp(min=0), (slots >= 0).double()
+        )
+        log_share = (counts / counts.sum(1, keepdim=True)).log().to(self._log_proposal.device)
+        measure = log_share - logspace.finite_or_zero(self._log_proposal)
+        return self._by_slot(measure.scatter(1, self._listed.to(measure.device), 0.0))
+
+    def scope(self, level: Level, gradients: bool = False) -> Scope:
+        """An evaluation in which the networks of ``level`` have their scores.
+
+        Each is run only the first time, unless the scores are to have ``gradients``.
+        """
+        anatomy = Anatomy(level)
+        is_weighed = anatomy.has_channel or any(isinstance(each, SpeakerNetwork) for each in anatomy.networks)
+        measure = self.measure() if is_weighed else None
+        if not gradients:
+            return Scope({network: self._remembered(network) for network in anatomy.networks}, measure=measure)
+        for network in anatomy.networks:
+            self._scores.pop(network, None)  # It is about to learn.
+        return Scope({network: self._score(network, gradients=True) for network in anatomy.networks}, measure=measure)
+
+    def _remembered(self, network: Neural) -> Values:
+        if network not in self._scores:
+            self._scores[network] = self._score(network, gradients=False)
+        return self._scores[network]
+
+    def _score(self, network: Neural, gradients: bool) -> Values:
         worlds = 1 if network.ignores_worlds else len(self.axes["world"])
 
-        @torch.no_grad()
         def score(chunk: Tensor) -> Tensor:
             used, slots = self._slots[chunk].unique(return_inverse=True)
             padded = int(used[0] < 0)
             texts = [self._texts[each] for each in used[padded:].tolist()]
-            scores = scores_of(network, Candidates(self.games[chunk], texts, slots - padded))
+            with network.learning() if gradients else torch.no_grad():
+                scores = scores_of(network, Candidates(self.games[chunk], texts, slots - padded))
             return functional.pad(scores, (0, worlds - scores.shape[2]), value=IMPOSSIBLE)
 
         parts = chunks(self.games, lambda size: 8 * network.batch_rows // (self._slots.shape[1] * size))
-        found = distributed.share(score, parts, "Scoring")
+        found = [score(part) for part in parts] if gradients else distributed.share(score, parts, "Scoring")
         scores = torch.cat([each.to(found[0].device) for each in found])[torch.cat(parts).argsort()]
-        return Values(scores[..., 0], self.counts.axes) if network.ignores_worlds else Values(scores, self.axes)
+        return self._by_slot(scores[..., 0]) if network.ignores_worlds else Values(scores, self.axes)
 
-    def of_heard(self, listener: Table) -> Table:
-        """A listener's table at the first utterance of each game."""
-        log = moved_last(labelled_like(listener.log, self.axes), ["utterance"])
-        others = {name: labels for name, labels in log.axes.items() if name != "utterance"}
-        return Table(Values(log.tensor[..., 0], others), listener.over)
-
-
-def _places(games: Games, numbers: Labels) -> Labels:
-    """The worlds of each game, labelled by their places in it."""
-    places = torch.arange(games.worlds.shape[1])
-    if (games.worlds >= 0).all():
-        return Labels(range(len(places)))
-    return Labels(range(len(places)), places.expand_as(games.worlds).masked_fill(games.worlds < 0, -1), numbers)
+    def at_heard(self, values: Values) -> Values:
+        """At the first utterance of each game."""
+        log = moved_last(labelled_like(values, self.axes), ["utterance"])
+        return Values(log.tensor[..., 0], {name: labels for name, labels in log.axes.items() if name != "utterance"})
 
 
 def listen(listener: Level, games: Games, utterances: Sequence[str], samples: int, seed: int) -> Table:
     """See :meth:`Agent.listen_all`."""
-    speakers = Anatomy(listener).speakers
-    sets = UtteranceSets(games, utterances, speaker=speakers[-1] if speakers else None, samples=samples, seed=seed)
-    return sets.of_heard(tables([listener], sets.scope(listener))[0])
+    anatomy = Anatomy(listener)
+    if anatomy.speakers:
+        speaker: Level | None = anatomy.speakers[-1]
+    else:
+        speaker = _proposer_for_channel(anatomy)
+    sets = UtteranceSets(games, utterances, anatomy.named_utterances, speaker, samples, seed)
+    (table,) = tables([listener], sets.scope(listener))
+    return Table(sets.at_heard(table.log), table.over)
+
+
+def _proposer_for_channel(anatomy: Anatomy) -> Level | None:
+    """A literal listener needs draws only to sum over what a channel might have garbled."""
+    if not any(level._sums_over_utterances() and not level._named_utterances() for level in anatomy.levels):
+        return None
+    if not any(isinstance(network, SpeakerNetwork) for network in anatomy.networks):
+        raise ValueError(
+            "A channel that is a function sums over the whole language, and no speaker here proposes utterances. "
+            "Give it as a dict, or use Alternatives(games, heard=..., speaker=...)."
+        )
+    return anatomy.top
 
 
 def score(level: Level, utterances: Sequence[str], worlds: Sequence[Any] | Mapping[Hashable, Any]) -> Values:

@@ -5,7 +5,9 @@ from .agents.blend import Blend as Blend
 from .agents.checking import check_networks as check_networks
 from .agents.listeners import Listener as Listener
 from .agents.listeners import LiteralListener as LiteralListener
+from .agents.one_of import OneOf as OneOf
 from .agents.pyro_agent import PyroAgent as PyroAgent
+from .agents.pyro_agent import uniform_over as uniform_over
 from .agents.recursion import collect as collect
 from .agents.recursion import fixed_point as fixed_point
 from .agents.recursion import recurse as recurse
@@ -78,6 +80,7 @@ from .runs.run import training_summary as training_summary
 from .runs.training import train as train
 from .tables.table import Table as Table
 from .tables.table import distribution as distribution
+from .tables.tabulate import OfReferent as OfReferent
 from .tables.tabulate import grid as grid
 from .tables.tabulate import tabulate as tabulate
 from .tables.values import Values as Values

@@ -123,13 +123,13 @@ def test_sampling_scoring_and_search_on_the_meta_device(kind):
         rsa.Speaker(rsa.LiteralListener(s0), prior=s0, alpha=2),
         rsa.Games.each_against_the_rest(torch.zeros(3, 4)),
     )
-    rule = StepRule(s1, Anatomy(s1), belief="speaker")
-    (started,) = rule.start(games)
+    rule = StepRule(s1, Anatomy(s1), games, belief="speaker")
+    (started,) = rule.start()
     draws = sequences.sample(started, started.rows.flatten(), Seeds(3))
     assert sequences.score(started, started.rows.flatten(), draws.tokens).is_meta
     for strategy in (KeepBest(2, 1.0), Draw(2, Seeds(3)), Resample(2, Seeds(3), rule.potential)):
         found = search([started], rule, strategy.keep, Limits(4, 0.1))
         assert found.belief.is_meta and found.tokens.shape == (3, 2, 4)
     by_bag = rsa.Speaker(rsa.LiteralListener(s0.bag_of_words(2)), prior=s0)
-    rule = StepRule(by_bag, Anatomy(by_bag), normalise=False)
-    assert search(rule.start(games), rule, KeepBest(2).keep, Limits()).score.is_meta
+    rule = StepRule(by_bag, Anatomy(by_bag), games, normalise=False)
+    assert search(rule.start(), rule, KeepBest(2).keep, Limits()).score.is_meta

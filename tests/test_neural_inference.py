@@ -88,14 +88,14 @@ def test_each_score_and_belief_of_a_narrow_beam_equals_a_rescoring(seed, update,
 
     toy, games = Toy(seed=seed), rsa.Games.each_against_the_rest(WORLDS)
     agent = speaker(toy)
-    rule = StepRule(agent, Anatomy(agent), update)
-    beams = search(rule.start(games), rule, KeepBest(width).keep, Limits())
+    rule = StepRule(agent, Anatomy(agent), games, update)
+    beams = search(rule.start(), rule, KeepBest(width).keep, Limits())
     for game, worlds in enumerate(games.worlds.tolist()):
         for place in range(width):
             text = toy.decode(beams.tokens[game, place].tolist()).strip()
             probability, beliefs = stepwise_by_loops(toy, worlds, text, 2, 1, update)
             assert beams.score[game, place].exp().item() == pytest.approx(probability)
-            assert beams.belief[game, place].exp().tolist() == pytest.approx(beliefs[-1])
+            assert rule.carried(beams)[game, place].exp().tolist() == pytest.approx(beliefs[-1])
             assert beams.literal[0][game, place].exp().tolist() == pytest.approx(
                 [toy.probability(world, text) for world in worlds]
             )
@@ -274,8 +274,7 @@ def test_any_function_is_a_listener():
     assert set(agent.describe(0, [1]).utterance) == {"a"} and set(agent.describe(1, [0]).utterance) == {"b"}
     with pytest.raises(ValueError, match="scale="):
         rsa.LiteralListener(contains)
-    with pytest.raises(ValueError, match="whole utterances"):
-        agent.describe(0, [1], method=rsa.Beam())
+    assert "a" in agent.describe(0, [1], method=rsa.Beam()).utterance
 
 
 def test_no_possible_candidate_is_a_named_error():
@@ -365,7 +364,10 @@ def test_picking_inverts_the_distribution(seed, options):
         (lambda s1: s1.describe(0, [1], method=rsa.Beam(belief="eq5")), "Unknown belief update"),
         (lambda s1: rsa.Speaker(rsa.Listener(s1), prior=s1.prior).describe(0, [1], method=rsa.SMC()), "depth 1"),
         (lambda s1: rsa.Speaker(s1.listener, alpha=[1, 2]).describe(0, [1]), "depends on 'alpha'"),
-        (lambda s1: rsa.Speaker(s1.listener, cost=len).describe(0, [1], method=rsa.Greedy()), "whole utterances"),
+        (
+            lambda s1: rsa.Speaker(s1.listener, channel={"a": {"b": 1}}).describe(0, [1], method=rsa.Greedy()),
+            "whole utterances",
+        ),
         (lambda s1: rsa.reasoning_speaker(s1.listener, s1.prior, math.nan), "lambda"),
         (lambda s1: speaker(Toy(), math.inf).describe(0, [1], method=rsa.Beam(normalise=False)), "finite alpha"),
         (lambda s1: s1.prior.bag_of_words(smoothing=0), "smoothing above 0"),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 import pyro
@@ -18,7 +18,7 @@ from pragmatics.inference.draws import Seeds
 from pragmatics.inference.enumeration import Choice
 from pragmatics.inference.level import Level
 from pragmatics.inference.method import Method, require_count
-from pragmatics.inference.neural_speaker import NeuralSpeaker
+from pragmatics.inference.neural_speaker import NeuralSpeaker, network_of
 from pragmatics.inference.semantics import Neural
 from pragmatics.inference.stepwise.rule import StepRule, require_belief
 from pragmatics.inference.stepwise.search import Hypotheses, Limits, Potential, search
@@ -26,6 +26,8 @@ from pragmatics.inference.stepwise.strategies import Draw, KeepBest, Resample, S
 from pragmatics.inference.stepwise.trace import trace
 from pragmatics.inference.support import Support
 from pragmatics.tables import logspace
+
+_MANY_CANDIDATES = 32
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,19 +70,20 @@ class Stepwise(Method):
         return 1
 
     def rows(self, speaker: NeuralSpeaker, worlds: int) -> int:
-        return self.hypotheses * (worlds if speaker.depth else 1)
+        texts = (self.candidates or _MANY_CANDIDATES) if speaker._anatomy.reads_texts else 1
+        return self.hypotheses * (worlds if speaker.depth else 1) * texts
 
     def run(self, speaker: NeuralSpeaker, games: Games, seeds: Seeds) -> Outcome:
-        rule = self._rule(speaker._anatomy)
+        rule = self._rule(speaker._anatomy, games)
         strategy = self.strategy(seeds, rule.potential)
-        found = search(rule.start(games), rule, strategy.keep, Limits(self.candidates, self.plausibility))
+        found = search(rule.start(), rule, strategy.keep, Limits(self.candidates, self.plausibility))
         return _merged(found, games, rule, strategy)
 
-    def _rule(self, anatomy: Anatomy) -> StepRule:
-        return StepRule(anatomy.top, anatomy, self.belief, self.trust)
+    def _rule(self, anatomy: Anatomy, games: Games) -> StepRule:
+        return StepRule(anatomy.top, anatomy, games, self.belief, self.trust)
 
     def _trace(self, speaker: NeuralSpeaker, games: Games, symbols: Sequence[int]) -> pd.DataFrame:
-        return trace(self._rule(speaker._anatomy), games, symbols, Limits(self.candidates, self.plausibility))
+        return trace(self._rule(speaker._anatomy, games), symbols, Limits(self.candidates, self.plausibility))
 
 
 @dataclass(frozen=True)
@@ -121,8 +124,8 @@ class Beam(Stepwise):
     def run(self, speaker: NeuralSpeaker, games: Games, seeds: Seeds) -> Outcome:
         return _reranked(super().run(speaker, games, seeds), speaker, self.rerank)
 
-    def _rule(self, anatomy: Anatomy) -> StepRule:
-        return StepRule(anatomy.top, anatomy, self.belief, self.trust, self.normalise)
+    def _rule(self, anatomy: Anatomy, games: Games) -> StepRule:
+        return StepRule(anatomy.top, anatomy, games, self.belief, self.trust, self.normalise)
 
 
 @dataclass(frozen=True)
@@ -153,14 +156,21 @@ class SMC(Stepwise):
 
     The particles estimate a distribution. Where they all differ, the heaviest is no more than a draw from it, so
     for the best utterance pass the speaker itself as ``rerank``, which is as for :class:`Beam`.
+
+    A ``proposal``, such as an amortised speaker, draws the symbols instead.
     """
 
     particles: int = 32
     rerank: bool | Level = False
+    proposal: Level | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_count("particles", self.particles)
+        if self.proposal is not None:
+            network_of(self.proposal)
+            if self.belief != "literal" or self.trust != 1:
+                raise ValueError("belief and trust shape the step-by-step proposal, and have no effect on another.")
 
     @property
     def hypotheses(self) -> int:
@@ -173,25 +183,30 @@ class SMC(Stepwise):
         speaker._anatomy.require_one_level("SMC")
         return _reranked(super().run(speaker, games, seeds), speaker, self.rerank)
 
+    def _rule(self, anatomy: Anatomy, games: Games) -> StepRule:
+        proposal = None if self.proposal is None else network_of(self.proposal)
+        return StepRule(anatomy.top, anatomy, games, self.belief, self.trust, proposal=proposal)
+
 
 def _merged(found: Hypotheses, games: Games, rule: StepRule, strategy: Strategy) -> Outcome:
     """The finished hypotheses as candidates. Those that are the same utterance become one."""
     is_possible = found.score > logspace.IMPOSSIBLE
     support = Support.of(found.tokens, is_possible)
-    literal = [each.take_along_dim(support.first.unsqueeze(-1), 1) for each in found.literal]
+    first = support.first.unsqueeze(-1)
+    literal = [each.take_along_dim(first, 1) for each in (*found.literal, *found.scored)]
     known: dict[Neural, Tensor] = {
         network: scores
-        for network, scores in zip(rule.networks, literal, strict=True)
+        for network, scores in zip([*rule.networks, *rule.scorers], literal, strict=True)
         if scores.shape[-1] == games.worlds.shape[1]
     }
     candidates = replace(said_by(rule.networks[0], games, support.tokens, support.slots), _known=known)
     columns = {
-        "speaker_score": literal[0][..., 0],
+        "speaker_score": literal[rule.literal][..., 0],
         "stepwise_score": found.score.gather(1, support.first),
         "count": support.counts,
     }
-    if rule.anatomy.speakers:
-        columns["listener_score"] = logspace.normalise(literal[rule.inverted], (-1,))[..., 0]
+    if rule.anatomy.speakers and (heard := rule.heard(found)) is not None:
+        columns["listener_score"] = heard.take_along_dim(first, 1)[..., 0]
     weights = strategy.log_weights(found).masked_fill(~is_possible, logspace.IMPOSSIBLE)
     summed = logspace.group_logsumexp(weights, support.drawn, support.slots.shape[1])
     return Outcome(candidates, summed, columns, strategy.ess(found))
@@ -203,20 +218,21 @@ def _reranked(outcome: Outcome, speaker: NeuralSpeaker, rerank: bool | Level) ->
     chooser = speaker._anatomy.top._by_success_alone() if rerank is True else rerank
     if not isinstance(chooser, Level) or chooser.role != "speaker":
         raise TypeError(f"rerank must be True or a speaker, as in Speaker(listener), not a {type(rerank).__name__}.")
-    weighed = NeuralSpeaker(chooser).weigh(outcome.candidates)
-    return replace(weighed, columns={**outcome.columns, **weighed.columns})
+    weighed = NeuralSpeaker(chooser, speaker._anatomy.numbers).weigh(outcome.candidates)
+    by_the_chooser = {name: column for name, column in weighed.columns.items() if name != "speaker_score"}
+    return replace(weighed, columns={**outcome.columns, **by_the_chooser})
 
 
 def stepwise_model(speaker: Level, game: Games, belief: str) -> Callable[[], str]:
     """See :meth:`Agent.stepwise_model`."""
-    rule = StepRule(speaker, Anatomy(speaker), belief)
+    rule = StepRule(speaker, Anatomy(speaker), game, belief)
 
     def site(hypotheses: Hypotheses, log_probs: Tensor, symbols: Tensor) -> tuple[Tensor, Tensor]:
         symbol = pyro.sample(f"symbol_{hypotheses.tokens.shape[-1]}", Choice(log_probs[0, 0], "symbol")).view(1, 1)
         return torch.zeros_like(symbol), symbol
 
     def model() -> str:
-        found = search(rule.start(game), rule, site, Limits())
+        found = search(rule.start(), rule, site, Limits())
         return rule.networks[0].decode(found.tokens[0])[0]
 
     return model

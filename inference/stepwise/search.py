@@ -7,8 +7,9 @@ batch of ``hypothesis x world`` rows whose state is carried from step to step.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import torch
 from torch import Tensor
@@ -16,11 +17,6 @@ from torch import Tensor
 from pragmatics.inference.sequences import Started, where_true
 from pragmatics.tables import logspace
 from pragmatics.tables.logspace import IMPOSSIBLE
-
-Rule = Callable[[Sequence[Tensor], Tensor], tuple[Tensor, Tensor]]
-"""One step of RSA. From each network's log-probabilities ``(row, world, candidate)`` and the belief ``(row, world)``,
-to the speaker's log-probabilities ``(row, candidate)`` and each candidate's log-likelihood ``(row, world, candidate)``
-for the belief."""
 
 
 @dataclass(frozen=True)
@@ -30,8 +26,9 @@ class Hypotheses:
     Attributes:
         tokens: ``(game, hypothesis, position)``.
         score: the log-probability under the step-by-step speaker.
-        literal: for each network, the log-probability ``(game, hypothesis, world)`` of the prefix.
-        belief: ``(game, hypothesis, world)``, the carried log belief.
+        literal: for each speaker's network, the log-probability ``(game, hypothesis, world)`` of the prefix.
+        scored: the same for each listener's network: its score of the prefix.
+        belief: ``(game, hypothesis, world)``, the log belief that is carried with ``belief="speaker"``.
         length: the number of symbols, with the end symbol.
         done: whether the end symbol has been said.
     """
@@ -39,9 +36,58 @@ class Hypotheses:
     tokens: Tensor
     score: Tensor
     literal: tuple[Tensor, ...]
+    scored: tuple[Tensor, ...]
     belief: Tensor
     length: Tensor
     done: Tensor
+
+
+@dataclass(frozen=True)
+class Step:
+    """The hypotheses that go on, a row each. ``tokens``, ``literal``, ``scored`` and ``belief`` are theirs.
+
+    Attributes:
+        games: the game of each row.
+        symbols: ``(row, candidate)``, what may come next.
+        next_symbol: each speaker's network's log-probabilities ``(row, world, candidate)`` for those.
+    """
+
+    games: Tensor
+    tokens: Tensor
+    literal: Sequence[Tensor]
+    scored: Sequence[Tensor]
+    belief: Tensor
+    symbols: Tensor
+    next_symbol: Sequence[Tensor]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What one step of RSA makes of the candidates.
+
+    Attributes:
+        log_probs: the speaker's, ``(row, candidate)``.
+        scored: each listener's network's score ``(row, world, candidate)`` of the longer prefix.
+        evidence: what each candidate adds to the log belief, if anything.
+    """
+
+    log_probs: Tensor
+    scored: Sequence[Tensor]
+    evidence: Tensor | None
+
+
+class Rule(Protocol):
+    """One step of RSA."""
+
+    @property
+    def scorers(self) -> Sized:
+        """The listeners' networks."""
+
+    @property
+    def worlds(self) -> int:
+        """How many each game has."""
+
+    def __call__(self, step: Step) -> Verdict: ...
 
 
 Keep = Callable[[Hypotheses, Tensor, Tensor], tuple[Tensor, Tensor]]
@@ -67,12 +113,13 @@ class Limits:
 def search(networks: Sequence[Started], rule: Rule, keep: Keep, limits: Limits, steps: int | None = None) -> Hypotheses:
     """Extend the hypotheses until all have ended, or for at most ``steps`` symbols (by default the model's limit)."""
     model = networks[0].model
-    games, worlds = len(networks[0].rows), max(each.rows.shape[1] for each in networks)
+    games, worlds = len(networks[0].rows), rule.worlds
     zeros = networks[0].log_probs.new_zeros((games, 1), dtype=torch.float64)
     now = Hypotheses(
         zeros.new_zeros((games, 1, 0), dtype=torch.long),
         zeros,
         tuple(zeros.new_zeros((games, 1, each.rows.shape[1])) for each in networks),
+        (zeros.new_zeros((games, 1, worlds)),) * len(rule.scorers),
         zeros.new_full((games, 1, worlds), -math.log(worlds)),
         zeros.long(),
         zeros.bool(),
@@ -81,9 +128,8 @@ def search(networks: Sequence[Started], rule: Rule, keep: Keep, limits: Limits, 
     steps = model.max_length if steps is None else steps
     predictions = [each.log_probs[each.rows] for each in networks]
     for position in range(steps):
-        symbols, literal = _candidates(predictions, limits)
-        log_probs, evidence = rule(literal, now.belief.flatten(0, 1)[live])
-        now, source = _extend(now, live, symbols, literal, log_probs, evidence, keep, model.end)
+        step = _step(now, live, *_candidates(predictions, limits))
+        now, source = _extend(now, live, step, rule(step), keep, model.end)
         live = where_true((~now.done & (now.score > IMPOSSIBLE)).flatten())
         if len(live) == 0 or position == steps - 1:
             break
@@ -106,18 +152,21 @@ def _candidates(predictions: list[Tensor], limits: Limits) -> tuple[Tensor, list
     return symbols, [each.double() for each in predictions]
 
 
+def _step(now: Hypotheses, live: Tensor, symbols: Tensor, next_symbol: list[Tensor]) -> Step:
+    def of_live(each: Tensor) -> Tensor:
+        return each.flatten(0, 1)[live]
+
+    literal, scored = ([of_live(each) for each in totals] for totals in (now.literal, now.scored))
+    games = live // now.score.shape[1]
+    return Step(games, of_live(now.tokens), literal, scored, of_live(now.belief), symbols, next_symbol)
+
+
 def _extend(
-    now: Hypotheses,
-    live: Tensor,
-    symbols: Tensor,
-    literal: list[Tensor],
-    log_probs: Tensor,
-    evidence: Tensor,
-    keep: Keep,
-    end: int,
+    now: Hypotheses, live: Tensor, step: Step, verdict: Verdict, keep: Keep, end: int
 ) -> tuple[Hypotheses, Tensor]:
     """The next hypotheses, and the live row that each extends. One that has ended can only end again, for free."""
     games, width = now.score.shape
+    log_probs, symbols = verdict.log_probs, step.symbols
     stay = log_probs.new_full((games * width, symbols.shape[1]), IMPOSSIBLE)
     stay[:, 0] = 0.0
     options = stay.index_copy(0, live, log_probs).view(games, width, -1)
@@ -130,12 +179,20 @@ def _extend(
     def added(total: Tensor, terms: Tensor) -> Tensor:
         return total[game, parent] + terms[source, :, candidate].masked_fill(done.unsqueeze(-1), 0.0)
 
+    def replaced(old: Tensor, new: Tensor) -> Tensor:
+        return torch.where(done.unsqueeze(-1), old[game, parent], new[source, :, candidate])
+
     symbol = said[game, parent, candidate]
+    if verdict.evidence is None:
+        belief = now.belief[game, parent]
+    else:
+        belief = logspace.normalise(added(now.belief, verdict.evidence), (-1,))
     return Hypotheses(
         torch.cat([now.tokens[game, parent], symbol.unsqueeze(-1)], -1),
         now.score[game, parent] + options[game, parent, candidate],
-        tuple(added(total, terms) for total, terms in zip(now.literal, literal, strict=True)),
-        logspace.normalise(added(now.belief, evidence), (-1,)),
+        tuple(added(total, terms) for total, terms in zip(now.literal, step.next_symbol, strict=True)),
+        tuple(replaced(old, new) for old, new in zip(now.scored, verdict.scored, strict=True)),
+        belief,
         now.length[game, parent] + ~done,
         symbol == end,
     ), source

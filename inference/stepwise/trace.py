@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,11 +13,10 @@ from torch import Tensor
 from pragmatics.errors import ImpossibleError
 from pragmatics.games import Games
 from pragmatics.inference.anatomy import Anatomy
-from pragmatics.inference.candidates import on_axes
-from pragmatics.inference.level import Level, table_of
+from pragmatics.inference.level import Level
 from pragmatics.inference.networks import Autoregressive
 from pragmatics.inference.stepwise.rule import StepRule
-from pragmatics.inference.stepwise.search import Hypotheses, Limits, search
+from pragmatics.inference.stepwise.search import Hypotheses, Limits, Step, Verdict, search
 from pragmatics.tables import logspace
 
 END_MARK = "<end>"
@@ -24,40 +24,45 @@ RUNNERS_UP = 3
 
 
 @dataclass(frozen=True)
-class _Step:
-    """What the rule was given and gave at one step, and the candidate that was said."""
+class _Moment:
+    """One step of a replay: what the rule was asked, its scores, the candidate that was said, and what came of it."""
 
-    scores: Sequence[Tensor]
-    belief: Tensor
+    step: Step
     log_probs: Tensor
-    evidence: Tensor
-    symbols: list[int]
     said: int
+    after: Hypotheses
 
 
-@torch.no_grad()
-def _replay(rule: StepRule, games: Games, symbols: Sequence[int], limits: Limits) -> list[_Step]:
-    steps: list[_Step] = []
-    asked: list[tuple[Sequence[Tensor], Tensor, Tensor]] = []
+class _Replay:
+    """A rule that remembers its steps, and a choice that is forced to say ``symbols``."""
 
-    def record(scores: Sequence[Tensor], belief: Tensor) -> tuple[Tensor, Tensor]:
-        log_probs, evidence = rule(scores, belief)
-        asked.append((scores, belief, evidence[0]))
-        return log_probs, evidence
+    def __init__(self, rule: StepRule, symbols: Sequence[int]) -> None:
+        self.rule = rule
+        self.scorers = rule.scorers
+        self.worlds = rule.worlds
+        self.symbols = symbols
+        self.asked: list[tuple[Step, Tensor]] = []
+        self.chosen: list[int] = []
+        self.reached: list[Hypotheses] = []
 
-    def force(hypotheses: Hypotheses, log_probs: Tensor, options: Tensor) -> tuple[Tensor, Tensor]:
-        scores, belief, evidence = asked[-1]
-        listed = options[0, 0].tolist()
-        said = listed.index(symbols[len(steps)])
-        steps.append(_Step(scores, belief, log_probs[0, 0].clone(), evidence, listed, said))
+    def __call__(self, step: Step) -> Verdict:
+        verdict = self.rule(step)
+        self.asked.append((step, verdict.log_probs[0]))
+        return verdict
+
+    def force(self, hypotheses: Hypotheses, log_probs: Tensor, options: Tensor) -> tuple[Tensor, Tensor]:
+        said = options[0, 0].tolist().index(self.symbols[len(self.chosen)])
+        self.chosen.append(said)
+        self.reached.append(hypotheses)
         log_probs[0, 0, said] = 0.0  # A listener goes on following a text that world 0 cannot have produced.
         return options.new_zeros((1, 1)), options.new_full((1, 1), said)
 
-    was_cut_off = len(symbols) == rule.networks[0].network.max_length + 1  # Then its end was no choice.
-    search(
-        rule.start(games, every_world=True), record, force, limits, len(symbols) - 1 if was_cut_off else len(symbols)
-    )
-    return steps
+    def moments(self, limits: Limits) -> list[_Moment]:
+        was_cut_off = len(self.symbols) == self.rule.model.max_length + 1  # Then its end was no choice.
+        steps = len(self.symbols) - 1 if was_cut_off else len(self.symbols)
+        last = search(self.rule.start(every_world=True), self, self.force, limits, steps)
+        results = zip(self.asked, self.chosen, [*self.reached[1:], last], strict=True)
+        return [_Moment(step, log_probs, said, after) for (step, log_probs), said, after in results]
 
 
 def _piece(model: Autoregressive, before: Sequence[int], symbol: int) -> str:
@@ -67,48 +72,45 @@ def _piece(model: Autoregressive, before: Sequence[int], symbol: int) -> str:
     return model.decode([*before, symbol]).rstrip("\ufffd")[len(model.decode(list(before)).rstrip("\ufffd")) :]
 
 
-def _columns(name: str, log_weights: Tensor) -> dict[str, float]:
-    return {
-        f"{name}_{world}": value for world, value in enumerate(logspace.normalise(log_weights, (-1,)).exp().tolist())
-    }
+def _columns(name: str, log_probs: Tensor | None, games: Games) -> dict[str, float]:
+    probs = [math.nan] * games.worlds.shape[1] if log_probs is None else log_probs.flatten().exp().tolist()
+    return {f"{name}_{world}": value for world, value in enumerate(probs)}
 
 
-def trace(rule: StepRule, games: Games, symbols: Sequence[int], limits: Limits) -> pd.DataFrame:
+@torch.no_grad()
+def trace(rule: StepRule, symbols: Sequence[int], limits: Limits) -> pd.DataFrame:
     """See :meth:`Description.trace`."""
-    model = rule.networks[0].network
-    rows, heard = [], torch.zeros(())
-    for position, step in enumerate(_replay(rule, games, symbols, limits)):
-        heard = heard + step.scores[rule.inverted][0, :, step.said]
-        before = symbols[:position]
-        ranked = step.log_probs.topk(min(RUNNERS_UP + 1, len(step.symbols))).indices.tolist()
-        possible = [each for each in ranked if step.log_probs[each] > logspace.IMPOSSIBLE]
-        others = [each for each in possible if each != step.said][:RUNNERS_UP]
+    rows = []
+    for position, moment in enumerate(_Replay(rule, symbols).moments(limits)):
+        before, options = symbols[:position], moment.step.symbols[0].tolist()
         # Both probabilities are among the candidates, so that their ratio shows pragmatics and not the limit.
-        log_literal = logspace.normalise(step.scores[0][0, 0], (-1,))[step.said]
-        spoken = logspace.normalise(step.log_probs, (-1,))
+        literal = logspace.normalise(moment.step.next_symbol[rule.literal][0, 0], (-1,))
+        spoken = logspace.normalise(moment.log_probs, (-1,))
+        ranked = spoken.topk(min(RUNNERS_UP + 1, len(options))).indices.tolist()
+        others = [each for each in ranked if each != moment.said and spoken[each] > logspace.IMPOSSIBLE]
+        runners_up = [(_piece(rule.model, before, options[each]), spoken[each].exp().item()) for each in others]
         rows.append({
-            "symbol": _piece(model, before, symbols[position]),
-            "literal": log_literal.exp().item(),
-            "pragmatic": spoken[step.said].exp().item(),
-            "shift": (spoken[step.said] - log_literal).item(),
-            "runners_up": [(_piece(model, before, step.symbols[each]), spoken[each].exp().item()) for each in others],
-            **_columns("listener", heard),
-            **_columns("belief", step.belief[0] + step.evidence[:, step.said]),
+            "symbol": _piece(rule.model, before, symbols[position]),
+            "literal": literal[moment.said].exp().item(),
+            "pragmatic": spoken[moment.said].exp().item(),
+            "shift": (spoken[moment.said] - literal[moment.said]).item(),
+            "runners_up": runners_up[:RUNNERS_UP],
+            **_columns("listener", rule.heard(moment.after), rule.games),
+            **_columns("belief", rule.carried(moment.after), rule.games),
         })  # fmt: skip
     return pd.DataFrame(rows).rename_axis("position")
 
 
+@torch.no_grad()
 def follow(listener: Level, speaker: Level, utterance: str, game: Games, belief: str) -> pd.DataFrame:
     """See :meth:`Agent.follow`. ``speaker`` is the one whom the listener hears."""
-    rule = StepRule(speaker, Anatomy(listener), belief)
-    model = rule.networks[0].network
-    rows, symbols = [], [*model.encode(utterance), model.end]
-    for position, step in enumerate(_replay(rule, game, symbols, Limits())):
-        scope, axes = rule.scope(step.scores, step.belief)
-        posterior = on_axes(table_of(listener, scope).marginal("world").log, axes, "listener")[0, step.said]
+    rule = StepRule(speaker, Anatomy(listener), game, belief)
+    rows, symbols = [], [*rule.model.encode(utterance), rule.model.end]
+    for position, moment in enumerate(_Replay(rule, symbols).moments(Limits())):
+        posterior = rule.listened(listener, moment.step)[0, moment.said]
         if posterior.isneginf().all():
-            raise ImpossibleError(
-                f"The speaker would never say {model.decode(symbols[: position + 1])!r} of any of these worlds."
-            )
-        rows.append({"symbol": _piece(model, symbols[:position], symbols[position]), **_columns("belief", posterior)})
+            said = rule.model.decode(symbols[: position + 1])
+            raise ImpossibleError(f"The speaker would never say {said!r} of any of these worlds.")
+        piece = _piece(rule.model, symbols[:position], symbols[position])
+        rows.append({"symbol": piece, **_columns("belief", posterior, game)})
     return pd.DataFrame(rows).rename_axis("position")

@@ -13,18 +13,18 @@ import torch
 from torch import Tensor
 
 from pragmatics.agents import printing
-from pragmatics.agents.arguments import Prior, log_prior
+from pragmatics.agents.arguments import Prior, log_prior, table_for
 from pragmatics.agents.printing import Line, Names
 from pragmatics.agents.rsa_step import step
 from pragmatics.errors import listing, unknown
 from pragmatics.games import Games
-from pragmatics.inference import descriptions, utterance_sets
+from pragmatics.inference import descriptions, language, likelihood, utterance_sets
 from pragmatics.inference.descriptions import Description, Descriptions
 from pragmatics.inference.enumeration import Choice, Program, enumerate_program, for_outer_model
-from pragmatics.inference.level import CHOOSES, GIVEN, Level, table_of, tables
+from pragmatics.inference.level import CHOOSES, GIVEN, Level, depths, table_of, tables
 from pragmatics.inference.method import Method
 from pragmatics.inference.sampled import Sampled, utterance_model
-from pragmatics.inference.scope import Result, Scope, bottom_up
+from pragmatics.inference.scope import Node, Result, Scope, bottom_up
 from pragmatics.inference.semantics import Neural
 from pragmatics.inference.stepwise import trace
 from pragmatics.inference.stepwise.methods import stepwise_model
@@ -60,6 +60,18 @@ class Agent(Level):
         worlds = next((each for each in below if each is not None), None)
         return table if worlds is None else _WorldlessTable(table, worlds)
 
+    def _over_the_language(self, table: Table, builds_on: Sequence[Agent | Table], scope: Scope) -> Table:
+        """A speaker's table, reweighed if its utterances were drawn to stand for the language."""
+        if self.role != "speaker":
+            return table
+        below = [table_for(each, scope) for each in builds_on]
+        measure = scope.measure if scope.weighs_all else language.measure_of(*below)
+        return language.reweighed(table, measure, language.literal_of(*below))
+
+    def _carried(self, scope: Scope) -> Values | None:
+        """In a step-by-step search, what a listener of this speaker has learnt before the step."""
+        return carried_from(self, scope)
+
     def _heard(self) -> Level | None:
         """The speaker whom this listener hears."""
         return None
@@ -77,19 +89,16 @@ class Agent(Level):
 
     def _lines(self) -> list[Line]:
         """Each level of the recursion, from this one down."""
-        depths: dict[Agent, int] = {}
-        for agent in bottom_up([self]):
-            if isinstance(agent, Agent):
-                below = max((depths[each] for each in agent._inputs() if isinstance(each, Agent)), default=0)
-                depths[agent] = below if agent._addressee() is None else below + 1
-        names = printing.named(depths.items())
+        levels = depths(self)
+        names = printing.named(levels.items())
         return [
             Line(
                 type(agent).__name__.lstrip("_"),
                 agent._formula(names),
                 printing.listed(agent._arguments() | {"search": agent.method}, names),
             )
-            for agent in reversed(depths)
+            for agent in reversed(levels)
+            if isinstance(agent, Agent)
         ]
 
     def __repr__(self) -> str:
@@ -120,14 +129,31 @@ class Agent(Level):
         Each of these is a label, a list of labels, or a tensor of positions.
         """
         axis = over or CHOOSES[self.role]
-        table = self.table().marginal(axis)
-        device = table.log.tensor.device
-        others = {name: labels for name, labels in table.axes.items() if name != axis}
+        log = self._site(axis, name or axis, is_observed=obs is not None)
+        device, frame = log.tensor.device, Scope.current().frame
+        others = {other: labels for other, labels in log.axes.items() if other != axis}
+        if frame is not None and frame.game is not None and GAME in others:
+            at = {GAME: frame.game} | at
+        if frame is not None and GIVEN[self.role] not in others:
+            given = None  # A language model is the same in every world.
         indices = self._positions(others, given, at, device)
         if obs is not None:
-            obs = positions(obs, axis, table.axes[axis], indices.get(GAME)).to(device)
-        logits = for_outer_model(index_at(table.log, indices, keep=[axis]))
+            obs = positions(obs, axis, log.axes[axis], indices.get(GAME)).to(device)
+        logits = for_outer_model(index_at(log, indices, keep=[axis]))
         return pyro.sample(name or axis, Choice(logits, axis, normalised=True), obs=obs)
+
+    def _site(self, axis: str, name: str, is_observed: bool) -> Values:
+        """The log-probabilities of a site over ``axis``."""
+        table, scope = self.table(), Scope.current()
+        if axis != "utterance" or self.role != "speaker":
+            return table.marginal(axis).log
+        if scope.frame is None:
+            return (table if is_observed else language.among_draws(table)).marginal(axis).log
+        is_summed_out = not is_observed and name not in scope.frame.over
+        log = language.log_mass(table) if is_summed_out else language.log_density(table)
+        log = log.logsumexp(*(other for other in table.over if other != axis))
+        carried = self._carried(scope)
+        return log if carried is None or not (is_observed or is_summed_out) else log + carried
 
     def model(self, given: Any = None, /, **at: Any) -> Any:
         """The unnormalised Pyro model, for Pyro's own inference (``Importance``, ``TraceEnum_ELBO``).
@@ -200,9 +226,26 @@ class Agent(Level):
     def score(self, utterances: Sequence[str], worlds: Sequence[Any] | Mapping[Hashable, Any]) -> Values:
         """Log-probabilities over a fixed list of utterances and some worlds, which a dict may label.
 
+        A literal speaker's are normalised over its whole language, a pragmatic speaker's over this list alone, and a
+        listener's over the worlds. For a pragmatic speaker's over the language, see :meth:`log_likelihood`.
+
         From a literal speaker, they make a lexicon (with ``scale="log"``), a cost or a prior for tabular agents.
         """
         return utterance_sets.score(self, utterances, worlds)
+
+    def log_likelihood(
+        self, games: Games, utterances: Sequence[str], *, samples: int = 64, seed: int = 0
+    ) -> pd.DataFrame:
+        """log S(u | target, context) over the whole language, for one utterance in each game.
+
+        A pragmatic speaker's normaliser is estimated from ``samples`` draws of S0 for each referent. Its bias shrinks
+        with their number, and is larger beyond depth 1, so check that the result settles.
+
+        Returns:
+            a row for each ``game``, with the ``utterance``, its ``log_likelihood``, and the Monte Carlo standard
+            ``error`` of that, by the jackknife.
+        """
+        return likelihood.of_utterances(require(self, "speaker"), games, utterances, samples, seed)
 
     def follow(self, utterance: str, worlds: Sequence[Any], *, belief: str = "speaker") -> pd.DataFrame:
         """A step-by-step listener's belief after each symbol: the columns ``symbol``, ``belief_0``, ``belief_1``..."""
@@ -245,6 +288,13 @@ def worlds_by_game(table: Table) -> Values | None:
     if isinstance(table, _WorldlessTable):
         return table._worlds
     return presence({"world": table.axes["world"]}, table.log) if "world" in table.axes else None
+
+
+def carried_from(source: Node, scope: Scope) -> Values | None:
+    """The log-likelihood of the prefix in each world, for a listener whose speaker or meaning is ``source``."""
+    if scope.prefix is None:
+        return None
+    return source._evidence(scope) if scope.prefix.belief is None else scope.prefix.belief
 
 
 def prior_term(prior: Prior, variable: str, names: Names) -> str:

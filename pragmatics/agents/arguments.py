@@ -12,31 +12,32 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from pragmatics.errors import listing, unknown
-from pragmatics.inference.scope import Node, Scope
+from pragmatics.errors import unknown
+from pragmatics.inference import language
+from pragmatics.inference.level import Level, table_of
+from pragmatics.inference.scope import Scope
 from pragmatics.tables import logspace
 from pragmatics.tables.density import density
 from pragmatics.tables.labels import GAME, Labels
 from pragmatics.tables.table import Table, log_weights
-from pragmatics.tables.tabulate import from_source, grid, over_axis, over_games
-from pragmatics.tables.values import Values, dims_of, labelled_like, merge_axes, with_padding
+from pragmatics.tables.tabulate import OfReferent, from_source, grid, over_axis
+from pragmatics.tables.values import Values, dims_of, labelled_like, merge_axes, stand_in, with_padding
 
 Parameter = float | Sequence[float] | Mapping[Hashable, float | Tensor] | Tensor | Values
 """A number, a list of numbers (which adds an axis), a dict with a number for each game, a tensor (such as a Pyro
 sample), or values over named axes."""
 
-PerLabel: TypeAlias = Mapping[Any, Any] | Sequence[Any] | Callable[..., Any] | np.ndarray | pd.Series | Tensor | Values
+PerLabel: TypeAlias = (
+    Mapping[Any, Any] | Sequence[Any] | Callable[..., Any] | np.ndarray | pd.Series | Tensor | Values | OfReferent
+)
 """A number for each label of an axis: a dict, a list or array in the axis's order, or a function of the label. With
 several games it may also be a dict of those by game."""
 
-Prior: TypeAlias = PerLabel | Table | Node | torch.distributions.Distribution | None
+Prior: TypeAlias = PerLabel | Table | Level | torch.distributions.Distribution | None
 """Weights, a table, another agent, or a distribution over numeric labels. None is flat."""
 
 Cost: TypeAlias = PerLabel | None
 """A cost for each utterance. One that a dict leaves out is free."""
-
-Channel: TypeAlias = Mapping[Any, Any] | Callable[[Any, Any], Any] | pd.DataFrame | Table | None
-"""P(heard | utterance): a dict of dicts, a function of both, or a table over ``heard``."""
 
 Latents = str | Sequence[str] | Mapping[str, Prior] | None
 """The names of latents with flat priors, or a dict from each name to its prior (None for flat)."""
@@ -94,12 +95,6 @@ def is_number(value: Parameter, number: float) -> bool:
     return isinstance(value, Real) and value == number
 
 
-def require_no_whole_utterance_arguments(*arguments: Cost | Channel) -> None:
-    """For a step-by-step search."""
-    if any(each is not None for each in arguments):
-        raise ValueError("Costs and channels apply to whole utterances. Give them to the speaker in Beam(rerank=...).")
-
-
 def amplified(gain: float, alpha: Parameter) -> float:
     """``gain`` after a soft-max with ``alpha``. An argmax rounds its ties, and so starts afresh."""
     value = parameter(alpha, "alpha", infinite=True)
@@ -119,8 +114,8 @@ def log_prior(prior: Prior, axis: str, like: Values, scope: Scope) -> Values:
         if labels.games is None:
             return Values(flat, {axis: labels})
         return Values(flat.expand(len(labels.games), -1), {"game": labels.games, axis: labels})
-    if isinstance(prior, Node | Table):
-        return _given_prior(scope.log(prior) if isinstance(prior, Node) else prior.log, axis, like, what)
+    if isinstance(prior, Level | Table):
+        return _given_prior(language.log_density(table_for(prior, scope)), axis, like, what)
     if isinstance(prior, torch.distributions.Distribution):
         weights = over_axis(density(prior, axis, like.axes[axis].of_all_games()), axis, like, what)
     else:
@@ -130,6 +125,11 @@ def log_prior(prior: Prior, axis: str, like: Values, scope: Scope) -> Values:
     log = Table.from_scores(weights, axis).log
     _require_some_weight(log, what)
     return log
+
+
+def table_for(prior: Level | Table, scope: Scope) -> Table:
+    """The table of a prior that is an agent, or already a table."""
+    return table_of(prior, scope) if isinstance(prior, Level) else prior
 
 
 def _given_prior(log: Values, axis: str, like: Values, what: str) -> Values:
@@ -168,49 +168,23 @@ def with_axes_of(values: Values, others: Iterable[Any]) -> Values:
     labelled = [each.log if isinstance(each, Table) else each for each in others if isinstance(each, Table | Values)]
     if all(each.axes.keys() <= values.axes.keys() for each in labelled):
         return values
-    axes = merge_axes(values, *labelled)
-    return Values(values.tensor.new_zeros(()).expand([len(labels) for labels in axes.values()]), axes)
+    return stand_in(merge_axes(values, *labelled), values)
 
 
-def log_cost(cost: Cost, like: Values) -> Values:
-    """Each utterance's cost. One that a dict leaves out is free, and an infinite one is never said."""
+def log_cost(cost: Cost, like: Values, scope: Scope) -> Values:
+    """Each utterance's cost. One that a dict leaves out is free, and an infinite one is never said.
+
+    In a step-by-step search, a function's cost is paid as the text grows, and a dict's when it ends.
+    """
+    if scope.prefix is None:
+        return _whole_cost(cost, like)
+    return scope.prefix.growth.added(lambda texts: _whole_cost(cost, texts), like, only_whole=not callable(cost))
+
+
+def _whole_cost(cost: Cost, like: Values) -> Values:
     values = over_axis(cost, "utterance", like, "cost", default=0.0)
     if "utterance" not in values.axes:
         raise ValueError("A cost that is the same for every utterance has no effect. Give a dict or a function.")
     if not values.tensor.is_meta and not (values.tensor > logspace.IMPOSSIBLE).all():
         raise ValueError("Each cost must be a number, but one is NaN or -inf.")
     return values
-
-
-def noise(channel: Channel, like: Values) -> Table:
-    """P(heard | utterance), from a table, a dict of dicts, or a function of both, among each game's utterances."""
-    said = like.axes["utterance"]
-    try:
-        log = _channel_weights(channel, said)
-        hears_utterances = set(log.axes["heard"]) == set(said)
-        axes = like.axes | {"heard": said} if said.slots is not None and hears_utterances else like.axes
-        table = Table.from_scores(labelled_like(log, axes) if said.slots is not None else log, "heard")
-    except ValueError as error:
-        raise ValueError(f"In the channel: {error}") from error
-    _require_heard(table)
-    return Table(table.log.to(like.tensor.device, like.tensor.dtype), table.over)
-
-
-def _channel_weights(channel: Any, said: Labels) -> Values:
-    if isinstance(channel, Table):
-        if channel.over != ("heard",) or "utterance" not in channel.axes:
-            raise ValueError("A channel must be a table over the axis 'heard', given 'utterance'.")
-        return channel.log
-    if callable(channel):
-        return log_weights(over_games(channel, {"utterance": said, "heard": said}), "weights")
-    names = said.of_all_games()
-    return log_weights(from_source(channel, {"utterance": names, "heard": names}, default=0.0), "weights")
-
-
-def _require_heard(channel: Table) -> None:
-    """An utterance that is heard as nothing would have a utility of 0, which is the best that there is."""
-    heard = with_padding(channel.log.logsumexp("heard"), 0.0)
-    if not heard.tensor.is_meta and heard.tensor.isneginf().any():
-        rows = heard.to_pandas("log")
-        lost = rows.loc[rows["log"] == logspace.IMPOSSIBLE, "utterance"].unique()
-        raise ValueError(f"In the channel, {listing(lost)} is never heard as any utterance of its game. Give it a row.")

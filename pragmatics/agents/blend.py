@@ -13,7 +13,8 @@ from pragmatics.agents.listeners import LiteralListener
 from pragmatics.agents.printing import Names
 from pragmatics.agents.rsa_step import step
 from pragmatics.agents.speakers import Speaker
-from pragmatics.inference.enumeration import Program
+from pragmatics.inference import language
+from pragmatics.inference.enumeration import Program, enumerate_program
 from pragmatics.inference.level import CHOOSES, table_of
 from pragmatics.inference.scope import Node, Scope
 from pragmatics.tables import logspace
@@ -43,13 +44,29 @@ class Blend(Agent):
     def _inputs(self) -> Sequence[Node]:
         return list(self.weights)
 
+    def _blended(self, logs: Sequence[Values]) -> Values:
+        terms = [
+            combine(logspace.power, log, parameter(weight, "weight", log, least=-math.inf))
+            for log, weight in zip(logs, self.weights.values(), strict=True)
+        ]
+        return functools.reduce(operator.add, terms)
+
     def _program(self, scope: Scope) -> Program:
-        axis, terms = CHOOSES[self.role], []
-        for agent, weight in self.weights.items():
-            log = table_of(agent, scope).marginal(axis).log
-            terms.append(combine(logspace.power, log, parameter(weight, "weight", log, least=-math.inf)))
-        factor: Values = functools.reduce(operator.add, terms)
+        axis = CHOOSES[self.role]
+        tables = [table_of(agent, scope) for agent in self.weights]
+        factor = self._blended([Table(language.log_density(each), each.over).marginal(axis).log for each in tables])
         return step({axis: log_prior(None, axis, factor, scope)}, factor, "blend")
+
+    def _evaluate(self, scope: Scope) -> Table:
+        return self._over_the_language(enumerate_program(self._program(scope)), list(self.weights), scope)
+
+    def _evidence(self, scope: Scope) -> Values | None:
+        each = [agent._evidence(scope) for agent in self.weights]
+        known = [evidence for evidence in each if evidence is not None]
+        return self._blended(known) if len(known) == len(each) else None
+
+    def _voice(self) -> Node | None:
+        return next(iter(self.weights))._voice()
 
     def _by_success_alone(self) -> Agent:
         return Speaker(LiteralListener(self))

@@ -7,9 +7,8 @@ from typing import Any
 
 import torch
 
-from pragmatics.agents.agent import Agent, prior_term, require, worlds_by_game
+from pragmatics.agents.agent import Agent, carried_from, prior_term, require, worlds_by_game
 from pragmatics.agents.arguments import (
-    Channel,
     Latents,
     Parameter,
     Prior,
@@ -17,13 +16,13 @@ from pragmatics.agents.arguments import (
     is_number,
     log_prior,
     named_latents,
-    noise,
     parameter,
-    require_no_whole_utterance_arguments,
     with_axes_of,
 )
+from pragmatics.agents.channel import Channel, named_by, noise, refuse_in_steps
 from pragmatics.agents.printing import Names
 from pragmatics.agents.rsa_step import rational, step
+from pragmatics.inference import language
 from pragmatics.inference.enumeration import Program, enumerate_program
 from pragmatics.inference.kernel import Scaled
 from pragmatics.inference.level import Level, table_of
@@ -86,12 +85,21 @@ class Listener(Agent):
     def _heard(self) -> Level | None:
         return self.source if isinstance(self.source, Level) else None
 
-    def _inverted(self) -> Node | None:
-        speaker = self._heard()
-        return speaker._voice() if speaker is not None and speaker._addressee() is None else None
-
     def _require_stepwise(self) -> None:
-        require_no_whole_utterance_arguments(self.channel)
+        refuse_in_steps(self.channel)
+
+    def _named_utterances(self) -> Sequence[str]:
+        return named_by(self.channel)
+
+    def _sums_over_utterances(self) -> bool:
+        return self.channel is not None
+
+    def _evidence(self, scope: Scope) -> Values | None:
+        evidence = self.source._evidence(scope)
+        for axis, prior in self.infers.items():
+            if evidence is not None and axis in evidence.axes:
+                evidence = (evidence + log_prior(prior, axis, evidence, scope)).logsumexp(axis)
+        return evidence
 
     def _believes(self) -> bool:
         """Whether the choice is the posterior itself."""
@@ -103,20 +111,25 @@ class Listener(Agent):
         if isinstance(below, Scaled) and is_plain:
             if self.prior is None:
                 return below.listen(None)
-            prior = self._world_prior(with_axes_of(below.truth, [below.rows]), scope)
+            prior = log_prior(self.prior, "world", with_axes_of(below.truth, [below.rows]), scope)
             if "utterance" not in prior.axes:
                 return below.listen(prior)
         return super()._evaluate(scope)
 
-    def _world_prior(self, like: Values, scope: Scope) -> Values:
-        prior = log_prior(self.prior, "world", like, scope)
-        return prior if scope.belief is None else prior + scope.belief
+    def _likelihood(self, scope: Scope) -> Values:
+        """Of what was heard, in each world."""
+        result, speaker = scope.result(self.source), self._heard()
+        likelihood = language.log_density(result) if isinstance(result, Table) else scope.log(self.source)
+        if self.channel is not None:
+            measure = language.measure_of(result) if isinstance(result, Table) else scope.measure
+            said = likelihood if measure is None else likelihood + measure
+            heard = said + noise(self.channel, likelihood, measure).log
+            likelihood = heard.logsumexp("utterance").rename(heard="utterance")
+        carried = speaker._carried(scope) if isinstance(speaker, Agent) else carried_from(self.source, scope)
+        return likelihood if carried is None else likelihood + carried
 
     def _program(self, scope: Scope) -> Program:
-        likelihood = scope.log(self.source)
-        if self.channel is not None:
-            heard = noise(self.channel, likelihood).log
-            likelihood = (likelihood + heard).logsumexp("utterance").rename(heard="utterance")
+        likelihood = self._likelihood(scope)
         like = self._axes_to_reason_over(likelihood, scope)
         spoken = scope.result(self.source)
         chosen = [axis for axis in spoken.over if axis != "utterance"] if isinstance(spoken, Table) else []
@@ -126,7 +139,7 @@ class Listener(Agent):
             )
         latents = dict.fromkeys(chosen) | self.infers
         priors = {axis: log_prior(prior, axis, like, scope) for axis, prior in latents.items()}
-        priors["world"] = self._world_prior(like, scope)
+        priors["world"] = log_prior(self.prior, "world", like, scope)
         inference = step(priors, likelihood, "heard")
         return inference if self._believes() else self._choice(enumerate_program(inference), scope)
 

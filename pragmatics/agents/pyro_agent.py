@@ -2,16 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import torch
+from pyro.distributions import TorchDistribution
+from torch import Tensor
 
 from pragmatics.agents.agent import Agent, role_of
+from pragmatics.agents.arguments import log_prior
+from pragmatics.agents.listeners import LiteralListener
 from pragmatics.agents.printing import Names
-from pragmatics.inference.enumeration import Program, enumerate_program
-from pragmatics.inference.scope import Scope
-from pragmatics.tables.labels import Labels
+from pragmatics.agents.speakers import Speaker
+from pragmatics.errors import unknown
+from pragmatics.inference.enumeration import Choice, Program, enumerate_program, joint_of
+from pragmatics.inference.level import Level, table_of
+from pragmatics.inference.scope import Frame, Node, Scope
+from pragmatics.tables.indexing import index_at
+from pragmatics.tables.labels import GAME, Axes, Labels
 from pragmatics.tables.table import Table
+from pragmatics.tables.values import Values, merge_axes, stand_in
+
+AxisLabels = Mapping[str, Iterable[Hashable] | None] | Sequence[str] | str
+"""The labels of each axis, or only the names of axes whose labels another agent has."""
 
 _BATCH_DIMS = 6
 
@@ -26,35 +39,108 @@ class PyroAgent(Agent):
         given: the labels of each axis that the agent is given.
         over: the labels of each axis that it infers or chooses: ``world`` or ``utterance``, and any latents.
         device: where the positions are made.
+        uses: the agents that the model calls. An axis that is only named takes their labels, which with neural
+            semantics come with each game. The model then need not mention the game: see :func:`uniform_over`.
     """
 
     def __init__(
         self,
         model: Callable[..., object],
         *,
-        given: Mapping[str, Iterable[Hashable]],
-        over: Mapping[str, Iterable[Hashable]],
+        given: AxisLabels,
+        over: AxisLabels,
         device: str | torch.device = "cpu",
+        uses: Sequence[Agent] = (),
     ) -> None:
-        self.role = role_of(over)
+        self._given, self._over = _by_name(given), _by_name(over)
+        self._uses = [uses] if isinstance(uses, Agent) else list(uses)
+        self.role = role_of(self._over)
+        if not all(isinstance(agent, Agent) for agent in self._uses):
+            raise TypeError("uses must be a list of the agents that the model calls.")
+        if None in (self._given | self._over).values() and not self._uses:
+            raise ValueError("Give the labels of each axis, or the agents that have them as uses=[...].")
         self.program = Program(
-            model,
-            given={name: Labels.of(name, labels) for name, labels in given.items()},
-            over={name: Labels.of(name, labels) for name, labels in over.items()},
-            batch_dims=_BATCH_DIMS,
-            device=torch.device(device),
-            foreign=True,
+            model, _labelled(self._given), _labelled(self._over), _BATCH_DIMS, torch.device(device), foreign=True
         )
 
+    def _inputs(self) -> Sequence[Node]:
+        return self._uses
+
+    def _addressee(self) -> Level | None:
+        listeners = [agent for agent in self._uses if agent.role == "listener"]
+        return listeners[0] if listeners and self.role == "speaker" else None
+
+    def _heard(self) -> Level | None:
+        return self._speakers()[0] if self._speakers() and self.role == "listener" else None
+
+    def _speakers(self) -> list[Agent]:
+        return [agent for agent in self._uses if agent.role == "speaker"]
+
+    def _voice(self) -> Node | None:
+        return self._speakers()[0]._voice() if self._speakers() and self.role == "speaker" else None
+
+    def _evidence(self, scope: Scope) -> Values | None:
+        source = self._addressee() or self._heard()
+        return super()._evidence(scope) if source is None else source._evidence(scope)
+
+    def _weighs_each_alone(self) -> bool:
+        return True
+
+    def _by_success_alone(self) -> Level:
+        return Speaker(self._addressee() or LiteralListener(self))  # type: ignore[arg-type]
+
     def _program(self, scope: Scope) -> Program:
-        return self.program
+        if not self._uses:
+            return self.program
+        logs = [table_of(agent, scope).log for agent in self._uses]
+        theirs = merge_axes(*logs)
+        for name, labels in (self._given | self._over).items():
+            if labels is None and name not in theirs:
+                raise unknown("axis of the agents that it uses", name, theirs)
+        given = {name: labels or theirs[name] for name, labels in self._given.items()}
+        over = {name: labels or theirs[name] for name, labels in self._over.items()}
+        games = {GAME: theirs[GAME]} if GAME in theirs else {}
+        like = stand_in(theirs | given | over, logs[0])
+
+        def model(**at: Tensor) -> object:
+            with scope.within(Frame(like, at.get(GAME), tuple(over))):
+                return self.program.model(**{name: at[name] for name in given})
+
+        return replace(self.program, model=model, given=games | given, over=over, device=like.tensor.device)
 
     def _evaluate(self, scope: Scope) -> Table:
-        table = enumerate_program(self.program)
-        return Table(table.log.to(torch.float64), table.over)
+        table = enumerate_program(self._program(scope))
+        return self._over_the_language(Table(table.log.to(torch.float64), table.over), self._speakers(), scope)
+
+    def _log_weights(self, scope: Scope) -> Values:
+        latents = [name for name in self._over if name != "utterance"]
+        return joint_of(self._program(scope)).to(torch.float64).logsumexp(*latents)
 
     def _formula(self, names: Names) -> str:
-        return f"{names[self]}({', '.join(self.program.over)} | {', '.join(self.program.given)}), by a Pyro model"
+        return f"{names[self]}({', '.join(self._over)} | {', '.join(self._given)}), by a Pyro model"
 
     def _arguments(self) -> dict[str, object]:
-        return {"model": self.program.model}
+        return {"model": self.program.model, "uses": self._uses or None}
+
+
+def _by_name(axes: AxisLabels) -> dict[str, Labels | None]:
+    if isinstance(axes, Mapping):
+        return {name: None if labels is None else Labels.of(name, labels) for name, labels in axes.items()}
+    return dict.fromkeys([axes] if isinstance(axes, str) else axes)
+
+
+def _labelled(axes: Mapping[str, Labels | None]) -> Axes:
+    return {name: labels for name, labels in axes.items() if labels is not None}
+
+
+def uniform_over(axis: str) -> TorchDistribution:
+    """Within the model of a :class:`PyroAgent` with ``uses``, the flat distribution over the game's own labels.
+
+    Write ``pyro.sample("world", uniform_over("world"))``, and the same model serves games of any size.
+    """
+    scope = Scope.current()
+    if scope.frame is None:
+        raise ValueError("uniform_over is for the model of a PyroAgent that has uses=[...].")
+    flat = Table.from_scores(log_prior(None, axis, scope.frame.like, scope), axis).log
+    at = {} if scope.frame.game is None else {GAME: scope.frame.game}
+    return Choice(index_at(flat, at, keep=[axis]), axis, normalised=True)

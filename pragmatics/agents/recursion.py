@@ -43,7 +43,7 @@ def recurse(
         agent: ``"listener"`` or ``"speaker"``.
         prior: over worlds. It multiplies any prior that a listener given as ``meaning`` already has.
         prior_at: whether the prior enters ``"every"`` listener or only the ``"last"``.
-        utterance_prior: every speaker's ``prior``.
+        utterance_prior: every speaker's ``prior``. Above a listener, a literal speaker here is also depth 0.
         alpha, cost, cost_inside: as for :class:`Speaker`.
     """
     return _levels(meaning, [depth], agent, alpha, cost, cost_inside, prior, prior_at, utterance_prior)[depth]
@@ -122,9 +122,7 @@ def _levels(
 
     found: dict[int, Agent] = {}
     if agent == "speaker" and 0 in depths:
-        if isinstance(meaning, Agent) and meaning.role == "listener":
-            raise ValueError("A recursion that starts from a listener has no speaker at depth 0.")
-        found[0] = meaning if isinstance(meaning, Agent) else LiteralSpeaker(meaning, prior=utterance_prior, cost=cost)
+        found[0] = _literal_speaker(meaning, utterance_prior, cost)
     source = meaning
     for depth in range(max(depths) + (agent == "listener")):
         inner = listen(source, depth, prior if prior_at == "every" else None)
@@ -135,6 +133,21 @@ def _levels(
         else:
             found[depth + 1] = source if last is inner else speak(last)
     return {depth: found[depth] for depth in depths}
+
+
+def _literal_speaker(meaning: Any, prior: Prior, cost: Cost) -> Agent:
+    """The speaker at depth 0. Below a listener's network, it is the literal speaker that is the others' prior."""
+    if not isinstance(meaning, Agent):
+        return LiteralSpeaker(meaning, prior=prior, cost=cost)
+    literal = meaning if meaning.role == "speaker" else prior
+    if not isinstance(literal, Agent):
+        raise ValueError(
+            "A recursion that starts from a listener has no speaker at depth 0, unless a literal speaker is its "
+            "utterance_prior."
+        )
+    if cost is None:
+        return literal
+    return Speaker(LiteralListener(literal), alpha=0.0, prior=literal, cost=cost, cost_inside=False)
 
 
 def _with_prior(listener: Agent, prior: Prior) -> Agent:
@@ -153,6 +166,9 @@ class _AsLikelihood(Agent):
 
     def _evaluate(self, scope: Scope) -> Values:
         return table_of(self.listener, scope).marginal("world").log
+
+    def _carried(self, scope: Scope) -> None:
+        """The listener's own table has it already."""
 
     def _formula(self, names: Names) -> str:
         return f"{self._term(names)} ∝ {self.listener._term(names)}"

@@ -8,9 +8,10 @@ import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
+import pandas as pd
+
 from pragmatics.agents.agent import Agent, prior_term, require
 from pragmatics.agents.arguments import (
-    Channel,
     Cost,
     Latents,
     Parameter,
@@ -20,14 +21,15 @@ from pragmatics.agents.arguments import (
     log_cost,
     log_prior,
     named_latents,
-    noise,
     parameter,
-    require_no_whole_utterance_arguments,
+    table_for,
     with_axes_of,
 )
+from pragmatics.agents.channel import Channel, named_by, noise, refuse_in_steps
 from pragmatics.agents.listeners import LiteralListener
 from pragmatics.agents.printing import Names
 from pragmatics.agents.rsa_step import rational, step
+from pragmatics.inference import language
 from pragmatics.inference.bag_of_words import BagOfWords
 from pragmatics.inference.enumeration import Program
 from pragmatics.inference.kernel import Scaled
@@ -113,7 +115,7 @@ class Speaker(Agent):
         return self.listener
 
     def _voice(self) -> Node | None:
-        return self.prior._voice() if isinstance(self.prior, LiteralSpeaker) else None
+        return self.prior._voice() if isinstance(self.prior, Level) else None
 
     def _needed_in_every_world(self) -> Sequence[Node]:
         return [self.listener, *(self.prior._needed_in_every_world() if isinstance(self.prior, Level) else [])]
@@ -122,7 +124,23 @@ class Speaker(Agent):
         return not is_number(self.alpha, math.inf)
 
     def _require_stepwise(self) -> None:
-        require_no_whole_utterance_arguments(self.cost, self.channel)
+        refuse_in_steps(self.channel)
+        if (callable(self.prior) and not isinstance(self.prior, Agent)) or isinstance(self.prior, Mapping):
+            raise ValueError(
+                "In a step-by-step search, a speaker's prior must be a literal speaker. Give minus the log of other "
+                "weights as its cost."
+            )
+        if not (self.cost is None or callable(self.cost) or isinstance(self.cost, Mapping | pd.Series)):
+            raise ValueError("In a step-by-step search, a cost must be a function of the text, or a dict.")
+
+    def _named_utterances(self) -> Sequence[str]:
+        return named_by(self.channel)
+
+    def _sums_over_utterances(self) -> bool:
+        return self.channel is not None
+
+    def _reads_texts(self) -> bool:
+        return self.cost is not None
 
     def _by_success_alone(self) -> Level:
         lowest = next(level for level in bottom_up([self]) if isinstance(level, Speaker))
@@ -131,7 +149,11 @@ class Speaker(Agent):
     def _evaluate(self, scope: Scope) -> Result:
         below = scope.result(self.listener)
         scaled = self._by_kernel(below, scope) if isinstance(below, Scaled) and self._is_plain() else None
-        return scaled or super()._evaluate(scope)
+        result = scaled or super()._evaluate(scope)
+        return self._over_the_language(result, self._builds_on(), scope) if isinstance(result, Table) else result
+
+    def _builds_on(self) -> list[Agent | Table]:
+        return [self.prior] if isinstance(self.prior, Agent | Table) else []
 
     def _is_plain(self) -> bool:
         """Whether it soft-maximises log L(w | u) itself."""
@@ -148,16 +170,16 @@ class Speaker(Agent):
             return listener.speak(alpha, None)
         weights = self._utterance_prior(like, scope)
         if self.cost is not None and self.cost_inside:
-            weights = weights - log_cost(self.cost, like) * alpha
+            weights = weights - log_cost(self.cost, like, scope) * alpha
         return None if "world" in weights.axes else listener.speak(alpha, weights)
 
     def _utterance_prior(self, like: Values, scope: Scope) -> Values:
         prior = log_prior(self.prior, "utterance", like, scope) * parameter(self.prior_weight, "prior_weight", like)
         if self.cost is not None and not self.cost_inside:
-            prior = prior - log_cost(self.cost, like)
-        return prior if scope.measure is None else prior + scope.measure
+            prior = prior - log_cost(self.cost, like, scope)
+        return prior
 
-    def _utility(self, listener: Table) -> Values:
+    def _utility(self, listener: Table, scope: Scope) -> Values:
         if self.utility is None:
             utility = listener.marginal("world").log if self.question is None else listener.answer(self.question)
             utility = utility.exp() if self.action else utility
@@ -173,13 +195,15 @@ class Speaker(Agent):
         if self.belief is not None:
             utility = self.belief.expect(utility).to(utility.tensor)
         if self.channel is not None:
-            utility = noise(self.channel, utility).expect(utility.rename(utterance="heard"))
+            prior_measure = language.measure_of(*(table_for(each, scope) for each in self._builds_on()))
+            heard = noise(self.channel, utility, scope.measure if scope.weighs_all else prior_measure)
+            utility = heard.expect(utility.rename(utterance="heard"))
         return utility
 
     def _parts(self, scope: Scope) -> tuple[dict[str, Values], Values, Values | float]:
-        utility = self._utility(table_of(self.listener, scope))
+        utility = self._utility(table_of(self.listener, scope), scope)
         if self.cost is not None and self.cost_inside:
-            utility = utility - log_cost(self.cost, utility)
+            utility = utility - log_cost(self.cost, utility, scope)
         alpha = parameter(self.alpha, "alpha", utility, infinite=True)
         like = with_axes_of(utility, [alpha])
         priors = {axis: log_prior(prior, axis, like, scope) for axis, prior in self.chooses.items()}
@@ -302,22 +326,18 @@ class LiteralSpeaker(Agent):
     def _evaluate(self, scope: Scope) -> Result:
         below = scope.result(self.source)
         if isinstance(self.source, SpeakerNetwork):
-            # Normalised over the whole language already. The utterances at hand may be only some of it.
-            return Table(scope.log(self.source), ["utterance"])
-        if isinstance(below, Scaled) and "world" not in (weights := self._weights(below.truth, scope)).axes:
+            return language.literal_table(scope.log(self.source), scope.measure)
+        if isinstance(below, Scaled) and "world" not in (weights := self._prior_and_cost(below.truth, scope)).axes:
             return below.speak(1.0, weights)
         return super()._evaluate(scope)
 
-    def _weights(self, like: Values, scope: Scope) -> Values:
+    def _prior_and_cost(self, like: Values, scope: Scope) -> Values:
         prior = log_prior(self.prior, "utterance", like, scope)
-        return prior if self.cost is None else prior - log_cost(self.cost, like)
+        return prior if self.cost is None else prior - log_cost(self.cost, like, scope)
 
     def _program(self, scope: Scope) -> Program:
         meaning = scope.log(self.source)
-        return step({"utterance": self._weights(meaning, scope)}, meaning, "meaning")
-
-    def _log_weights(self, scope: Scope) -> Values:
-        return scope.log(self.source) if scope.measure is None else scope.log(self.source) + scope.measure
+        return step({"utterance": self._prior_and_cost(meaning, scope)}, meaning, "meaning")
 
     def _formula(self, names: Names) -> str:
         if isinstance(self.source, SpeakerNetwork):

@@ -14,6 +14,7 @@ from pragmatics.agents.arguments import Parameter, parameter
 from pragmatics.errors import listing
 from pragmatics.fitting.blocks import Block, Layout
 from pragmatics.fitting.response import Response
+from pragmatics.inference import language
 from pragmatics.inference.level import CHOOSES, tables
 from pragmatics.inference.scope import Scope
 from pragmatics.tables import logspace
@@ -29,7 +30,7 @@ def tables_of(types: list[dict[str, Response]]) -> list[dict[str, Table]]:
     found = dict(zip(agents, tables(agents, Scope()), strict=True))
 
     def table_of(agent: Agent | Table) -> Table:
-        return found[agent] if isinstance(agent, Agent) else agent
+        return language.among_draws(found[agent] if isinstance(agent, Agent) else agent)
 
     return [{role: table_of(response.agent) for role, response in roles.items()} for roles in types]
 
@@ -84,7 +85,9 @@ def layout_of(role: str, responses: list[Response], found: list[Table]) -> Layou
     axis = _axis(responses[0], found[0])
     axes = merge_axes(*(table.marginal(axis).log for table in found), *labelled)
     given = {name: labels for name, labels in axes.items() if name != axis}
-    return Layout(given, axis, axes[axis], kind, shapes[0])
+    lapses = (language.lapse_of(table) for table in found if axis == "utterance")
+    guess = next((labelled_like(each.log, axes) for each in lapses if each is not None), None)
+    return Layout(given, axis, axes[axis], kind, shapes[0], guess)
 
 
 def _checked_shapes(response: Response) -> dict[str, torch.Size]:
@@ -103,7 +106,7 @@ def predict(response: Response, table: Table, block: Block, lapse: Parameter, dr
     axis = block.layout.axis
     log_probs = _for_cells(table.marginal(axis).log, block, [axis])
     all_ruled_out = log_probs.isneginf().all(-1, keepdim=True)
-    log_probs = torch.where(all_ruled_out, block.uniform, logspace.normalise(log_probs, (-1,)))
+    log_probs = torch.where(all_ruled_out, block.guess, logspace.normalise(log_probs, (-1,)))
     rate = _setting(lapse, "lapse", table, block, least=0.0)
     if (rate > 1).any():
         raise ValueError(f"A lapse rate must be from 0 to 1, not {rate.max().item():g}.")

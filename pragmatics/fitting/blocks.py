@@ -23,7 +23,9 @@ from pragmatics.fitting.response import Prediction, Response
 from pragmatics.fitting.spelling import canonical
 from pragmatics.tables import logspace
 from pragmatics.tables.display import label_text
+from pragmatics.tables.indexing import index_at
 from pragmatics.tables.labels import GAME, Axes, Labels
+from pragmatics.tables.values import Values
 
 CellIndex = Tensor | np.ndarray | slice
 _ALL = slice(None)
@@ -36,6 +38,7 @@ class Layout:
     Attributes:
         kind: the class of the response model.
         shapes: those of its own parameters, by name.
+        guess: the log-probabilities of what people choose when they lapse, unless that is uniform.
     """
 
     given: Axes
@@ -43,6 +46,7 @@ class Layout:
     options: Labels
     kind: type[Response]
     shapes: Mapping[str, torch.Size]
+    guess: Values | None
 
     @property
     def form(self) -> type[Block]:
@@ -78,14 +82,17 @@ class Block(ABC):
         return options.slots[self.positions[GAME]] >= 0
 
     @cached_property
-    def uniform(self) -> Tensor:
+    def guess(self) -> Tensor:
         """``(cell, 1, option)``, the log-probabilities of a guess among the options."""
+        if (guess := self.layout.guess) is not None:
+            at = {axis: position.unsqueeze(1) for axis, position in self.positions.items()}
+            return index_at(guess, at, [self.layout.axis]).detach().to("cpu", torch.float64)
         return (self.present / self.present.sum(1, keepdim=True).double()).log().unsqueeze(1)
 
     @property
     def log_guess(self) -> Tensor:
         """``(cell, 1, k)``, a guess among what the response model sees."""
-        return self.uniform
+        return self.guess
 
     @property
     @abstractmethod

@@ -12,6 +12,7 @@ import pandas as pd
 import pyro.distributions as dist
 import xarray as xr
 
+from pragmatics.agents import arguments
 from pragmatics.agents.agent import Agent
 from pragmatics.agents.recursion import recurse
 from pragmatics.errors import FitWarning, PrecisionWarning, unknown
@@ -26,6 +27,7 @@ from pragmatics.fitting.stored import Fit
 from pragmatics.inference.level import CHOOSES
 from pragmatics.runtime.devices import seeded
 from pragmatics.runtime.progress import track
+from pragmatics.tables.values import Values
 
 Dims = Mapping[str, Mapping[str, Iterable[Hashable]]]
 """For each vector parameter, the name and the labels of its axis."""
@@ -57,7 +59,8 @@ def fit(
         trials: a table or file with ``given`` and ``choice``, and as needed ``role``, ``game``, ``count``,
             ``participant``, ``response``, and a column for each latent that the agent is given.
         priors: for each of the model's arguments, a Pyro distribution, :class:`Pooled`, or a fixed value.
-        lapse: how often people guess uniformly: a prior or a number.
+        lapse: how often people guess: a prior or a number. A guess is uniform, or among drawn :class:`Alternatives` a
+            draw from the literal speaker.
         method: ``"grid"`` or ``"importance"``, which also give the marginal likelihood, ``"nuts"``, ``"svi"``, or
             ``"map"`` for the mode. ``"auto"`` is the grid for up to 3 numbers, importance sampling for up to 8 if it
             works well, and otherwise NUTS. Or the class of one of Pyro's MCMC kernels or autoguides, a
@@ -160,32 +163,46 @@ def fit_depths(
     depths: Iterable[int] = range(4),
     *,
     alpha: Prior = DEFAULT_ALPHA,
-    cost: Any = None,
-    prior: Any = None,
+    cost: arguments.Cost = None,
+    prior: arguments.Prior = None,
     prior_at: str = "every",
+    utterance_prior: arguments.Prior = None,
+    cost_weight: Prior | None = None,
+    cost_inside: bool = True,
     **options: Any,
 ) -> dict[int, Fit]:
     """A :func:`fit` of alpha and a lapse rate at each depth of :func:`recurse`, ready for :func:`compare`.
 
     Speakers and listeners share both. Trials without a ``role`` are listeners'. ``options`` are those of :func:`fit`.
+
+    Args:
+        cost_weight: the prior of a number that multiplies ``cost``, which is then fitted too.
     """
     frame = as_trials(trials)
     present = {str(role).lower() for role in frame["role"].unique()} if "role" in frame else {"listener"}
     roles = list(present) if len(present) == 1 and present <= set(CHOOSES) else list(CHOOSES)
+    if cost_weight is not None and not isinstance(cost, Values | Mapping):
+        raise ValueError("cost_weight multiplies a cost, which must be a dict or values, such as alternatives.lengths.")
+    fixed: dict[str, Any] = {"prior": prior, "prior_at": prior_at, "utterance_prior": utterance_prior}
 
     def at(depth: int) -> Fit:
-        def model(alpha: Any = 1.0) -> list[Agent]:
+        def model(alpha: Any = 1.0, cost_weight: Any = None) -> list[Agent]:
+            scaled = cost if cost_weight is None else _times(cost, cost_weight)
             return [
-                recurse(meaning, depth, agent=role, alpha=alpha, cost=cost, prior=prior, prior_at=prior_at)
+                recurse(meaning, depth, agent=role, alpha=alpha, cost=scaled, cost_inside=cost_inside, **fixed)
                 for role in roles
             ]
 
+        priors = {"alpha": alpha} if depth else {}
+        if cost_weight is not None and (depth or "speaker" in roles):
+            priors["cost_weight"] = cost_weight
         own = dict(options)
-        if depth == 0 and options.get("ranges"):  # There is no alpha at depth 0.
-            own["ranges"] = {name: limits for name, limits in options["ranges"].items() if name != "alpha"}
+        if depth == 0 and options.get("ranges"):  # Depth 0 lacks some parameters.
+            absent = {"alpha", "cost_weight"} - priors.keys()
+            own["ranges"] = {name: limits for name, limits in options["ranges"].items() if name not in absent}
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            result = fit(model, frame, {"alpha": alpha} if depth else {}, **own)
+            result = fit(model, frame, priors, **own)
         for each in caught:
             message = (
                 f"Depth {depth}: {each.message}" if each.category in (FitWarning, PrecisionWarning) else each.message
@@ -194,6 +211,12 @@ def fit_depths(
         return result
 
     return {depth: at(depth) for depth in track(list(depths), "Fitting")}
+
+
+def _times(cost: Any, weight: Any) -> arguments.Cost:
+    if isinstance(cost, Mapping):
+        return {label: _times(each, weight) for label, each in cost.items()}
+    return cost * weight
 
 
 def _named(posterior: xr.Dataset, dims: Dims) -> xr.Dataset:

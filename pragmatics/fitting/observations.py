@@ -6,6 +6,7 @@ rows, and whether they came as counts, does not matter.
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
@@ -17,7 +18,7 @@ from pragmatics.fitting.spelling import canonical
 from pragmatics.fitting.stored import Fit, group
 from pragmatics.fitting.trials import PARTICIPANT, Trials
 from pragmatics.tables.display import label_text
-from pragmatics.tables.labels import GAME
+from pragmatics.tables.labels import GAME, Labels
 
 _NOT_CONDITIONS = ("row", "count", "option", "response", "trial", "outcome")
 _OUR_COLUMNS = ("trial", "outcome", "role", "cell", "person", "weight")
@@ -57,8 +58,17 @@ def _cells(block: Block, asked: str) -> pd.DataFrame:
         for axis, labels in layout.given.items()
         if len(labels.names) > 1
     }
-    outcomes = [f"{layout.kind.outcome} of {asked} {response}" for response in block.in_words()]
+    among = _among(layout.options)
+    outcomes = [f"{layout.kind.outcome} of {asked} {response}{among}" for response in block.in_words()]
     return pd.DataFrame(conditions | {"outcome": outcomes})
+
+
+def _among(options: Labels) -> str:
+    """A choice among drawn alternatives is another outcome than one among other draws."""
+    if not options.is_open or options.slots is None:
+        return ""
+    digest = hashlib.sha256(repr(list(options.names)).encode() + options.slots.numpy().tobytes())
+    return f" among the alternatives {digest.hexdigest()[:8]}"
 
 
 def _column_of(axis: str) -> str:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -29,15 +30,38 @@ def as_number(label: Any) -> float:
     return number if is_exact and text in (repr(number), str(int(number))) else math.nan
 
 
+@dataclass(frozen=True)
+class Referents:
+    """What the places of games stand for: ``numbers()``, of shape ``(game, world)``, index the ``things``."""
+
+    things: Sequence[Any] | np.ndarray | Tensor
+    numbers: Callable[[], Tensor]
+    games: Labels
+
+
 class Labels:
     """Distinct labels in order.
 
     Where games differ in their utterances or worlds, the axis is *ragged*: its positions are slots, ``names`` holds
     the labels of all the games, and ``slots[game, slot]`` is the number of a name, or -1 for padding.
+
+    An *open* axis has only some of the labels that there are, as a sample of a language does. A dict may name others.
     """
 
-    def __init__(self, names: Sequence[Hashable], slots: Tensor | None = None, games: Labels | None = None) -> None:
-        self.names, self.slots, self.games = names, slots, games
+    def __init__(
+        self,
+        names: Sequence[Hashable],
+        slots: Tensor | None = None,
+        games: Labels | None = None,
+        *,
+        is_open: bool = False,
+        referents: Referents | None = None,
+    ) -> None:
+        self.names = names
+        self.slots = slots
+        self.games = games
+        self.is_open = is_open
+        self.referents = referents
 
     @classmethod
     def of(cls, axis: str, names: Iterable[Hashable] | Labels) -> Labels:
@@ -127,11 +151,12 @@ class Labels:
         """The plain labels of the game at this position."""
         if self.slots is None:
             return self
-        return Labels(tuple(self.names[number] for number in self.slots[game].tolist() if number >= 0))
+        names = tuple(self.names[number] for number in self.slots[game].tolist() if number >= 0)
+        return Labels(names, is_open=self.is_open, referents=self.referents)
 
     def of_all_games(self) -> Labels:
         """The plain labels of all the games together."""
-        return self if self.slots is None else Labels(self.names)
+        return self if self.slots is None else Labels(self.names, is_open=self.is_open)
 
 
 Axes = dict[str, Labels]

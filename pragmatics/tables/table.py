@@ -17,7 +17,7 @@ from pragmatics.errors import listing, unknown
 from pragmatics.tables import display, drawing, logspace
 from pragmatics.tables.density import density
 from pragmatics.tables.labels import GAME, Labels
-from pragmatics.tables.tabulate import over_axis, tabulate
+from pragmatics.tables.tabulate import OfReferent, over_axis, tabulate
 from pragmatics.tables.values import (
     Operand,
     Values,
@@ -30,7 +30,7 @@ from pragmatics.tables.values import (
     with_padding,
 )
 
-Question = str | Sequence[str] | Callable[..., Hashable] | Values
+Question = str | Sequence[str] | Callable[..., Hashable] | OfReferent | Values
 """What divides the worlds into cells: a part of the world, several parts, a function of it, or numbered cells."""
 
 
@@ -212,14 +212,14 @@ def _cells(question: Question, axis: str, like: Values) -> Values:
     """The number of each label's cell."""
     if isinstance(question, Values):
         return _numbered(labelled_like(with_padding(question, 0.0), like.axes), axis)
-    if not callable(question):
+    if not callable(question) and not isinstance(question, OfReferent):
         parts = [question] if isinstance(question, str) else list(question)
         for part in parts:
             if part not in (fields := getattr(like.axes[axis].names[0], "_fields", ())):
                 raise unknown(f"part of the {axis}", part, fields)
         question = attrgetter(*parts)
     numbers: dict[Hashable, int] = {}
-    ask = question
+    ask = question.function if isinstance(question, OfReferent) else question
 
     def cell(label: Hashable) -> int:
         answer = ask(label)
@@ -227,6 +227,8 @@ def _cells(question: Question, axis: str, like: Values) -> Values:
             raise ValueError("An answer must be one label. For several questions, give a dict of them.")
         return numbers.setdefault(answer.item() if isinstance(answer, Tensor) else answer, len(numbers))
 
+    if isinstance(question, OfReferent):  # Its answers are numbered over all the games, and a cell within one.
+        return _numbered(over_axis(OfReferent(cell), axis, like, "question"), axis)
     return over_axis(cell, axis, like, "question")
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import itertools
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -41,6 +42,17 @@ def grid(**axis: Iterable[float]) -> Values:
     if others := [label for label in labels if not isinstance(label, Real | np.bool_ | Tensor)]:
         raise ValueError(f"The grid of '{name}' must be a list of numbers, but it has {listing(others)}.")
     return Values(torch.tensor(labels.names, dtype=torch.float64), {name: labels})
+
+
+@dataclass(frozen=True)
+class OfReferent:
+    """Marks a prior or a question as a function of the referent itself, where a plain function gets its place.
+
+    ``prior=OfReferent(lambda scene: len(scene))`` finds scenes with more objects likelier. Over a lexicon, a world's
+    label is the referent.
+    """
+
+    function: Callable[[Any], Any]
 
 
 def from_source(source: Any, axes: Axes, default: float | None = None) -> Values:
@@ -81,6 +93,8 @@ def over_axis(source: Any, axis: str, like: Values, what: str, default: float | 
             values = lift(source, like)
         elif isinstance(source, Mapping) and GAME in like.axes and any(map(_is_row, source.values())):
             values = _by_game(source, axis, like.axes, default)
+        elif isinstance(source, OfReferent):
+            values = _of_referents(source.function, axis, like.axes)
         elif callable(source):
             others = [name for name in _required(source)[1:] if name in like.axes and name != axis]
             values = over_games(source, {name: like.axes[name] for name in (axis, *others)})
@@ -89,6 +103,24 @@ def over_axis(source: Any, axis: str, like: Values, what: str, default: float | 
         return labelled_like(values, like.axes).to(like.tensor.device, like.tensor.dtype)
     except ValueError as error:
         raise ValueError(f"In the {what}: {error}") from error
+
+
+def _of_referents(function: Callable[[Any], Any], axis: str, axes: Axes) -> Values:
+    """The function is called once for each distinct referent."""
+    labels = axes[axis]
+    if axis != "world":
+        raise ValueError(f"OfReferent is for worlds, not for {axis}s. Give the plain function.")
+    if (referents := labels.referents) is None:
+        return from_source(lambda label: function(label), {axis: labels.of_all_games()})
+    if GAME not in axes:
+        raise ValueError("OfReferent needs the axis 'game' to know the referents. Select a game only afterwards.")
+    numbers = referents.numbers()
+    distinct, places = torch.where(numbers < 0, numbers[:, :1], numbers).unique(return_inverse=True)
+    each = _stack(
+        [function(referents.things[number]) for number in distinct.tolist()], {axis: Labels(distinct.tolist())}
+    )
+    others = {name: own for name, own in each.axes.items() if name != axis}
+    return Values(each.tensor[..., places], others | {GAME: referents.games, axis: labels})
 
 
 def over_games(function: Callable[..., Any], axes: Axes) -> Values:
@@ -152,18 +184,26 @@ def _cells(source: Any, axes: Sequence[tuple[str, Labels]], default: Any) -> lis
         source = dict(zip(labels, source, strict=True))
     if hasattr(source, "columns"):
         source = dict(source.iterrows())
-    found: dict[int, Any] = {}
-    for label, value in source.items():
-        if (number := labels.number(label, name)) in found:
-            raise ValueError(f"The {name} {label!r} has two values.")
-        found[number] = value
+    if labels.is_open:
+        by_label = {str(label): value for label, value in source.items()}
+        found = {number: by_label[str(label)] for number, label in enumerate(labels) if str(label) in by_label}
+    else:
+        found = _by_number(source, name, labels)
     if default is None and len(found) < len(labels):
-        raise ValueError(
-            f"There is no value for the {name} {listing(n for i, n in enumerate(labels) if i not in found)}."
-        )
+        missing = [label for number, label in enumerate(labels) if number not in found]
+        raise ValueError(f"There is no value for the {name} {listing(missing)}.")
     if not inner:
         return [found.get(number, default) for number in range(len(labels))]
     return [cell for number in range(len(labels)) for cell in _cells(found.get(number, {}), inner, default)]
+
+
+def _by_number(source: Mapping[Hashable, Any], axis: str, labels: Labels) -> dict[int, Any]:
+    found: dict[int, Any] = {}
+    for label, value in source.items():
+        if (number := labels.number(label, axis)) in found:
+            raise ValueError(f"The {axis} {label!r} has two values.")
+        found[number] = value
+    return found
 
 
 def _by_game(source: Mapping[Hashable, Any], axis: str, axes: Axes, default: float | None) -> Values:

@@ -239,8 +239,8 @@ def _relabelled(values: Values, name: str, labels: Labels) -> Values:
     if mine.slots is not None:
         raise ValueError(f"Two tables differ in which {name}s each game has. Build both from the same games.")
     numbers = [mine.find(label) for label in labels.names]
-    if -1 in numbers or len(mine) > len(numbers):
-        for label in mine:
+    if -1 in numbers or (len(mine) > len(numbers) and not labels.is_open):
+        for label in () if labels.is_open else mine:
             labels.number(label, name)
         missing = [label for label, number in zip(labels.names, numbers, strict=True) if number < 0]
         raise ValueError(f"There is no value for the {name} {listing(missing)}.")
@@ -323,6 +323,11 @@ def lift(value: Operand, like: Values) -> Values:
             f"Values combine with numbers, tensors and other Values, not with {type(value).__name__}.{hint}"
         )
     return Values(torch.full((), float(value), dtype=like.tensor.dtype, device=like.tensor.device))
+
+
+def stand_in(axes: Axes, like: Values) -> Values:
+    """Zeros over ``axes`` that take no memory, on the device and with the dtype of ``like``."""
+    return Values(like.tensor.new_zeros(()).expand([len(labels) for labels in axes.values()]), axes)
 
 
 def merge_axes(*values: Values) -> Axes:
