@@ -149,8 +149,9 @@ class ListenerNetwork(Neural):
         text = slots[slots >= 0].cpu()
         lengths = (tokens != 0).sum(1)[text]
         order = lengths.argsort()  # Like lengths share a batch, so that little of it is padding.
+        like_lengths = lengths[order].log1p().mul(2).long().unique_consecutive(return_counts=True)[1]
         parts = []
-        for pairs in order.split(_ROWS_AT_ONCE):
+        for pairs in (batch for group in order.split(like_lengths.tolist()) for batch in group.split(_ROWS_AT_ONCE)):
             said = tokens[text[pairs], : int(lengths[pairs[-1]]) + 1]
             parts.append(network(said.to(worlds.device), worlds[places[game[pairs]]]))
         return torch.cat(parts)[order.argsort()].double()

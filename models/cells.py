@@ -42,7 +42,7 @@ class CellListener(nn.Module):
         cell_features: int,
         hidden: int = 64,
         content: int = 32,
-        dropout: float = 0.2,
+        dropout: float = 0.5,
     ) -> None:
         super().__init__()
         self.vocabulary = vocabulary

@@ -9,6 +9,7 @@ import shutil
 import sys
 
 import matplotlib.pyplot as plt
+import pandas as pd
 import pytest
 from conftest import ROOT
 
@@ -90,6 +91,13 @@ def test_colour_listeners(script, data, tmp_path):
     rsa.train(data / "colors", tmp_path / "run", architecture="recurrent", baselines=False, epochs=2)
     table = script("studies/colour_listeners.py", data / "colors", tmp_path / "run", "--games", 200)["table"]
     assert table["accuracy", "test"].min() > 0.55 and table["perplexity", "test"].max() < 3
+
+
+def test_learning_from_omission(script, data, tmp_path):
+    pd.read_csv(data / "color_grids/rounds.csv").iloc[::5].to_csv(tmp_path / "rounds.csv", index=False)
+    arguments = tmp_path / "rounds.csv", tmp_path / "runs", "--seeds", 1, "--epochs", 6, "--split", "dev"
+    table = script("studies/learning_from_omission.py", *arguments)["table"]
+    assert len(table) == 4 and table["accuracy"].min() > 45
 
 
 def test_andreas_klein(script, scene_run):

@@ -51,7 +51,7 @@ def listener_recipe(builder: RunBuilder, rows: pd.DataFrame, architecture: str) 
     vocabulary = builder.vocabulary(rows, suffixes=builder.kind.suffixes, bigrams=architecture == "paper")
     loss = functools.partial(listener_loss, own_distractors=builder.options.distractors != "random")
     if architecture == "cells":
-        return Recipe("cell listener", _cell_settings(builder), vocabulary, loss, Schedule(15, 64, 2e-2, 0.1))
+        return Recipe("cell listener", _cell_settings(builder), vocabulary, loss, Schedule(20, 64, 1e-2, 0.3))
     name = "GRU listener" if architecture == "recurrent" else "n-gram listener"
     return Recipe(name, {"hidden": 128}, vocabulary, loss, Schedule(15, 128, 4e-3, 0.1))
 

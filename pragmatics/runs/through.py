@@ -15,15 +15,15 @@ from pragmatics.agents.listeners import Listener, LiteralListener
 from pragmatics.agents.speakers import Speaker
 from pragmatics.games import Games
 from pragmatics.models.losses import Examples
-from pragmatics.models.optimise import Loss, Schedule
+from pragmatics.models.optimise import Loss
 from pragmatics.runs.builder import Recipe, RunBuilder
 from pragmatics.runs.networks import DIRECT
 from pragmatics.tables.table import Table
+from pragmatics.tables.values import moved_last
 
 SAMPLES = 8
 """Alternatives for each referent. It is the default of ``listen``, so that a listener is used as it was trained."""
 _RANDOM_DISTRACTORS = 2
-_SCHEDULE = Schedule(3, 64, 3e-3, 0.1)
 
 
 class ListenerAmongAlternatives(Listener):
@@ -58,7 +58,8 @@ def through_loss(examples: Examples, texts: Sequence[str], speaker: Agent, depth
             seed=int(torch.randint(2**31, ())),  # The training loop seeds each step.
         )
         listener = ListenerAmongAlternatives(LiteralListener(network), speaker, depth)
-        return -alternatives.of_heard(alternatives.bind(listener, gradients=True)).log.sel(world=0).tensor.float()
+        heard = alternatives.of_heard(alternatives.bind(listener, gradients=True))
+        return -moved_last(heard.log, ["world"]).tensor[:, 0].float()
 
     return loss
 
@@ -70,7 +71,7 @@ def train_through(builder: RunBuilder, direct: Recipe, rows: pd.DataFrame, speak
     recipe = replace(
         direct,
         loss=lambda examples: through_loss(examples, texts, speaker, depth, own_distractors),
-        schedule=_SCHEDULE,
+        schedule=replace(direct.schedule, epochs=2, batch_size=64, learning_rate=0.3 * direct.schedule.learning_rate),
         least_steps=100,
         starts_as=DIRECT,
     )
