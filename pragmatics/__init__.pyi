@@ -74,6 +74,7 @@ from .plots import plot_comparison as plot_comparison
 from .plots import plot_curves as plot_curves
 from .plots import plot_posteriors as plot_posteriors
 from .plots import plot_trace as plot_trace
+from .run_comparisons import compare_run as compare_run
 from .runs.run import Run as Run
 from .runs.run import load as load
 from .runs.run import training_summary as training_summary

@@ -18,7 +18,7 @@ from pragmatics.errors import unknown
 from pragmatics.inference.sampled import Importance, Sampled
 from pragmatics.inference.stepwise.methods import SMC, Ancestral, Beam, Greedy, Stepwise
 from pragmatics.models.hub import model_folder
-from pragmatics.runs.run import load
+from pragmatics.runs.run import Run, load
 
 Search = Sampled | Greedy | Beam | Ancestral | SMC
 
@@ -31,7 +31,7 @@ _STEPWISE_ALPHA = 3.0
 
 
 def speakers_of(
-    model: str | Path | None = None,
+    model: Run | str | Path | None = None,
     *,
     alpha: float | None = None,
     depth: int = 1,
@@ -46,7 +46,7 @@ def speakers_of(
     """The ``literal`` and ``pragmatic`` speakers that ``pragmatics describe`` uses.
 
     Args:
-        model: a run, or a Hugging Face model by name or folder. By default SmolVLM.
+        model: a run or its folder, or a Hugging Face model by name or folder. By default SmolVLM.
         alpha, depth: the pragmatic speaker's. It keeps its own alpha, and whatever else is not given.
         search: ``"sampled"``, ``"importance"``, ``"greedy"``, ``"beam"``, ``"ancestral"`` or ``"smc"``.
         samples: the number of samples, beams or particles.
@@ -71,10 +71,14 @@ def speakers_of(
 
 
 def _own_speakers(
-    model: str | Path | None, instruction: str | None, device: str | torch.device | None
+    model: Run | str | Path | None, instruction: str | None, device: str | torch.device | None
 ) -> dict[str, Agent]:
     if model is None:
         return pretrained_speakers(instruction=instruction, device=device)
+    if isinstance(model, Run):
+        if instruction is not None or device is not None:
+            raise ValueError("An instruction is for a Hugging Face model, and a loaded run has its device already.")
+        return model.speakers
     path = Path(model)
     is_hub_name = re.fullmatch(r"[\w-][\w.-]*/[\w.-]+", str(model)) and not path.parent.exists()
     if is_hub_name or (path / "config.json").exists():

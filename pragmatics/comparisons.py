@@ -63,7 +63,7 @@ def compare_depths(
     semantics = as_semantics(lexicon, prior, cost, device, lexicon_columns)
     lexicon = semantics.lexicon
     trials = _read(trials, columns)
-    _check_method(method, is_saved=out is not None)
+    check_method(method, is_saved=out is not None)
     _check_leave_out(leave_out, trials, lexicon)
     recurse(lexicon, 0, prior_at=prior_at)  # This checks prior_at.
     options: dict[str, Any] = {
@@ -73,13 +73,22 @@ def compare_depths(
         "method": method,
         "seed": seed,
     }
-    if out is None:
-        return _table(compare(fit_depths(lexicon, trials, depths, **options), leave_out=leave_out))
 
     def fit_at(depth: int) -> Fit:
         return fit_depths(lexicon, trials, [depth], **options)[depth]
 
-    request = _request(lexicon, trials, options | {"depths": list(depths), "leave_out": leave_out})
+    request = (
+        "" if out is None else _request(lexicon, trials, options | {"depths": list(depths), "leave_out": leave_out})
+    )
+    return compare_fits(fit_at, depths, leave_out, out, request, overwrite)
+
+
+def compare_fits(
+    fit_at: Callable[[int], Fit], depths: Sequence[int], leave_out: str, out: Path | None, request: str, overwrite: bool
+) -> pd.DataFrame:
+    """Fit each depth and compare them. A folder keeps its finished fits for as long as the ``request`` is the same."""
+    if out is None:
+        return _table(compare({depth: fit_at(depth) for depth in track(depths, "Fitting")}, leave_out=leave_out))
     with comparing(out, request, depths, overwrite) as folder:
         fits = {depth: _kept_or_fitted(folder, depth, fit_at) for depth in track(depths, "Fitting")}
         comparison = compare(fits, leave_out=leave_out)
@@ -99,7 +108,8 @@ def _read(trials: pd.DataFrame | File, columns: Mapping[str, str] | None) -> pd.
     return as_trials(trials)
 
 
-def _check_method(method: Method, is_saved: bool) -> None:
+def check_method(method: Method, is_saved: bool) -> None:
+    """Refuse a method whose fits could not be compared, or not be resumed."""
     with_draws = [each for each in METHODS if each != "map"]
     if isinstance(method, str) and method not in METHODS:
         raise unknown("method", method, with_draws)

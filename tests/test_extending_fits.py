@@ -3,6 +3,8 @@
 import runpy
 
 import numpy as np
+import pandas as pd
+import pyro.distributions as dist
 import pytest
 from conftest import ROOT
 from pyro.infer import RandomWalkKernel, autoguide
@@ -52,3 +54,36 @@ def test_a_bad_sampler_is_named(samplers):
         fitted(samplers, lambda problem, budget: rsa.Draws(problem.likeliest(3)))
     with pytest.raises(TypeError, match=r"functools\.partial"):
         fitted(samplers, lambda model: autoguide.AutoNormal(model))
+
+
+class SoftChoice(rsa.Response):
+    rated = False
+
+    @staticmethod
+    def distribution(prediction):
+        return dist.OneHotCategorical(logits=2 * prediction.log_probs.exp())
+
+
+def test_a_response_that_picks_padding_is_refused():
+    games = rsa.Lexicon.of_games({"small": {"some": [1, 2], "all": [2]}, "large": {"some": [1, 2, 3]}})
+    trials = pd.DataFrame({"game": "small", "given": "some", "choice": [1, 2]})
+    for call in (rsa.fit, rsa.simulate):
+        with pytest.raises(ValueError, match="options that a game does not have"):
+            call(SoftChoice(rsa.recurse(games, 1)), trials)
+
+
+def test_another_word_for_the_outcome_is_named():
+    listener, trials = rsa.recurse(rsa.Lexicon({"some": [1, 2]}), 0), pd.DataFrame({"given": "some", "choice": [1, 2]})
+    with pytest.raises(ValueError, match=r"set Response\.outcome"):
+        rsa.compare({kind: rsa.fit(kind(listener), trials, lapse=0) for kind in (rsa.Choices, SoftChoice)})
+
+
+@pytest.mark.filterwarnings("ignore::pragmatics.FitWarning")
+def test_a_small_pooled_study_does_not_overflow():
+    lexicon = rsa.Lexicon({"some": [1, 2, 3], "most": [2, 3], "all": [3]})
+    design = pd.DataFrame({"given": ["some", "most"] * 4, "participant": sorted([0, 1, 2, 3] * 2), "count": 8})
+    trials = rsa.simulate(rsa.recurse(lexicon, 1, alpha=2), design, lapse=0.05)
+    fit = rsa.fit(
+        lambda alpha: rsa.recurse(lexicon, 1, alpha=alpha), trials, {"alpha": rsa.Pooled()}, method="importance"
+    )
+    assert 0.3 < float(fit.posterior["alpha_median"].median()) < 6

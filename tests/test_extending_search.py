@@ -109,6 +109,21 @@ class ForgetsToSelect(Toy):
         return state[0][:1].expand(len(rows)), state[1][rows]
 
 
+class SortsItsRows(Toy):
+    def select(self, state, rows):
+        return super().select(state, rows.sort().values)
+
+
+class Misspells(Toy):
+    def encode(self, text):
+        return [3 - symbol for symbol in super().encode(text)]
+
+
+class SeesOneGame(RecurrentListener):
+    def forward(self, tokens, worlds):
+        return super().forward(tokens, worlds[:1])
+
+
 class SharesItsState(Toy):
     def start(self, worlds):
         log_probs, state = super().start(worlds)
@@ -143,6 +158,9 @@ class PrefersTheFirst(RecurrentListener):
     [
         (rsa.LiteralSpeaker(Unnormalised()), WORLDS, "must return log-probabilities"),
         (rsa.LiteralSpeaker(ForgetsToSelect()), WORLDS, "otherwise in a batch than alone"),
+        (rsa.LiteralSpeaker(SortsItsRows()), WORLDS, "must keep the order"),
+        (rsa.LiteralSpeaker(Misspells()), WORLDS, "does not undo encode"),
+        (rsa.LiteralListener(SeesOneGame(VOCABULARY, 4)), FEATURES, "among other games"),
         (rsa.LiteralSpeaker(SharesItsState()), WORLDS, "changes the state"),
         (rsa.LiteralSpeaker(TrainsOtherwise(VOCABULARY, 4, max_length=4)), FEATURES, "differs from advance"),
         (rsa.LiteralListener(HeedsPadding(VOCABULARY, 4)), FEATURES, "padding"),
@@ -178,3 +196,12 @@ def test_a_neural_agent_prints_its_network_and_search():
 def test_a_deep_recursion_prints_briefly(shapes):
     printed = repr(rsa.recurse(shapes, 2000))
     assert "L2000(w | u)" in printed and "3,993 more levels" in printed and len(printed.splitlines()) < 20
+
+
+def test_a_formula_has_its_latents_and_its_scale():
+    lexicon = rsa.Lexicon(lambda u, w, cut: w - cut, ["tall"], [1, 2], latents={"cut": [0, 1]}, scale="log")
+    printed = repr(rsa.Listener(rsa.Speaker(rsa.LiteralListener(lexicon), chooses="cut")))
+    assert "L1(w, cut | u) ∝ S1(u, cut | w)" in printed
+    assert "S1(u, cut | w) ∝ P(cut) exp(alpha * log L0(w | u, cut))" in printed
+    assert "L0(w | u, cut) ∝ exp(meaning(u, w, cut))" in printed
+    assert "next symbol" in repr(s1_of(Toy()).using(rsa.Beam())) and "next symbol" not in repr(s1_of(Toy()))

@@ -48,7 +48,9 @@ def test_objects_keep_their_attributes():
 def test_every_command_takes_the_flags_that_it_took():
     flags = record.flags()
     for command, then in RELEASED["flags"].items():
-        assert {flag: flags[command].get(flag) for flag in then} == then, command
+        for flag, (was_required, *form) in then.items():
+            is_required, *now = flags[command][flag]
+            assert now == form and (was_required or not is_required), (command, flag)
         assert [flag for flag, (required, *_) in flags[command].items() if required and flag not in then] == []
 
 

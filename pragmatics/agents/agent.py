@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
@@ -25,9 +26,9 @@ from pragmatics.inference.level import CHOOSES, GIVEN, Level, depths, table_of, 
 from pragmatics.inference.method import Method
 from pragmatics.inference.sampled import Sampled, utterance_model
 from pragmatics.inference.scope import Node, Result, Scope, bottom_up
-from pragmatics.inference.semantics import Neural
+from pragmatics.inference.semantics import Meaning, Neural
 from pragmatics.inference.stepwise import trace
-from pragmatics.inference.stepwise.methods import stepwise_model
+from pragmatics.inference.stepwise.methods import SMC, Stepwise, stepwise_model
 from pragmatics.tables.indexing import index_at
 from pragmatics.tables.labels import GAME, Axes, Labels
 from pragmatics.tables.table import Table
@@ -78,7 +79,12 @@ class Agent(Level):
 
     def _term(self, names: Names) -> str:
         """This agent within a formula."""
-        return f"{names[self]}(w | u)" if self.role == "listener" else f"{names[self]}(u | w)"
+        return names[self].of("w", "u") if self.role == "listener" else names[self].of("u", "w")
+
+    def _latents(self, names: Names) -> printing.Latents:
+        """``names`` has the levels below."""
+        below = [names[each].latents.given if each in names else latents_of(each) for each in self._inputs()]
+        return printing.Latents(given=printing.latents_among(axis for own in below for axis in own))
 
     def _formula(self, names: Names) -> str:
         return self._term(names)
@@ -89,17 +95,17 @@ class Agent(Level):
 
     def _lines(self) -> list[Line]:
         """Each level of the recursion, from this one down."""
-        levels = depths(self)
-        names = printing.named(levels.items())
-        return [
-            Line(
-                type(agent).__name__.lstrip("_"),
-                agent._formula(names),
-                printing.listed(agent._arguments() | {"search": agent.method}, names),
-            )
-            for agent in reversed(levels)
-            if isinstance(agent, Agent)
-        ]
+        names: dict[Node, printing.Term] = {}
+        taken: Counter[str] = Counter()
+        lines = []
+        for agent, depth in depths(self).items():
+            if isinstance(agent, Agent):
+                names[agent] = printing.Term(printing.name_of(agent, depth, taken), agent._latents(names))
+                is_by_symbol = isinstance(agent.method, Stepwise) and not isinstance(agent.method, SMC)
+                formula = agent._formula(names) + (", with u the next symbol at every level" if is_by_symbol else "")
+                arguments = printing.listed(agent._arguments() | {"search": agent.method}, names)
+                lines.append(Line(type(agent).__name__.lstrip("_"), formula, arguments))
+        return lines[::-1]
 
     def __repr__(self) -> str:
         return printing.as_text(self._lines())
@@ -297,6 +303,18 @@ def carried_from(source: Node, scope: Scope) -> Values | None:
     return source._evidence(scope) if scope.prefix.belief is None else scope.prefix.belief
 
 
+def latents_of(semantics: Node) -> tuple[str, ...]:
+    """Those on which a meaning depends."""
+    return printing.latents_among(semantics.lexicon.meaning.axes) if isinstance(semantics, Meaning) else ()
+
+
+def meaning_term(semantics: Node) -> str:
+    """A lexicon or a listener's network within a formula."""
+    scale = semantics.lexicon.scale if isinstance(semantics, Meaning) else getattr(semantics, "scale", None)
+    term = f"meaning({', '.join(['u', 'w', *latents_of(semantics)])})"
+    return f"exp({term})" if scale == "log" else term
+
+
 def prior_term(prior: Prior, variable: str, names: Names) -> str:
     """A prior within a formula. A flat one is left out."""
     if isinstance(prior, Agent):
@@ -356,6 +374,10 @@ class FixedAgent(Agent):
 
     def _gain(self, incoming: float) -> float:
         return self.gain
+
+    def _latents(self, names: Names) -> printing.Latents:
+        given = (axis for axis in self.fixed.axes if axis not in self.fixed.over)
+        return printing.Latents(printing.latents_among(self.fixed.over), printing.latents_among(given))
 
     def _formula(self, names: Names) -> str:
         sizes = ", ".join(f"{len(labels.names):,} {axis}s" for axis, labels in self.fixed.axes.items())

@@ -65,7 +65,13 @@ class _Check:
             raise ValueError(f"{self.network}: {fault} The log scores differ by up to {gap:.2g}.")
 
     def listener(self, utterances: Sequence[str]) -> None:
-        if isinstance(utterances, str) or len(utterances) < 2:
+        vocabulary = self.network.traits.vocabulary
+        lengths = (
+            list(map(len, utterances))
+            if vocabulary is None
+            else vocabulary.encode(utterances).count_nonzero(1).tolist()
+        )
+        if isinstance(utterances, str) or len(set(lengths)) < 2:
             raise ValueError(
                 f"To check the listener {self.network}, give at least two utterances of different lengths."
             )
@@ -77,8 +83,13 @@ class _Check:
         self.require_equal(scores(utterances), together, "it gives other scores when it is asked again.")
         alone = torch.cat([scores([text]) for text in utterances])
         self.require_equal(together, alone, "an utterance scores otherwise in a batch than alone. Is padding masked?")
-        backwards = scores(utterances, Games(self.game.referents, self.game.worlds.flip(1))).flip(1)
+        turned = self.game.worlds.flip(1)
+        backwards = scores(utterances, Games(self.game.referents, turned)).flip(1)
         self.require_equal(backwards, together, "it heeds the order of the referents, and the target is always first.")
+        both = Games(self.game.referents, torch.cat([self.game.worlds, turned]))
+        in_both = self.network.score(both, utterances, torch.arange(len(utterances)).expand(2, -1))
+        expected = torch.cat([together, together.flip(1)])
+        self.require_equal(in_both, expected, "a game scores otherwise among other games than alone.")
 
     def speaker(self, network: SpeakerNetwork) -> None:
         started = network.start(self.game)
@@ -87,6 +98,7 @@ class _Check:
         rows = started.rows.repeat_interleave(_DRAWS, 1).flatten()
         self.require_state_kept(started, rows)
         drawn = sequences.sample(started, rows, Seeds(seed=0))
+        self.require_spelling(network, network.decode(drawn.tokens))
         worlds, places = network.worlds(self.game)
         worlds = worlds if network.view is None else network.view(worlds[places])[0]
         for row, tokens, log_prob in zip(rows.tolist(), drawn.tokens, drawn.log_probs, strict=True):
@@ -104,6 +116,20 @@ class _Check:
         first, second = (model.step(model.select(started.state, rows), likeliest)[0].clone() for _ in range(2))
         self.require_normalised(first)
         self.require_equal(second, first, "a step changes the state that it was selected from, or is random.")
+        backwards = model.step(model.select(started.state, rows.flip(0)), likeliest.flip(0))[0].flip(0)
+        self.require_equal(
+            backwards, first, "a row scores otherwise in a batch than alone. select must keep the order."
+        )
+
+    def require_spelling(self, network: SpeakerNetwork, texts: Sequence[str]) -> None:
+        """A draw need not be the usual spelling of its text, so each is first spelt anew."""
+
+        def respelt(text: str) -> str:
+            return network.network.decode(list(network.network.encode(text)))
+
+        for text in map(respelt, texts):
+            if respelt(text).split() != text.split():
+                raise ValueError(f"{self.network}: decode does not undo encode. {text!r} becomes {respelt(text)!r}.")
 
     def score_alone(self, network: SpeakerNetwork, world: Any, tokens: Tensor) -> Tensor:
         """By plain steps for one world, without any selection."""

@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 
-from pragmatics.agents.agent import Agent, carried_from, prior_term, require, worlds_by_game
+from pragmatics.agents import printing
+from pragmatics.agents.agent import Agent, carried_from, meaning_term, prior_term, require, worlds_by_game
 from pragmatics.agents.arguments import (
     Latents,
     Parameter,
@@ -166,11 +167,14 @@ class Listener(Agent):
             factor = Values(torch.where(total.isneginf(), literal, mine), axes)
         return step(flat, factor, "choice")
 
+    def _latents(self, names: Names) -> printing.Latents:
+        chosen = names[self.source].latents.over if self.source in names else ()
+        over = (*chosen, *self.infers)
+        return printing.Latents(over, tuple(axis for axis in super()._latents(names).given if axis not in over))
+
     def _formula(self, names: Names) -> str:
-        latents = "".join(f", {name}" for name in self.infers)
         factors = [prior_term(self.prior, "w", names), *(f"P({name})" for name in self.infers)]
-        speaker = self._heard()
-        said = f"meaning(u, w{latents})" if speaker is None else f"{names[speaker]}(u | w{latents})"
+        said = self.source._term(names) if isinstance(self.source, Agent) else meaning_term(self.source)
         if self.channel is not None:
             said = f"sum_v channel(u | v) {said.replace('(u', '(v', 1)}"
         joint = " ".join(filter(None, [*factors, said]))
@@ -178,7 +182,7 @@ class Listener(Agent):
             joint = f"exp(alpha * normalised({joint}))"
         elif not is_number(self.alpha, 1):
             joint = f"({joint})^alpha"
-        return f"{names[self]}(w{latents} | u) ∝ {joint}"
+        return f"{self._term(names)} ∝ {joint}"
 
     def _arguments(self) -> dict[str, object]:
         return {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 
+from pragmatics.agents import printing
 from pragmatics.agents.agent import Agent, require, role_of
 from pragmatics.agents.arguments import log_prior
 from pragmatics.agents.printing import Names
@@ -63,6 +64,10 @@ class OneOf(Agent):
         known = [evidence for evidence in each if evidence is not None]
         return self._side_by_side(known) if len(known) == len(each) else None
 
+    def _latents(self, names: Names) -> printing.Latents:
+        over = names[next(iter(self._agents.values()))].latents.over
+        return printing.Latents(over, (*super()._latents(names).given, self._axis))
+
     def _formula(self, names: Names) -> str:
-        cases = [f"{names[agent]} if {self._axis} = {label!r}" for label, agent in self._agents.items()]
+        cases = [f"{names[agent].name} if {self._axis} = {label!r}" for label, agent in self._agents.items()]
         return f"{self._term(names)} = {', '.join(cases)}"

@@ -13,11 +13,32 @@ from torch import Tensor
 from pragmatics.inference.level import Level
 from pragmatics.inference.method import Method
 from pragmatics.inference.scope import Node
+from pragmatics.tables.labels import GAME
 from pragmatics.tables.table import Table
 from pragmatics.tables.values import Values
 
-Names = Mapping[Node, str]
-"""What each level is called in the formulas, such as L0 and S1."""
+
+@dataclass(frozen=True)
+class Latents:
+    """Those that a level infers or chooses, and those that it is given."""
+
+    over: tuple[str, ...] = ()
+    given: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Term:
+    """A level within a formula: its name, such as L0 or S1, and its latents."""
+
+    name: str
+    latents: Latents
+
+    def of(self, choice: str, *given: str) -> str:
+        """As a conditional probability."""
+        return f"{self.name}({', '.join([choice, *self.latents.over])} | {', '.join([*given, *self.latents.given])})"
+
+
+Names = Mapping[Node, Term]
 
 _MOST_LINES = 12
 
@@ -41,7 +62,9 @@ class _Brief(reprlib.Repr):
 
     def repr1(self, x: object, level: int) -> str:
         if isinstance(x, Node):
-            return self.names.get(x) or (type(x).__name__ if isinstance(x, Level) else str(x))
+            if x in self.names:
+                return self.names[x].name
+            return type(x).__name__ if isinstance(x, Level) else str(x)
         if isinstance(x, Table):
             return f"a table over {', '.join(x.over)}"
         if isinstance(x, Values):
@@ -64,15 +87,16 @@ def listed(arguments: Mapping[str, object], names: Names) -> str:
     return ", ".join(f"{name} = {brief.repr(value)}" for name, value in arguments.items() if value is not None)
 
 
-def named(depths: Iterable[tuple[Level, int]]) -> dict[Node, str]:
-    """L or S, and the depth. Where those are shared, primes tell the levels apart."""
-    names: dict[Node, str] = {}
-    taken: Counter[str] = Counter()
-    for level, depth in depths:
-        name = f"{level.role[0].upper()}{depth}"
-        names[level] = name + "'" * taken[name]
-        taken[name] += 1
-    return names
+def name_of(level: Level, depth: int, taken: Counter[str]) -> str:
+    """L or S, and the depth. Where those are ``taken``, primes tell the levels apart."""
+    name = f"{level.role[0].upper()}{depth}"
+    taken[name] += 1
+    return name + "'" * (taken[name] - 1)
+
+
+def latents_among(axes: Iterable[str]) -> tuple[str, ...]:
+    """The distinct axes that a formula names beside u and w."""
+    return tuple(axis for axis in dict.fromkeys(axes) if axis not in ("utterance", "world", GAME))
 
 
 def _shortened(lines: list[Line]) -> list[Line]:

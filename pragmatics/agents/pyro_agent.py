@@ -9,6 +9,7 @@ import torch
 from pyro.distributions import TorchDistribution
 from torch import Tensor
 
+from pragmatics.agents import printing
 from pragmatics.agents.agent import Agent, role_of
 from pragmatics.agents.arguments import log_prior
 from pragmatics.agents.listeners import LiteralListener
@@ -116,8 +117,11 @@ class PyroAgent(Agent):
         latents = [name for name in self._over if name != "utterance"]
         return joint_of(self._program(scope)).to(torch.float64).logsumexp(*latents)
 
+    def _latents(self, names: Names) -> printing.Latents:
+        return printing.Latents(printing.latents_among(self._over), printing.latents_among(self._given))
+
     def _formula(self, names: Names) -> str:
-        return f"{names[self]}({', '.join(self._over)} | {', '.join(self._given)}), by a Pyro model"
+        return f"{self._term(names)}, by a Pyro model"
 
     def _arguments(self) -> dict[str, object]:
         return {"model": self.program.model, "uses": self._uses or None}

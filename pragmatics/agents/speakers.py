@@ -10,7 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from pragmatics.agents.agent import Agent, prior_term, require
+from pragmatics.agents import printing
+from pragmatics.agents.agent import Agent, meaning_term, prior_term, require
 from pragmatics.agents.arguments import (
     Cost,
     Latents,
@@ -219,9 +220,19 @@ class Speaker(Agent):
         joint = functools.reduce(operator.add, priors.values(), rational(utility, alpha, priors))
         return joint.logsumexp(*self.chooses)
 
+    def _latents(self, names: Names) -> printing.Latents:
+        given = [*super()._latents(names).given, *(["question"] if isinstance(self.question, Mapping) else [])]
+        averaged = () if self.belief is None else self.belief.over
+        known = [axis for axis in (*given, *(self.belief.axes if self.belief else ())) if axis not in averaged]
+        return printing.Latents(tuple(self.chooses), printing.latents_among(a for a in known if a not in self.chooses))
+
+    def _term(self, names: Names) -> str:
+        return super()._term(names) if self.belief is None else names[self].of("u")
+
     def _formula(self, names: Names) -> str:
-        listener = names[self.listener]
-        success = f"{listener}({'w' if self.question is None else 'question(w)'} | u)"
+        listener = names[self.listener].name
+        marginal = printing.Term(listener, printing.Latents(given=names[self.listener].latents.given))
+        success = marginal.of("w" if self.question is None else "question(w)", "u")
         utility = success if self.action else f"log {success}"
         if self.utility is not None:
             utility = f"utility({listener})"
@@ -233,11 +244,7 @@ class Speaker(Agent):
             exponent = f"alpha * ({utility} - cost(u))" if self.cost_inside else f"{exponent} - cost(u)"
         prior = prior_term(self.prior, "u", names) + ("" if is_number(self.prior_weight, 1) else "^prior_weight")
         factors = [prior, *(f"P({name})" for name in self.chooses), f"exp({exponent})"]
-        chosen = ", ".join(["u", *self.chooses])
-        given = (
-            "w" if self.belief is None else ", ".join(axis for axis in self.belief.axes if axis not in self.belief.over)
-        )
-        return f"{names[self]}({chosen} | {given}) ∝ {' '.join(filter(None, factors))}"
+        return f"{self._term(names)} ∝ {' '.join(filter(None, factors))}"
 
     def _arguments(self) -> dict[str, object]:
         return {
@@ -342,7 +349,11 @@ class LiteralSpeaker(Agent):
     def _formula(self, names: Names) -> str:
         if isinstance(self.source, SpeakerNetwork):
             return f"{self._term(names)} = network(u | w)"
-        factors = [prior_term(self.prior, "u", names), "" if self.cost is None else "exp(-cost(u))", "meaning(u, w)"]
+        factors = [
+            prior_term(self.prior, "u", names),
+            "" if self.cost is None else "exp(-cost(u))",
+            meaning_term(self.source),
+        ]
         return f"{self._term(names)} ∝ {' '.join(filter(None, factors))}"
 
     def _arguments(self) -> dict[str, object]:

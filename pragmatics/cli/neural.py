@@ -87,7 +87,7 @@ def train(
 def evaluate(
     run: Annotated[Path, typer.Argument(help="The folder of a run.")],
     experiment: Annotated[
-        str, typer.Option(help="speakers, samples, lambda, differences, contexts, variants, novelty or compute.")
+        str, typer.Option(help="speakers, samples, lambda, differences, contexts, depth, variants, novelty or compute.")
     ] = "speakers",
     speakers: Annotated[list[str] | None, typer.Option(help="Only these, such as literal,pragmatic.")] = None,
     games: Annotated[int | None, typer.Option(min=1, help="How many test games to use.")] = None,
@@ -96,6 +96,7 @@ def evaluate(
     ] = None,
     second_judge: Annotated[bool, typer.Option(help="For pictures, also judge by people's captions.")] = True,
     per_game: Annotated[bool, typer.Option("--per-game", help="Give each utterance and its outcome.")] = False,
+    alpha: Annotated[float | None, typer.Option(help="For the experiment depth. By default 1.")] = None,
     form: FormatOption = Format.table,
     seed: Seed = 0,
     device: Device = None,
@@ -109,6 +110,7 @@ def evaluate(
         games=games,
         second_judge=second_judge,
         per_game=per_game,
+        alpha=alpha,
         seed=seed,
     )
     show(table, form)

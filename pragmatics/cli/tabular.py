@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -23,6 +23,17 @@ def _alphas(texts: list[str] | None) -> float | list[float]:
     except ValueError:
         raise ValueError(f"alpha must be a number or a list of numbers, not '{','.join(texts or ())}'.") from None
     return alphas if len(alphas) > 1 else alphas[0]
+
+
+def _count(games: Path | None) -> int | None:
+    if games is not None and not str(games).isdecimal():
+        raise ValueError(f"For a run, --games is how many of its test games to use, not '{games}'.")
+    return None if games is None else int(str(games))
+
+
+def _refuse(flags: dict[str, object], use: str) -> None:
+    if given := [flag for flag, value in flags.items() if value]:
+        raise ValueError(f"{given[0]} is for {use}.")
 
 
 def _warn_if_alone(flag: str, is_given: bool, needed: str, value: object) -> None:
@@ -81,8 +92,12 @@ def predict(
 
 
 def compare(
-    trials: Annotated[Path, typer.Argument(help="game,role,given,choice, and optionally count and participant.")],
-    games: Annotated[Path, typer.Option(help="game,utterance,world,value, or one lexicon.")],
+    trials: Annotated[
+        Path, typer.Argument(help="game,role,given,choice, and optionally count and participant. Or a run's folder.")
+    ],
+    games: Annotated[
+        Path | None, typer.Option(help="game,utterance,world,value, or one lexicon. For a run, how many test games.")
+    ] = None,
     depths: Annotated[str, typer.Option(help="Such as 0-3 or 0,2.")] = "0-3",
     prior: Prior = None,
     cost: Cost = None,
@@ -93,6 +108,7 @@ def compare(
     games_column: Annotated[list[str] | None, typer.Option(help="The same for the games, as in world=object.")] = None,
     leave_out: Annotated[str, typer.Option(help="The unit of LOO: trial or participant.")] = "trial",
     method: Annotated[str, typer.Option(help="auto, grid, importance, nuts or svi.")] = "auto",
+    samples: Annotated[int | None, typer.Option(min=1, help="For a run, the alternatives for each referent.")] = None,
     out: Annotated[Path | None, typer.Option(help="A folder for the fits, the table and the plots.")] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace the results that are in that folder.")
@@ -101,26 +117,44 @@ def compare(
     seed: Seed = 0,
     device: Device = None,
 ) -> None:
-    """Fit alpha and a lapse rate at each depth, and compare the depths. With --out, an interrupted command resumes."""
+    """Fit alpha and a lapse rate at each depth, and compare the depths. With --out, an interrupted command resumes.
+
+    For a run, fit a length cost too, to people's clicks and to their utterances in its test games.
+    """
     _warn_if_alone("--overwrite", overwrite, "--out", out)
-    _warn_if_alone("--prior-at", prior_at != "every", "--prior", prior)
+    shared: dict[str, Any] = {
+        "leave_out": leave_out,
+        "method": method,
+        "seed": seed,
+        "out": out,
+        "overwrite": overwrite,
+    }
     try:
-        table = rsa.compare_depths(
-            games,
-            trials,
-            options.depths(depths),
-            prior_at=prior_at,
-            leave_out=leave_out,
-            method=method,
-            seed=seed,
-            out=out,
-            overwrite=overwrite,
-            prior=prior,
-            cost=cost,
-            columns=options.renamings(column),
-            lexicon_columns=options.renamings(games_column),
-            device=device,
-        )
+        if trials.is_dir():
+            for_lexica = {"--prior": prior, "--cost": cost, "--column": column, "--games-column": games_column}
+            _refuse(for_lexica | {"--prior-at": prior_at != "every"}, "a file of trials, not for a run")
+            count = _count(games)
+            run = rsa.load(trials, device=device)
+            table = rsa.compare_run(run, options.depths(depths), games=count, samples=samples, **shared)
+        else:
+            _refuse({"--samples": samples}, "a run, not for a file of trials")
+            if games is None:
+                raise ValueError(
+                    f"{trials} is not a run's folder. For a file of trials, name its lexicon with --games."
+                )
+            _warn_if_alone("--prior-at", prior_at != "every", "--prior", prior)
+            table = rsa.compare_depths(
+                games,
+                trials,
+                options.depths(depths),
+                prior_at=prior_at,
+                prior=prior,
+                cost=cost,
+                columns=options.renamings(column),
+                lexicon_columns=options.renamings(games_column),
+                device=device,
+                **shared,
+            )
     except KeyboardInterrupt:
         if out is not None:
             note("Interrupted. The finished fits are kept, and the same command goes on from them.")

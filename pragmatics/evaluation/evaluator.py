@@ -11,7 +11,7 @@ import pandas as pd
 
 from pragmatics.agents.agent import Agent
 from pragmatics.errors import unknown
-from pragmatics.evaluation import captioning_experiments, reference_experiments
+from pragmatics.evaluation import captioning_experiments, depth_experiment, reference_experiments
 from pragmatics.evaluation.experiment import Experiment, Setup
 from pragmatics.evaluation.judging import Referee, summarise
 from pragmatics.evaluation.pair_files import read_pairs
@@ -20,7 +20,7 @@ from pragmatics.evaluation.speaking import Speakers, choose_speakers
 from pragmatics.games import Games
 from pragmatics.runs.run import Run, contents_of
 
-EXPERIMENTS = reference_experiments.EXPERIMENTS | captioning_experiments.EXPERIMENTS
+EXPERIMENTS = reference_experiments.EXPERIMENTS | depth_experiment.EXPERIMENTS | captioning_experiments.EXPERIMENTS
 
 
 def evaluate(
@@ -33,13 +33,14 @@ def evaluate(
     games: int | Games | None = None,
     second_judge: bool = True,
     per_game: bool = False,
+    alpha: float | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
     """Score speakers by the run's judge, or by any others. docs/neural.md explains each experiment and column.
 
     Args:
-        experiment: ``"speakers"``, ``"samples"``, ``"lambda"``, ``"differences"`` or ``"contexts"``; and for pictures
-            ``"variants"``, ``"novelty"`` or ``"compute"``.
+        experiment: ``"speakers"``, ``"samples"``, ``"lambda"``, ``"differences"``, ``"contexts"`` or ``"depth"``; and
+            for pictures ``"variants"``, ``"novelty"`` or ``"compute"``.
         speakers: some of ``run.speakers`` by name, or your own. The first is the baseline of the paired test.
         judges: listeners by name, in place of the run's judge. All hear the same utterances. Each has its own rows,
             with its name in the column ``judge``.
@@ -49,8 +50,11 @@ def evaluate(
         second_judge: for pictures, also match each caption to people's captions.
         per_game: return each utterance and its outcome instead of the summary. Its ``game`` is the number of the test
             game, or the place in your own ``games``, and ``referents`` has their numbers with the target first.
+        alpha: for ``"depth"``, that of every speaker. By default it is 1.
     """
     chosen = _experiment(experiment, run, speakers)
+    if alpha is not None and not chosen.takes_alpha:
+        raise ValueError(f"alpha is for the experiment 'depth', and has no effect on '{experiment}'.")
     if per_game and experiment == "novelty":
         warnings.warn("per_game has no effect on the experiment 'novelty', which gives only a summary.", stacklevel=2)
     if pairs is not None:
@@ -65,11 +69,13 @@ def evaluate(
         played = run.games[numbers]
     referee = Referee(run, played, judges, second_judge and chosen.summarised)
     named = None if speakers is None else choose_speakers(run, speakers)
-    outcomes = chosen.play(Setup(run, played, referee, named, seed))
+    outcomes = chosen.play(Setup(run, played, referee, named, seed, 1.0 if alpha is None else alpha))
     if not chosen.summarised:
         return outcomes.assign(data=run.data)
     if not per_game:
-        return summarise(outcomes, chosen.keys).assign(data=run.data)
+        return summarise(outcomes if chosen.by_condition else outcomes.assign(condition=""), chosen.keys).assign(
+            data=run.data
+        )
     if judges is None:
         outcomes = outcomes.drop(columns="judge")
     places = outcomes["game"].to_numpy()

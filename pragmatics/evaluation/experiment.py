@@ -23,6 +23,7 @@ class Setup:
     referee: Referee
     speakers: dict[str, Agent] | None
     seed: int
+    alpha: float
 
     def speak(self, speakers: Mapping[str, Agent]) -> Said:
         """What each speaker says in the games."""
@@ -42,7 +43,8 @@ class Experiment:
         games: how many test games it uses by default, if not all.
         keys: the further columns that tell its speakers apart, and that the summary keeps.
         summarised: if false, ``play`` returns a finished table instead, whose last column is ``judge``.
-        takes_speakers: whether the user may choose them.
+        by_condition: whether the summary has rows for each condition too.
+        takes_speakers, takes_alpha: whether the user may choose them.
         for_captioners: whether it needs a run on a captioned kind.
     """
 
@@ -50,5 +52,7 @@ class Experiment:
     games: int | None = None
     keys: Sequence[str] = ()
     summarised: bool = True
+    by_condition: bool = True
     takes_speakers: bool = False
+    takes_alpha: bool = False
     for_captioners: bool = False

@@ -18,17 +18,28 @@ from pragmatics.games import Games
 from pragmatics.models.sentences import SentenceScorer
 from pragmatics.models.vocabulary import words
 from pragmatics.runs.run import Run, contents_of
+from pragmatics.tables.table import Table
 
 ALL = "all"
 _TIE = 1e-5
+_ENOUGH_GAMES = 10
 Column = Sequence[float] | np.ndarray | float
 """A number for each game, or one for all."""
 
 
 def judged_correct(judge: Agent, games: Games, utterances: Sequence[str]) -> np.ndarray:
     """Whether the judge finds the target likelier than every distractor. A tie, up to rounding, is a failure."""
-    log = judge.listen_all(games, utterances).log.numpy()
-    return log[:, 0] > log[:, 1:].max(1, initial=-np.inf) + _TIE
+    return prefers_target(judge.listen_all(games, utterances))
+
+
+def prefers_target(posterior: Table) -> np.ndarray:
+    """The same, from a listener's P(world | game)."""
+    log = posterior.log.numpy()
+    target, rival = log[:, 0], log[:, 1:].max(1, initial=-np.inf)
+    if len(log) >= _ENOUGH_GAMES and np.isclose(target, rival, rtol=0, atol=_TIE).all():
+        message = f"A judge ties in every game, which counts as failing. Its log scores must differ by over {_TIE:g}."
+        warnings.warn(message, DataWarning, stacklevel=3)
+    return target > rival + _TIE
 
 
 class Referee:
@@ -57,19 +68,19 @@ class Referee:
         """A row for each speaker, judge and game."""
         frames = []
         for speaker, utterances in said.items():
-            played = {
-                "speaker": speaker,
-                "game": range(len(games)),
-                "condition": games.conditions or "",
-                "utterance": utterances,
-            }
-            measures = self._measure_language(utterances)
-            if self.captions is not None:
-                measures["second_judge"] = self._match(games, utterances, speaker == self.authors)
+            measured = self.measure(games, speaker, utterances)
             for name, judge in self.judges.items():
                 correct = judged_correct(judge, self._as_shown(games, judge), utterances)
-                frames.append(pd.DataFrame({**played, "correct": correct, **measures, "judge": name}))
+                frames.append(measured.assign(correct=correct, judge=name))
         return pd.concat(frames, ignore_index=True)
+
+    def measure(self, games: Games, speaker: str, utterances: Sequence[str]) -> pd.DataFrame:
+        """A row for each game, whose column ``correct`` is still for a judge to fill."""
+        played = {"speaker": speaker, "game": range(len(games)), "condition": games.conditions or ""}
+        measures = self._measure_language(utterances)
+        if self.captions is not None:
+            measures["second_judge"] = self._match(games, utterances, speaker == self.authors)
+        return pd.DataFrame({**played, "utterance": utterances, "correct": False, **measures})
 
     def _as_shown(self, games: Games, judge: Agent) -> Games:
         """Stored features suit only the run's own networks. Any other judge gets the referents themselves."""
@@ -110,15 +121,15 @@ def _checked(judges: Mapping[str, Agent]) -> dict[str, Agent]:
 
 def summarise(outcomes: pd.DataFrame, keys: Sequence[str] = ()) -> pd.DataFrame:
     """A row for each judge, speaker and condition. ``p_value`` is against the first speaker, under the same judge."""
-    first_speaker = outcomes["speaker"].iloc[0]
     rows = []
     for judge, judged in outcomes.groupby("judge", sort=False):
-        baseline = judged[judged["speaker"] == first_speaker].set_index("game")["correct"]
-        for speaker, own in judged.groupby("speaker", sort=False):
+        baseline = None
+        for _, own in judged.groupby(["speaker", *keys], sort=False, dropna=False):
+            labels = {key: own[key].iloc[0] for key in ("speaker", *keys)}
             for condition, part in _by_condition(own):
-                labels = {"speaker": speaker, **{key: part[key].iloc[0] for key in keys}, "condition": condition}
-                measures = _summary(part, None if speaker == first_speaker else baseline)
-                rows.append({**labels, **measures, "judge": judge})
+                rows.append({**labels, "condition": condition, **_summary(part, baseline), "judge": judge})
+            if baseline is None:
+                baseline = own.set_index("game")["correct"]
     return pd.DataFrame(rows)
 
 

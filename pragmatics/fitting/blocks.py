@@ -143,7 +143,8 @@ class Block(ABC):
 
     def log_likelihood(self, predicted: Tensor) -> Tensor:
         """``(..., cell, draw)``, that of one trial of each cell."""
-        log_probs = self.distribution(predicted).log_prob(self.observed.unsqueeze(1))
+        with pyro.validation_enabled(False):
+            log_probs = self.distribution(predicted).log_prob(self.observed.unsqueeze(1))
         if log_probs.shape != predicted.shape[:-1]:
             raise ValueError(
                 f"The distribution of {self.layout.kind.__name__} must give one log_prob for each trial, with the "

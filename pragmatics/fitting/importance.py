@@ -37,21 +37,37 @@ def importance(problem: Problem, budget: Budget) -> Draws:
     )
 
 
+def around_the_mode(problem: Problem, budget: Budget) -> Draws:
+    """The same with a proposal that is not adapted, for a costly likelihood whose posterior has one plain peak."""
+    if len(problem.modes) == 1:
+        (mode,) = problem.modes
+        vectors, log_weights = _weighted(problem, mode.centre, mode.covariance, 3 * budget.count)
+        if not too_few(log_weights, 2 * budget.count, ""):
+            log_evidence = log_weights.logsumexp(0).item() - math.log(len(vectors))
+            return Draws(vectors[resample(log_weights, budget.count)], log_evidence)
+    return importance(problem, budget)
+
+
+def _weighted(problem: Problem, mean: Tensor, covariance: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Draws from a Student t, and their log weights."""
+    ridge = torch.diag(1e-10 * problem.scale.clamp(max=1.0) ** 2)
+    proposal = dist.MultivariateStudentT(mean.new_tensor(5.0), mean, torch.linalg.cholesky(covariance + ridge))
+    vectors, (lowest, highest) = proposal.sample((count,)), problem.limits
+    log_weights = problem.log_posterior(vectors.clamp(lowest, highest)) - proposal.log_prob(vectors)
+    is_inside = ((vectors > lowest) & (vectors < highest)).all(1)
+    return vectors, log_weights.masked_fill(~is_inside, logspace.IMPOSSIBLE)
+
+
 def _around(
     problem: Problem, mean: Tensor, covariance: Tensor, heavy: Sequence[modes.Mode], number: int, count: int
 ) -> tuple[Tensor, Tensor]:
     """Weighted draws from the slopes of one mode. The proposal moves towards them in tempered steps."""
-    ridge = torch.diag(1e-10 * problem.scale.clamp(max=1.0) ** 2)
-    lowest, highest = problem.limits
 
     def weighted(size: int) -> tuple[Tensor, Tensor]:
-        proposal = dist.MultivariateStudentT(mean.new_tensor(5.0), mean, torch.linalg.cholesky(covariance + ridge))
-        vectors = proposal.sample((size,))
-        counted = ((vectors > lowest) & (vectors < highest)).all(1)
+        vectors, log_weights = _weighted(problem, mean, covariance, size)
         if len(heavy) > 1:
-            counted &= modes.nearest(heavy, vectors) == number
-        log_weights = problem.log_posterior(vectors.clamp(lowest, highest)) - proposal.log_prob(vectors)
-        return vectors, log_weights.masked_fill(~counted, logspace.IMPOSSIBLE)
+            log_weights = log_weights.masked_fill(modes.nearest(heavy, vectors) != number, logspace.IMPOSSIBLE)
+        return vectors, log_weights
 
     powers = 0.5 ** torch.arange(30.0, dtype=torch.float64).unsqueeze(1)
     settled = 0

@@ -155,5 +155,18 @@ def _require_same(tallies: Mapping[Hashable, pd.DataFrame]) -> None:
                 raise ValueError(
                     f"The fits {other!r} and {name!r} are not to the same trials, so they cannot be compared. "
                     f"With {example}, they have {theirs[first]:g} and {mine[first]:g} trials."
+                    f"{_other_outcomes(tallies[other], tally)}"
                 )
         references.setdefault(tuple(tally.columns), name)
+
+
+def _other_outcomes(*tallies: pd.DataFrame) -> str:
+    """A hint, if the fits' response models call what people give by different words."""
+    first, second = (
+        {outcome.partition(" of ")[0] for outcome in each["outcome"] if " of " in outcome} for each in tallies
+    )
+    if not first or not second or first & second:
+        return ""
+    return (
+        f" One predicts a {min(first)!r} and the other a {min(second)!r}. If those are the same, set Response.outcome."
+    )

@@ -22,6 +22,8 @@ from pragmatics.tables.values import Values
 Prior: TypeAlias = "TorchDistributionMixin | Pooled | object"
 """A Pyro distribution, :class:`Pooled`, or a fixed value of any kind."""
 
+_FAR = 100.0  # A sampler may try a log this large, whose exponential must stay finite.
+
 
 @dataclass(frozen=True)
 class Pooled:
@@ -39,7 +41,7 @@ class Pooled:
         median = torch.as_tensor(drawn(f"{name}_median", self.median))
         spread = torch.as_tensor(drawn(f"{name}_spread", self.spread))
         offset = pyro.sample(f"{name}_offset", dist.Normal(0.0, 1.0).expand([len(people)]).to_event(1))
-        own = median.unsqueeze(-1) * (spread.unsqueeze(-1) * offset).exp()
+        own = median.unsqueeze(-1) * (spread.unsqueeze(-1) * offset).clamp(-_FAR, _FAR).exp()
         return Values(pyro.deterministic(name, own, event_dim=1), {PARTICIPANT: people})
 
 

@@ -262,13 +262,25 @@ class Problem:
                 raise ValueError(
                     f"The distribution of {block.layout.kind.__name__} has no mean. Subclass it, and give it one."
                 )
+        self.check_padding(evaluation)
+
+    def check_padding(self, evaluation: Evaluation) -> None:
+        """Refuse a response model that expects people to pick an option which their game does not have."""
+        for role, block in self.trials.blocks.items():
+            is_padding = block.log_guess.isneginf() & ~block.present.all(1).view(-1, 1, 1)
+            if is_padding.any() and (block.expected(evaluation.predicted[role]) * is_padding > 1e-9).any():
+                raise ValueError(
+                    f"The games differ in size, and {block.layout.kind.__name__} gives probability to options that a "
+                    "game does not have. Rule out those at which prediction.log_guess is -inf."
+                )
 
     def check_possible(self, vectors: Tensor) -> None:
         """Name a trial that is impossible at all of these vectors."""
         best = torch.stack([each.by_type.amax((0, 2)) for each in self.evaluations(vectors)]).amax(0)
         rows = self.trials.rows
-        if (bad := rows[best.isneginf().numpy()[rows["cell"]]]).size:
-            raise self.trials.error(bad, "the model rules this response out. Give it a lapse rate above 0.")
+        if (bad := rows[~best.isfinite().numpy()[rows["cell"]]]).size:
+            advice = "Give it a lapse rate above 0, or check that the response is within its distribution's range."
+            raise self.trials.error(bad, f"the model rules this response out. {advice}")
 
 
 def _as_function(model: Model) -> Callable[..., Any]:

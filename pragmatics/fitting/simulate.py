@@ -36,6 +36,7 @@ def simulate(
     with seeded(seed), torch.no_grad():
         problem = Problem(model, as_trials(design, observed=False), parameters or {}, lapse, observed=False)
         evaluation = problem.evaluate(problem.draw_from_prior(1)[0])
+    problem.check_padding(evaluation)
     trials = problem.trials
     generator = np.random.default_rng(seed)
     if (broken := trials.rows[trials.rows["count"] % 1 != 0]).size:
