@@ -119,7 +119,7 @@ def _changed_speaker(default: Speaker, method: Search, alpha: float | None, dept
         rationality = _STEPWISE_ALPHA if alpha is None else alpha
         weight = 1.0
         warnings.warn(
-            "the run's own listener judges only whole utterances, so this step-by-step speaker is another "
+            "the run's own listener was trained on whole utterances, so this step-by-step speaker is another "
             f"model. It addresses a listener that inverts S0, with alpha {rationality:g}.",
             stacklevel=3,
         )

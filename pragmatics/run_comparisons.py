@@ -20,17 +20,18 @@ from pragmatics.files.semantics import File
 from pragmatics.fitting.compare import require_unit
 from pragmatics.fitting.fit import fit_depths
 from pragmatics.fitting.folder import require_room
-from pragmatics.fitting.importance import around_the_mode
+from pragmatics.fitting.importance import frugal_importance
 from pragmatics.fitting.routes import Method
 from pragmatics.fitting.stored import Fit
 from pragmatics.fitting.trials import PARTICIPANT
 from pragmatics.games import Games
 from pragmatics.runs.run import Run, contents_of
 
-_GAMES = 1000
+_GAMES = 500
 _ROLES = ("listener", "speaker")
-_COST = dist.Normal(0.0, 1.0)
-_BUDGET = {"chains": 2, "draws": 250}
+_COST = dist.Normal(0.0, 2.0)
+_BROAD_PRIORS: dict[str, Any] = {"alpha": dist.LogNormal(0.0, 2.0), "lapse": dist.Beta(1.0, 2.0)}
+_BUDGET = {"chains": 2, "draws": 200}
 
 
 def compare_run(
@@ -51,7 +52,7 @@ def compare_run(
     alternatives. The result is that of :func:`compare` for each ``role``, with a row for each ``depth``.
 
     Args:
-        games: your own games with what people did in them, or how many of the test games to use. By default 1,000.
+        games: your own games with what people did in them, or how many of the test games to use. By default 500.
         samples: how many alternatives are drawn for each referent. By default there are about 24 for a game.
         out: a folder, which gets one for each role, as for :func:`compare_depths`.
     """
@@ -66,12 +67,12 @@ def compare_run(
     alternatives = draw_alternatives(run, games, True, samples, seed)
     l0, s0 = bound_literal_agents(run, alternatives)
     cost: dict[str, Any] = {"cost": alternatives.lengths, "cost_weight": _COST, "cost_inside": False}
-    sampling: dict[str, Any] = {"method": around_the_mode if method == "auto" else method, "seed": seed, **_BUDGET}
+    sampling: dict[str, Any] = {"method": frugal_importance if method == "auto" else method, "seed": seed, **_BUDGET}
     tables = {}
     for role, own in trials.items():
 
         def fit_at(depth: int, own: pd.DataFrame = own) -> Fit:
-            return fit_depths(l0, own, [depth], utterance_prior=s0, **cost, **sampling)[depth]
+            return fit_depths(l0, own, [depth], utterance_prior=s0, **cost, **_BROAD_PRIORS, **sampling)[depth]
 
         request = _request(run, games, own, [list(depths), samples, leave_out, method, seed])
         tables[role] = compare_fits(fit_at, depths, leave_out, folders[role], request, overwrite)

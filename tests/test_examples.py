@@ -92,6 +92,12 @@ def test_colour_listeners(script, data, tmp_path):
     assert table["accuracy", "test"].min() > 0.55 and table["perplexity", "test"].max() < 3
 
 
+def test_colour_depths(script, data, tmp_path):
+    rsa.train(data / "colors", tmp_path / "run", baselines=False, epochs=2)
+    table = script("studies/colour_depths.py", tmp_path / "run", "--games", 60)["table"].set_index(["role", "depth"])
+    assert len(table) == 8 and table.loc[("speaker", 0), "rank"] > table.loc[("speaker", 1), "rank"]
+
+
 def test_andreas_klein(script, scene_run):
     assert set(script("studies/andreas_klein.py", scene_run.path, "--games", 30)["tables"]) == {
         "speakers",

@@ -42,10 +42,11 @@ class Mode:
         return self.log_mass - (self.covariance.logdet() + self.squared_distance(vectors)) / 2
 
 
-def find_modes(log_density: LogDensity, prior: Tensor, scale: Tensor, precision: float) -> list[Mode]:
+def find_modes(log_density: LogDensity, prior: Tensor, scale: Tensor, precision: float, most: int) -> list[Mode]:
     """The peaks that can be reached from draws of the ``prior``, the heaviest first.
 
     ``scale`` is the prior's width in each dimension, and ``precision`` the relative rounding error of the density.
+    Of the starts, only the ``most`` highest climb.
     """
     if not 0 < prior.shape[1] <= MOST_DIMENSIONS:
         return []
@@ -56,6 +57,8 @@ def find_modes(log_density: LogDensity, prior: Tensor, scale: Tensor, precision:
     modes: list[Mode] = []
     in_the_tails = prior[prior.argsort(0)[_TAIL_RANKS].flatten().unique()]
     points = torch.cat([prior[:_STARTS], in_the_tails]) / scale
+    if most < len(points):
+        points = points[height(points).topk(most).indices]
     for _ in range(_MOST_STEPS):
         try:
             points = _climb(height, points, precision**0.25, scale, modes)

@@ -27,6 +27,7 @@ from pragmatics.tables import logspace
 
 _NUMBERS_AT_ONCE = 1_000_000
 _PRIOR_DRAWS = 200
+_FEWEST_STARTS = 6
 _FAR = 35.0  # As a logarithm or a logit, this is as far as a float can tell from a bound.
 
 
@@ -146,7 +147,10 @@ class Problem:
     @cached_property
     def modes(self) -> list[Mode]:
         """The peaks of the posterior, the heaviest first. They are sought only where there are few parameters."""
-        return find_modes(self.log_posterior, self.prior_draws, self.scale, self.precision) if self.dimensions else []
+        if not self.dimensions:
+            return []
+        starts = max(_FEWEST_STARTS, self.at_once // 8)  # Large tables can afford only some.
+        return find_modes(self.log_posterior, self.prior_draws, self.scale, self.precision, starts)
 
     def _run(self) -> tuple[Mixture | None, list[dict[str, Response]], Any]:
         """The Pyro model: sample the parameters, and build the agents."""

@@ -16,7 +16,7 @@ from pragmatics.errors import unknown
 from pragmatics.fitting.climbing import point
 from pragmatics.fitting.grid import grid
 from pragmatics.fitting.guides import Guide, by_guide, is_subclass, svi
-from pragmatics.fitting.importance import around_the_mode, importance
+from pragmatics.fitting.importance import frugal_importance, importance
 from pragmatics.fitting.kernels import Kernel, by_kernel, nuts
 from pragmatics.fitting.problem import Problem
 from pragmatics.fitting.sampler import Budget, Draws, Sampler
@@ -64,8 +64,8 @@ def route_of(method: Method) -> Route | None:
         if method not in METHODS:
             raise unknown("method", method, METHODS)
         return NAMED.get(method)
-    if method is around_the_mode:
-        return replace(IMPORTANCE, sampler=around_the_mode)
+    if method is frugal_importance:
+        return replace(IMPORTANCE, sampler=frugal_importance)
     name = _name_of(method)
     if is_subclass(method, MCMCKernel):
         sampler = functools.partial(by_kernel, cast(Kernel, method))
