@@ -77,26 +77,27 @@ def compare_depths(
     def fit_at(depth: int) -> Fit:
         return fit_depths(lexicon, trials, [depth], **options)[depth]
 
-    request = (
-        "" if out is None else _request(lexicon, trials, options | {"depths": list(depths), "leave_out": leave_out})
-    )
-    return compare_fits(fit_at, depths, leave_out, out, request, overwrite)
+    if out is None:
+        return compare_fits(fit_at, depths, leave_out, None)
+    request = _request(lexicon, trials, options | {"depths": list(depths), "leave_out": leave_out})
+    with comparing(out, request, depths, overwrite) as folder:
+        table = compare_fits(fit_at, depths, leave_out, folder)
+        folder.finish()
+    return table
 
 
 def compare_fits(
-    fit_at: Callable[[int], Fit], depths: Sequence[int], leave_out: str, out: Path | None, request: str, overwrite: bool
+    fit_at: Callable[[int], Fit], depths: Sequence[int], leave_out: str, folder: Folder | None
 ) -> pd.DataFrame:
-    """Fit each depth and compare them. A folder keeps its finished fits for as long as the ``request`` is the same."""
-    if out is None:
+    """Fit each depth and compare them. A folder keeps the fits, the table and the plots, for its caller to finish."""
+    if folder is None:
         return _table(compare({depth: fit_at(depth) for depth in track(depths, "Fitting")}, leave_out=leave_out))
-    with comparing(out, request, depths, overwrite) as folder:
-        fits = {depth: _kept_or_fitted(folder, depth, fit_at) for depth in track(depths, "Fitting")}
-        comparison = compare(fits, leave_out=leave_out)
-        _save_plots(folder, fits, comparison)
-        table = _table(comparison)
-        with folder.saving(TABLE) as file:
-            table.to_csv(file, index=False)
-        folder.finish()
+    fits = {depth: _kept_or_fitted(folder, depth, fit_at) for depth in track(depths, "Fitting")}
+    comparison = compare(fits, leave_out=leave_out)
+    _save_plots(folder, fits, comparison)
+    table = _table(comparison)
+    with folder.saving(TABLE) as file:
+        table.to_csv(file, index=False)
     return table
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import hashlib
 import warnings
 from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,7 @@ from pragmatics.evaluation.selection import spread_as_asked
 from pragmatics.files.semantics import File
 from pragmatics.fitting.compare import require_unit
 from pragmatics.fitting.fit import fit_depths
-from pragmatics.fitting.folder import require_room
+from pragmatics.fitting.folder import Folder, comparing, require_room
 from pragmatics.fitting.importance import frugal_importance
 from pragmatics.fitting.routes import Method
 from pragmatics.fitting.stored import Fit
@@ -58,9 +60,9 @@ def compare_run(
     """
     check_method(method, is_saved=out is not None)
     require_unit(leave_out)
-    folders = {role: None if out is None else Path(out) / role for role in _ROLES}
-    for folder in filter(None, folders.values()):
-        require_room(folder, overwrite)
+    if out is not None:
+        for role in _ROLES:
+            require_room(Path(out) / role, overwrite)
     if not isinstance(games, Games):
         games = spread_as_asked(run.games, min(_GAMES, len(run.games)) if games is None else games)
     trials = _trials(games, leave_out)
@@ -68,14 +70,19 @@ def compare_run(
     l0, s0 = bound_literal_agents(run, alternatives)
     cost: dict[str, Any] = {"cost": alternatives.lengths, "cost_weight": _COST, "cost_inside": False}
     sampling: dict[str, Any] = {"method": frugal_importance if method == "auto" else method, "seed": seed, **_BUDGET}
-    tables = {}
-    for role, own in trials.items():
 
-        def fit_at(depth: int, own: pd.DataFrame = own) -> Fit:
-            return fit_depths(l0, own, [depth], utterance_prior=s0, **cost, **_BROAD_PRIORS, **sampling)[depth]
+    def fit_at(role: str, depth: int) -> Fit:
+        return fit_depths(l0, trials[role], [depth], utterance_prior=s0, **cost, **_BROAD_PRIORS, **sampling)[depth]
 
-        request = _request(run, games, own, [list(depths), samples, leave_out, method, seed])
-        tables[role] = compare_fits(fit_at, depths, leave_out, folders[role], request, overwrite)
+    with ExitStack() as held:  # The roles finish together, so that an interruption leaves both ready to resume.
+        folders: dict[str, Folder] = {}
+        if out is not None:
+            for role, own in trials.items():
+                request = _request(run, games, own, [list(depths), samples, leave_out, method, seed])
+                folders[role] = held.enter_context(comparing(Path(out) / role, request, depths, overwrite))
+        tables = {role: compare_fits(partial(fit_at, role), depths, leave_out, folders.get(role)) for role in trials}
+        for folder in folders.values():
+            folder.finish()
     table = pd.concat(tables, names=["role"]).reset_index("role").reset_index(drop=True)
     parameters = ["role", "depth", "alpha", "cost", "lapse"]
     table = table.rename(columns={"cost_weight": "cost"})

@@ -35,8 +35,11 @@ def test_the_depth_experiment_scores_the_agents_that_a_user_would_build(scene_ru
     l2 = rsa.recurse(scene_run.listener, 2, alpha=4, utterance_prior=scene_run.speaker)
     probs = l2.listen_all(games, games.utterances, samples=12).probs.numpy()
     assert outcomes.get_group(("listener", 2))["correct"].tolist() == list(probs[:, 0] > probs[:, 1] * 1.00001)
-    accuracy = outcomes["correct"].mean()
-    assert accuracy["speaker", 1] > accuracy["speaker", 0] + 0.1
+    alternatives = rsa.Alternatives(games, speaker=scene_run.speaker, samples=12)
+    l0, s0 = (alternatives.bind(each).table().log for each in (scene_run.listener, scene_run.speaker))
+    weights = (s0 + 4 * l0).sel(world=0).to_pandas()
+    best = weights.loc[weights.groupby("game")["value"].idxmax(), "utterance"]
+    assert outcomes.get_group(("speaker", 1))["utterance"].tolist() == best.tolist()
     assert "no effect" in command("evaluate", scene_run.path, "--alpha", 2).err
 
 
@@ -57,13 +60,23 @@ def test_a_comparison_finds_the_depth_of_generated_people_and_resumes(scene_run,
     probs = scene_run.listener.listen_all(own, said).probs.numpy()
     clicks = (np.random.default_rng(0).random(len(own)) > probs[:, 0]).astype(int).tolist()
     games = rsa.Games(own.referents, own.worlds, utterances=said, clicks=clicks)
+    fitted = []
+
+    def interrupted_once(meaning, trials, depths, **options):
+        fitted.append((trials["role"][0], *depths))
+        if len(fitted) == 4:
+            raise KeyboardInterrupt
+        return rsa.fit_depths(meaning, trials, depths, **options)
+
+    monkeypatch.setattr("pragmatics.run_comparisons.fit_depths", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        rsa.compare_run(scene_run, [0, 1], games=games, samples=3, out=tmp_path)
     table = rsa.compare_run(scene_run, [0, 1], games=games, samples=3, out=tmp_path)
+    assert fitted[3:] == [("speaker", 1)] * 2 and (tmp_path / "listener/comparison.csv").exists()
     by_role = table.set_index(["role", "depth"])
     assert by_role.loc[("speaker", 0), "elpd_diff"] < -10
     assert by_role.loc[("speaker", 1), "alpha"] == pytest.approx(6, rel=0.5)
     assert by_role.loc[("listener", 0), "elpd_diff"] > -3
-    monkeypatch.setattr("pragmatics.run_comparisons.fit_depths", None)
-    pd.testing.assert_frame_equal(rsa.compare_run(scene_run, [0, 1], games=games, samples=3, out=tmp_path), table)
 
 
 @pytest.mark.parametrize(
