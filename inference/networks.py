@@ -8,6 +8,9 @@ from typing import Any, Protocol, runtime_checkable
 
 from torch import Tensor
 
+Referent = Any
+"""Whatever is described: a colour, a set of attributes, a picture file, a feature vector or a prompt."""
+
 Worlds = Any
 """The referents that a network is given: their features ``(referent, feature)``, or a list of them as they are."""
 

@@ -78,6 +78,9 @@ class NeuralSpeaker:
         else:
             log_proposal = log_probs.gather(1, support.first)
             scores = log_proposal.unsqueeze(-1)
+        own = self._anatomy.networks[0]
+        if isinstance(own, SpeakerNetwork) and own.traits.vocabulary is not None and own.shares_symbols_with(proposal):
+            candidates = replace(candidates, _author=own)  # S0 scores the very symbols that were drawn.
         if every_world or proposal in self._anatomy.for_target:
             candidates = replace(candidates, _known={proposal: scores})
         return Sample(candidates, support.counts, support.first, log_proposal)

@@ -227,6 +227,11 @@ class SpeakerNetwork(Neural):
         ]
         return torch.cat(parts).view_as(rows)
 
+    def shares_symbols_with(self, other: SpeakerNetwork) -> bool:
+        """Whether a symbol means the same to both. Networks that list no symbols are taken to agree."""
+        mine, theirs = (getattr(each.traits.vocabulary, "symbols", None) for each in (self, other))
+        return mine == theirs
+
     def decode(self, tokens: Tensor) -> list[str]:
         """The text of each row of ``tokens``, up to its end symbol."""
         return [self.network.decode(row[: row.index(self.network.end)]) for row in tokens.tolist()]

@@ -16,6 +16,7 @@ from pragmatics.agents.speakers import LiteralSpeaker, Speaker
 from pragmatics.corpora.clusters import overlaps
 from pragmatics.games import Games
 from pragmatics.inference.anatomy import Anatomy
+from pragmatics.inference.sampled import Sampled
 from pragmatics.inference.stepwise.methods import Beam, Greedy
 from pragmatics.models.pretrained import DEFAULT_CAPTIONER, PretrainedSpeaker
 from pragmatics.runtime.devices import choose_device, fast_with_bfloat16
@@ -86,6 +87,7 @@ def describe_set(
 
 
 def _heeds_distractors(speaker: Agent) -> bool:
-    anatomy = Anatomy(speaker)
-    reranks = getattr(speaker.method, "rerank", False)
-    return bool(anatomy.speakers or reranks) or anatomy.proposal.view is not None
+    """A literal speaker does not, unless its network, a rerank or a search of the user's own looks at them."""
+    anatomy, method = Anatomy(speaker), speaker.method or Sampled()
+    is_plain = type(method) in (Sampled, Greedy) or (type(method) is Beam and not method.rerank)
+    return bool(anatomy.speakers) or anatomy.proposal.view is not None or not is_plain

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import difflib
 import math
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class ImpossibleError(ValueError):
@@ -21,6 +23,16 @@ class FitWarning(UserWarning):
 
 class DataWarning(UserWarning):
     """Some of the data was passed over or filled in. The message says how much, and why."""
+
+
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Begin each warning about a fit within this block with what it is about."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        yield
+    for each in caught:
+        is_of_fit = each.category in (FitWarning, PrecisionWarning)
+        warnings.warn(f"{subject}: {each.message}" if is_of_fit else each.message, each.category, stacklevel=5)
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:

@@ -15,7 +15,7 @@ import pyro.distributions as dist
 
 import pragmatics
 from pragmatics.comparisons import check_method, compare_fits
-from pragmatics.errors import DataWarning
+from pragmatics.errors import DataWarning, about
 from pragmatics.evaluation.depth_experiment import bound_literal_agents, draw_alternatives
 from pragmatics.evaluation.selection import spread_as_asked
 from pragmatics.files.semantics import File
@@ -80,7 +80,10 @@ def compare_run(
             for role, own in trials.items():
                 request = _request(run, games, own, [list(depths), samples, leave_out, method, seed])
                 folders[role] = held.enter_context(comparing(Path(out) / role, request, depths, overwrite))
-        tables = {role: compare_fits(partial(fit_at, role), depths, leave_out, folders.get(role)) for role in trials}
+        tables = {}
+        for role in trials:
+            with about(f"People as {role}s"):
+                tables[role] = compare_fits(partial(fit_at, role), depths, leave_out, folders.get(role))
         for folder in folders.values():
             folder.finish()
     table = pd.concat(tables, names=["role"]).reset_index("role").reset_index(drop=True)

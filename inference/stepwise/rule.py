@@ -75,8 +75,7 @@ class StepRule:
     def _require_stepwise(self) -> None:
         for level in self.anatomy.levels:
             level._require_stepwise()
-        symbols = [getattr(network.traits.vocabulary, "symbols", None) for network in self.networks]
-        if any(each != symbols[0] for each in symbols):
+        if not all(network.shares_symbols_with(self.networks[0]) for network in self.networks):
             raise ValueError("The networks of a step-by-step speaker must share one vocabulary.")
         if not self.normalise and not self.speaker._weighs_each_alone():
             raise ValueError("Beam(normalise=False) is for a LiteralSpeaker, or a Speaker with a finite alpha.")

@@ -7,30 +7,30 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 import pyro
-import torch
 from torch import Tensor
 
 from pragmatics.agents import printing
-from pragmatics.agents.arguments import Prior, log_prior, table_for
+from pragmatics.agents.arguments import log_prior, table_for
 from pragmatics.agents.printing import Line, Names
 from pragmatics.agents.rsa_step import step
-from pragmatics.errors import listing, unknown
+from pragmatics.agents.sites import Place, given_positions, positions, utterance_site
+from pragmatics.errors import listing
 from pragmatics.games import Games
 from pragmatics.inference import descriptions, language, likelihood, utterance_sets
 from pragmatics.inference.descriptions import Description, Descriptions
 from pragmatics.inference.enumeration import Choice, Program, enumerate_program, for_outer_model
 from pragmatics.inference.level import CHOOSES, GIVEN, Level, depths, table_of, tables
 from pragmatics.inference.method import Method
+from pragmatics.inference.networks import Referent
 from pragmatics.inference.sampled import Sampled, utterance_model
 from pragmatics.inference.scope import Node, Result, Scope, bottom_up
-from pragmatics.inference.semantics import Meaning, Neural
+from pragmatics.inference.semantics import Neural
 from pragmatics.inference.stepwise import trace
 from pragmatics.inference.stepwise.methods import SMC, Stepwise, stepwise_model
 from pragmatics.tables.indexing import index_at
-from pragmatics.tables.labels import GAME, Axes, Labels
+from pragmatics.tables.labels import GAME
 from pragmatics.tables.table import Table
 from pragmatics.tables.values import Values, presence
 
@@ -79,11 +79,11 @@ class Agent(Level):
 
     def _term(self, names: Names) -> str:
         """This agent within a formula."""
-        return names[self].of("w", "u") if self.role == "listener" else names[self].of("u", "w")
+        return printing.term_of(self, names)
 
     def _latents(self, names: Names) -> printing.Latents:
         """``names`` has the levels below."""
-        below = [names[each].latents.given if each in names else latents_of(each) for each in self._inputs()]
+        below = [names[each].latents.given if each in names else printing.latents_of(each) for each in self._inputs()]
         return printing.Latents(given=printing.latents_among(axis for own in below for axis in own))
 
     def _formula(self, names: Names) -> str:
@@ -121,7 +121,14 @@ class Agent(Level):
         return tables([self], Scope.current(kernel))[0]
 
     def __call__(
-        self, given: Any = None, /, *, obs: Any = None, name: str | None = None, over: str | None = None, **at: Any
+        self,
+        given: Place | None = None,
+        /,
+        *,
+        obs: Place | None = None,
+        name: str | None = None,
+        over: str | None = None,
+        **at: Place,
     ) -> Tensor:
         """Sample or observe this agent's choice at one normalised Pyro site, and return its position.
 
@@ -135,55 +142,31 @@ class Agent(Level):
         Each of these is a label, a list of labels, or a tensor of positions.
         """
         axis = over or CHOOSES[self.role]
-        log = self._site(axis, name or axis, is_observed=obs is not None)
-        device, frame = log.tensor.device, Scope.current().frame
+        table, scope = self.table(), Scope.current()
+        if axis == "utterance":
+            log = utterance_site(table, name or axis, obs is not None, scope.frame, self._carried(scope))
+        else:
+            log = table.marginal(axis).log
+        device, frame = log.tensor.device, scope.frame
         others = {other: labels for other, labels in log.axes.items() if other != axis}
         if frame is not None and frame.game is not None and GAME in others:
             at = {GAME: frame.game} | at
         if frame is not None and GIVEN[self.role] not in others:
             given = None  # A language model is the same in every world.
-        indices = self._positions(others, given, at, device)
+        indices = given_positions(self.role, others, given, at, device)
         if obs is not None:
             obs = positions(obs, axis, log.axes[axis], indices.get(GAME)).to(device)
         logits = for_outer_model(index_at(log, indices, keep=[axis]))
         return pyro.sample(name or axis, Choice(logits, axis, normalised=True), obs=obs)
 
-    def _site(self, axis: str, name: str, is_observed: bool) -> Values:
-        """The log-probabilities of a site over ``axis``."""
-        table, scope = self.table(), Scope.current()
-        if axis != "utterance" or self.role != "speaker":
-            return table.marginal(axis).log
-        if scope.frame is None:
-            return (table if is_observed else language.among_draws(table)).marginal(axis).log
-        is_summed_out = not is_observed and name not in scope.frame.over
-        log = language.log_mass(table) if is_summed_out else language.log_density(table)
-        log = log.logsumexp(*(other for other in table.over if other != axis))
-        carried = self._carried(scope)
-        return log if carried is None or not (is_observed or is_summed_out) else log + carried
-
-    def model(self, given: Any = None, /, **at: Any) -> Any:
+    def model(self, given: Place | None = None, /, **at: Place) -> Any:
         """The unnormalised Pyro model, for Pyro's own inference (``Importance``, ``TraceEnum_ELBO``).
 
         Do not condition on it, or pass it to ``Predictive``: its normaliser depends on its parameters. Call the agent.
         """
         with Scope.current().active() as scope:
             program = self._program(scope)
-            return program.model(**self._positions(program.given, given, at, program.device))
-
-    def _positions(self, axes: Axes, given: Any, at: dict[str, Any], device: torch.device) -> dict[str, Tensor]:
-        if given is not None and GIVEN[self.role] in at:
-            raise ValueError(f"The {GIVEN[self.role]} is given twice: as the first argument, and as a keyword.")
-        at = at if given is None else {GIVEN[self.role]: given} | at
-        for name in at:
-            if name not in axes:
-                raise unknown(f"axis for this {self.role} to be given", name, axes)
-        if missing := [name for name, labels in axes.items() if name not in at and len(labels) > 1]:
-            raise ValueError(f"This {self.role} must also be given {listing(missing)}, as keywords.")
-        indices: dict[str, Tensor] = {}
-        for name in sorted(axes, key=lambda name: name != GAME):
-            index = positions(at[name], name, axes[name], indices.get(GAME)) if name in at else torch.tensor(0)
-            indices[name] = index if index.device == device else index.to(device)
-        return indices
+            return program.model(**given_positions(self.role, program.given, given, at, program.device))
 
     # What follows is for agents with neural semantics, whose utterances and worlds come with each game.
 
@@ -199,8 +182,8 @@ class Agent(Level):
 
     def describe(
         self,
-        target: Any,
-        distractors: Sequence[Any] = (),
+        target: Referent,
+        distractors: Sequence[Referent] = (),
         *,
         samples: int | None = None,
         method: Method | None = None,
@@ -218,7 +201,7 @@ class Agent(Level):
         chosen = Sampled(samples) if samples is not None else method or self.method or Sampled()
         return descriptions.describe(require(self, "speaker"), games, _checked(chosen), seed)
 
-    def listen(self, utterance: str, worlds: Sequence[Any], *, samples: int = 8, seed: int = 0) -> Table:
+    def listen(self, utterance: str, worlds: Sequence[Referent], *, samples: int = 8, seed: int = 0) -> Table:
         """The distribution over the places of ``worlds``.
 
         A pragmatic listener draws ``samples`` alternatives for each.
@@ -229,7 +212,7 @@ class Agent(Level):
         """P(world | game), after hearing one utterance in each game. World 0 is the target."""
         return utterance_sets.listen(require(self, "listener"), games, utterances, samples, seed)
 
-    def score(self, utterances: Sequence[str], worlds: Sequence[Any] | Mapping[Hashable, Any]) -> Values:
+    def score(self, utterances: Sequence[str], worlds: Sequence[Referent] | Mapping[Hashable, Referent]) -> Values:
         """Log-probabilities over a fixed list of utterances and some worlds, which a dict may label.
 
         A literal speaker's are normalised over its whole language, a pragmatic speaker's over this list alone, and a
@@ -253,20 +236,20 @@ class Agent(Level):
         """
         return likelihood.of_utterances(require(self, "speaker"), games, utterances, samples, seed)
 
-    def follow(self, utterance: str, worlds: Sequence[Any], *, belief: str = "speaker") -> pd.DataFrame:
+    def follow(self, utterance: str, worlds: Sequence[Referent], *, belief: str = "speaker") -> pd.DataFrame:
         """A step-by-step listener's belief after each symbol: the columns ``symbol``, ``belief_0``, ``belief_1``..."""
         if (speaker := require(self, "listener")._heard()) is None:
             raise ValueError("Only a listener that inverts an autoregressive speaker can follow symbol by symbol.")
         return trace.follow(self, speaker, utterance, Games.of(worlds[0], worlds[1:]), belief)
 
-    def utterance_model(self, target: Any, distractors: Sequence[Any] = ()) -> Callable[[], str]:
+    def utterance_model(self, target: Referent, distractors: Sequence[Referent] = ()) -> Callable[[], str]:
         """S1 as an unnormalised Pyro model: one site that draws a whole utterance from S0, and the listener's
         factor.
         """
         return utterance_model(require(self, "speaker"), Games.of(target, distractors))
 
     def stepwise_model(
-        self, target: Any, distractors: Sequence[Any] = (), *, belief: str = "literal"
+        self, target: Referent, distractors: Sequence[Referent] = (), *, belief: str = "literal"
     ) -> Callable[[], str]:
         """The step-by-step speaker as a Pyro model, with one normalised site ``symbol_0``, ``symbol_1``... a step."""
         return stepwise_model(require(self, "speaker"), Games.of(target, distractors), belief)
@@ -303,42 +286,7 @@ def carried_from(source: Node, scope: Scope) -> Values | None:
     return source._evidence(scope) if scope.prefix.belief is None else scope.prefix.belief
 
 
-def latents_of(semantics: Node) -> tuple[str, ...]:
-    """Those on which a meaning depends."""
-    return printing.latents_among(semantics.lexicon.meaning.axes) if isinstance(semantics, Meaning) else ()
-
-
-def meaning_term(semantics: Node) -> str:
-    """A lexicon or a listener's network within a formula."""
-    scale = semantics.lexicon.scale if isinstance(semantics, Meaning) else getattr(semantics, "scale", None)
-    term = f"meaning({', '.join(['u', 'w', *latents_of(semantics)])})"
-    return f"exp({term})" if scale == "log" else term
-
-
-def prior_term(prior: Prior, variable: str, names: Names) -> str:
-    """A prior within a formula. A flat one is left out."""
-    if isinstance(prior, Agent):
-        return prior._term(names)
-    return "" if prior is None else f"P({variable})"
-
-
-def positions(value: Any, axis: str, labels: Labels, games: Tensor | None) -> Tensor:
-    """A label or a list of labels as positions. A tensor already holds positions."""
-    if isinstance(value, Tensor):
-        if value.is_floating_point():
-            raise ValueError(f"A tensor for '{axis}' must hold whole positions. Give labels as Python values.")
-        return value
-    many = isinstance(value, list | range | np.ndarray) or hasattr(value, "to_list")
-    numbers = torch.tensor([labels.number(each, axis) for each in value] if many else labels.number(value, axis))
-    found = labels.positions(numbers, games)
-    if (found < 0).any():
-        raise ValueError(
-            f"The {axis} {labels.names[int(numbers.expand_as(found)[found < 0][0])]!r} is not in that game."
-        )
-    return found
-
-
-def require(source: Any, role: str) -> Agent:
+def require(source: object, role: str) -> Agent:
     """``source`` as an agent with this role. A table stands for the agent that has it."""
     agent = FixedAgent(source) if isinstance(source, Table) else source
     if not isinstance(agent, Agent) or agent.role != role:

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from pragmatics.agents import printing
-from pragmatics.agents.agent import Agent, carried_from, meaning_term, prior_term, require, worlds_by_game
+from pragmatics.agents.agent import Agent, carried_from, require, worlds_by_game
 from pragmatics.agents.arguments import (
     Latents,
     Parameter,
@@ -21,7 +21,7 @@ from pragmatics.agents.arguments import (
     with_axes_of,
 )
 from pragmatics.agents.channel import Channel, named_by, noise, refuse_in_steps
-from pragmatics.agents.printing import Names
+from pragmatics.agents.printing import Names, meaning_term, prior_term
 from pragmatics.agents.rsa_step import rational, step
 from pragmatics.inference import language
 from pragmatics.inference.enumeration import Program, enumerate_program

@@ -13,6 +13,7 @@ from torch import Tensor
 from pragmatics.inference.level import Level
 from pragmatics.inference.method import Method
 from pragmatics.inference.scope import Node
+from pragmatics.inference.semantics import ListenerNetwork, Meaning
 from pragmatics.tables.labels import GAME
 from pragmatics.tables.table import Table
 from pragmatics.tables.values import Values
@@ -97,6 +98,31 @@ def name_of(level: Level, depth: int, taken: Counter[str]) -> str:
 def latents_among(axes: Iterable[str]) -> tuple[str, ...]:
     """The distinct axes that a formula names beside u and w."""
     return tuple(axis for axis in dict.fromkeys(axes) if axis not in ("utterance", "world", GAME))
+
+
+def term_of(level: Level, names: Names) -> str:
+    """A listener or a speaker within a formula."""
+    return names[level].of("w", "u") if level.role == "listener" else names[level].of("u", "w")
+
+
+def latents_of(semantics: Node) -> tuple[str, ...]:
+    """Those on which a meaning depends."""
+    return latents_among(semantics.lexicon.meaning.axes) if isinstance(semantics, Meaning) else ()
+
+
+def meaning_term(semantics: Node) -> str:
+    """A lexicon or a listener's network within a formula."""
+    assert isinstance(semantics, Meaning | ListenerNetwork)
+    scale = semantics.lexicon.scale if isinstance(semantics, Meaning) else semantics.scale
+    term = f"meaning({', '.join(['u', 'w', *latents_of(semantics)])})"
+    return f"exp({term})" if scale == "log" else term
+
+
+def prior_term(prior: object, variable: str, names: Names) -> str:
+    """A prior within a formula. A flat one is left out."""
+    if isinstance(prior, Level):
+        return term_of(prior, names)
+    return "" if prior is None else f"P({variable})"
 
 
 def _shortened(lines: list[Line]) -> list[Line]:

@@ -18,11 +18,15 @@ from pragmatics.agents.speakers import LiteralSpeaker, Speaker
 from pragmatics.errors import unknown
 from pragmatics.inference.level import CHOOSES, table_of, tables
 from pragmatics.inference.scope import Scope
+from pragmatics.lexicon import Lexicon
 from pragmatics.tables.values import Values, moved_last
+
+Base = Lexicon | Agent | Mapping[Any, Any] | Callable[..., Any]
+"""What a recursion starts from: a lexicon or its meanings, a listener, or a literal speaker to invert."""
 
 
 def recurse(
-    meaning: Any,
+    meaning: Base,
     depth: int,
     *,
     agent: str = "listener",
@@ -50,7 +54,7 @@ def recurse(
 
 
 def sweep(
-    meaning: Any,
+    meaning: Base,
     depths: int | Iterable[int],
     *,
     agent: str = "listener",
@@ -92,7 +96,7 @@ def _tidy(agents: Mapping[Any, Agent], key: str, alpha: Values | float) -> pd.Da
 
 
 def _levels(
-    meaning: Any,
+    meaning: Base,
     depths: list[int],
     agent: str,
     alpha: Parameter,
@@ -135,7 +139,7 @@ def _levels(
     return {depth: found[depth] for depth in depths}
 
 
-def _literal_speaker(meaning: Any, prior: Prior, cost: Cost) -> Agent:
+def _literal_speaker(meaning: Base, prior: Prior, cost: Cost) -> Agent:
     """The speaker at depth 0. Below a listener's network, it is the literal speaker that is the others' prior."""
     if not isinstance(meaning, Agent):
         return LiteralSpeaker(meaning, prior=prior, cost=cost)

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from pragmatics.agents import printing
-from pragmatics.agents.agent import Agent, meaning_term, prior_term, require
+from pragmatics.agents.agent import Agent, require
 from pragmatics.agents.arguments import (
     Cost,
     Latents,
@@ -28,7 +28,7 @@ from pragmatics.agents.arguments import (
 )
 from pragmatics.agents.channel import Channel, named_by, noise, refuse_in_steps
 from pragmatics.agents.listeners import LiteralListener
-from pragmatics.agents.printing import Names
+from pragmatics.agents.printing import Names, meaning_term, prior_term
 from pragmatics.agents.rsa_step import rational, step
 from pragmatics.inference import language
 from pragmatics.inference.bag_of_words import BagOfWords
@@ -236,9 +236,10 @@ class Speaker(Agent):
         utility = success if self.action else f"log {success}"
         if self.utility is not None:
             utility = f"utility({listener})"
-        for name in ("belief", "channel"):
-            if getattr(self, name) is not None:
-                utility = f"E_{name}[{utility}]"
+        if self.belief is not None:
+            utility = f"E_belief[{utility}]"
+        if self.channel is not None:
+            utility = f"E_channel[{utility}]"
         exponent = f"alpha * {utility}"
         if self.cost is not None:
             exponent = f"alpha * ({utility} - cost(u))" if self.cost_inside else f"{exponent} - cost(u)"

@@ -14,8 +14,8 @@ import xarray as xr
 
 from pragmatics.agents import arguments
 from pragmatics.agents.agent import Agent
-from pragmatics.agents.recursion import recurse
-from pragmatics.errors import FitWarning, PrecisionWarning, unknown
+from pragmatics.agents.recursion import Base, recurse
+from pragmatics.errors import FitWarning, PrecisionWarning, about, unknown
 from pragmatics.files.tables import as_trials
 from pragmatics.fitting import arviz_versions, choosing, diagnostics, identifiability, results
 from pragmatics.fitting.mixture import Model
@@ -158,7 +158,7 @@ def _require_used(problem: Problem, priors: Mapping[str, Prior], lapse: Prior, r
 
 
 def fit_depths(
-    meaning: Any,
+    meaning: Base,
     trials: pd.DataFrame | str | Path,
     depths: Iterable[int] = range(4),
     *,
@@ -200,15 +200,8 @@ def fit_depths(
         if depth == 0 and options.get("ranges"):  # Depth 0 lacks some parameters.
             absent = {"alpha", "cost_weight"} - priors.keys()
             own["ranges"] = {name: limits for name, limits in options["ranges"].items() if name not in absent}
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            result = fit(model, frame, priors, **own)
-        for each in caught:
-            message = (
-                f"Depth {depth}: {each.message}" if each.category in (FitWarning, PrecisionWarning) else each.message
-            )
-            warnings.warn(message, each.category, stacklevel=4)
-        return result
+        with about(f"Depth {depth}"):
+            return fit(model, frame, priors, **own)
 
     return {depth: at(depth) for depth in track(list(depths), "Fitting")}
 

@@ -1,0 +1,75 @@
+"""An agent as a sample site of a user's Pyro model."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from pragmatics.errors import listing, unknown
+from pragmatics.inference import language
+from pragmatics.inference.level import GIVEN
+from pragmatics.inference.scope import Frame
+from pragmatics.tables.labels import GAME, Axes, Labels
+from pragmatics.tables.table import Table
+from pragmatics.tables.values import Values
+
+Place: TypeAlias = Hashable | Sequence[Hashable] | np.ndarray | pd.Series | Tensor
+"""A label, a list of labels, or a tensor of positions."""
+
+
+def utterance_site(table: Table, name: str, is_observed: bool, frame: Frame | None, carried: Values | None) -> Values:
+    """The log-probabilities of a speaker's utterance. See ``inference/language.py`` for its mass and its density.
+
+    Args:
+        frame: the level in plain Pyro that has the site, if any.
+        carried: in a step-by-step search, the likelihood of the prefix, which a listener takes along with the symbol's.
+    """
+    if frame is None:
+        return (table if is_observed else language.among_draws(table)).marginal("utterance").log
+    is_summed_out = not is_observed and name not in frame.over
+    log = language.log_mass(table) if is_summed_out else language.log_density(table)
+    log = log.logsumexp(*(axis for axis in table.over if axis != "utterance"))
+    is_heard = is_observed or is_summed_out
+    return log + carried if is_heard and carried is not None else log
+
+
+def given_positions(
+    role: str, axes: Axes, given: Place | None, at: dict[str, Place], device: torch.device
+) -> dict[str, Tensor]:
+    """The positions on all the ``axes`` that an agent is given."""
+    if given is not None and GIVEN[role] in at:
+        raise ValueError(f"The {GIVEN[role]} is given twice: as the first argument, and as a keyword.")
+    at = at if given is None else {GIVEN[role]: given} | at
+    for name in at:
+        if name not in axes:
+            raise unknown(f"axis for this {role} to be given", name, axes)
+    if missing := [name for name, labels in axes.items() if name not in at and len(labels) > 1]:
+        raise ValueError(f"This {role} must also be given {listing(missing)}, as keywords.")
+    indices: dict[str, Tensor] = {}
+    for name in sorted(axes, key=lambda name: name != GAME):
+        index = positions(at[name], name, axes[name], indices.get(GAME)) if name in at else torch.tensor(0)
+        indices[name] = index if index.device == device else index.to(device)
+    return indices
+
+
+def positions(value: Place, axis: str, labels: Labels, games: Tensor | None) -> Tensor:
+    """A label or a list of labels as positions. A tensor already holds positions."""
+    if isinstance(value, Tensor):
+        if value.is_floating_point():
+            raise ValueError(f"A tensor for '{axis}' must hold whole positions. Give labels as Python values.")
+        return value
+    if isinstance(value, list | range | np.ndarray | pd.Series | pd.Index):
+        numbers = torch.tensor([labels.number(each, axis) for each in value])
+    else:
+        numbers = torch.tensor(labels.number(value, axis))
+    found = labels.positions(numbers, games)
+    if (found < 0).any():
+        raise ValueError(
+            f"The {axis} {labels.names[int(numbers.expand_as(found)[found < 0][0])]!r} is not in that game."
+        )
+    return found
