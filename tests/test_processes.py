@@ -88,6 +88,15 @@ def test_two_processes_extract_the_same_and_train_as_well(tmp_path):
     assert losses[1]["held_out_loss"][0] < 0.6 * guessing
 
 
+def test_two_processes_train_through_the_pragmatics(tmp_path):
+    """Each draws the alternatives of its own part of a batch, and neither waits for the other's."""
+    rows = [f"{said},{said},{other}" for said, other in [("red", "blue"), ("blue", "red")] * 150]
+    (tmp_path / "corpus.csv").write_text("\n".join(["description,target,distractor", *rows]))
+    options = ["--through-depth", 1, "--epochs", 4, "--no-baselines", "--device", "cpu"]
+    run(*two_processes(), "train", tmp_path / "corpus.csv", "--out", tmp_path / "run", *options)
+    assert rsa.load(tmp_path / "run").pragmatic_listener.listen("red", ["red", "blue"]).probs.numpy()[0] > 0.7
+
+
 @pytest.mark.skipif(os.name == "nt", reason="it needs POSIX signals")
 def test_killed_at_random_moments_the_same_command_ends_with_the_same_run(tmp_path):
     pictures, moments = rsa.write_generated_pictures(tmp_path / "pictures", 700), random.Random(0)
