@@ -11,7 +11,7 @@ import pandas as pd
 from pragmatics import generated_corpus, train
 
 with tempfile.TemporaryDirectory() as folder:
-    run = train(generated_corpus(1000), folder, through_depth=1, baselines=False)
+    run = train(generated_corpus(900), folder, through_depth=1, epochs=10, baselines=False)
 
 # The utterance is true of both scenes. Whoever meant the second had more things to mention.
 scenes = [{"red circle:large", "blue square:small"}, {"red circle:large", "blue square:small", "green triangle:large"}]
