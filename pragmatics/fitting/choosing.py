@@ -7,7 +7,7 @@ import torch
 from pragmatics.errors import listing
 from pragmatics.fitting import diagnostics, identifiability, modes, routes
 from pragmatics.fitting.gradients import lost_gradients
-from pragmatics.fitting.importance import importance
+from pragmatics.fitting.importance import frugal_importance
 from pragmatics.fitting.problem import Problem
 from pragmatics.fitting.routes import Route
 from pragmatics.fitting.sampler import Budget, Draws
@@ -38,7 +38,7 @@ def _checked(problem: Problem, route: Route, budget: Budget) -> Draws:
     of_gradient = _check_gradient(problem) if route.follows_gradient else []
     found = _well_formed(route.sampler(problem, budget), route.name, problem.dimensions, budget)
     found.complaints += of_gradient
-    if not budget.ranges:  # A range may be meant to leave a mode out.
+    if not route.weighs_modes and not budget.ranges:  # A range may be meant to leave a mode out.
         found.complaints += _mode_complaints(problem, found)
     return found
 
@@ -88,7 +88,7 @@ def _mode_complaints(problem: Problem, found: Draws) -> list[str]:
     if agrees_with(modes.shares(problem.modes)):
         return []
     # The peaks' shapes give their shares only roughly, so they are weighed properly before we complain.
-    weighed = importance(problem, Budget(1, 4000))
+    weighed = frugal_importance(problem, Budget(1, 4000))
     shares = (
         modes.shares(problem.modes) if weighed.complaints else modes.shares_of_draws(problem.modes, weighed.vectors)
     )

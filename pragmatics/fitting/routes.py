@@ -32,6 +32,7 @@ class Route:
         follows_gradient: the model's gradient is checked first.
         independent: the draws are, so they need no R-hat.
         is_point: the result is one point.
+        weighs_modes: it samples around each mode of the posterior, so its draws need no check against them.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Route:
     takes_warmup: bool = True
     independent: bool = False
     is_point: bool = False
+    weighs_modes: bool = False
 
 
 def _exact(problem: Problem, budget: Budget) -> Draws:
@@ -50,7 +52,9 @@ def _exact(problem: Problem, budget: Budget) -> Draws:
 
 EXACT = Route("exact", _exact, follows_gradient=False, takes_warmup=False, independent=True)
 GRID = Route("grid", grid, follows_gradient=False, takes_warmup=False, independent=True)
-IMPORTANCE = Route("importance", importance, follows_gradient=False, takes_warmup=False, independent=True)
+IMPORTANCE = Route(
+    "importance", importance, follows_gradient=False, takes_warmup=False, independent=True, weighs_modes=True
+)
 NUTS = Route("nuts", nuts)
 SVI = Route("svi", svi, independent=True)
 MAP = Route("map", point, takes_warmup=False, independent=True, is_point=True)
