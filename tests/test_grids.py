@@ -77,7 +77,9 @@ def test_the_published_grids(data):
     with pytest.warns(rsa.DataWarning, match="1 descriptions have no words"):
         corpus = rsa.read_corpus(data / "color_grids")
     assert [len(corpus.split(name)) for name in ("train", "dev", "test")] == [8606, 1258, 996]
-    assert (corpus.descriptions["click"] == 0).mean() == pytest.approx(0.932, abs=5e-4)
+    rounds = pd.read_csv(data / "color_grids/rounds.csv")
+    rounds = rounds[rounds["utterance"].str.contains(r"[^\W_]")]
+    assert (corpus.descriptions["click"] == 0).tolist() == (rounds["clicked"] == rounds["target"]).tolist()
 
 
 def test_the_listener_attends_to_the_cell_that_is_named(run):

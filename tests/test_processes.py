@@ -92,9 +92,14 @@ def test_two_processes_train_through_the_pragmatics(tmp_path):
     """Each draws the alternatives of its own part of a batch, and neither waits for the other's."""
     rows = [f"{said},{said},{other}" for said, other in [("red", "blue"), ("blue", "red")] * 150]
     (tmp_path / "corpus.csv").write_text("\n".join(["description,target,distractor", *rows]))
-    options = ["--through-depth", 1, "--epochs", 4, "--no-baselines", "--device", "cpu"]
-    run(*two_processes(), "train", tmp_path / "corpus.csv", "--out", tmp_path / "run", *options)
-    assert rsa.load(tmp_path / "run").pragmatic_listener.listen("red", ["red", "blue"]).probs.numpy()[0] > 0.7
+    options = ["--through-depth", 1, "--epochs", 12, "--no-baselines", "--device", "cpu"]
+    run(*two_processes(), "train", tmp_path / "corpus.csv", "--out", tmp_path / "two", *options)
+    alone = rsa.train(tmp_path / "corpus.csv", tmp_path / "one", through_depth=1, epochs=12, baselines=False)
+    one, two = (
+        each.pragmatic_listener.listen("red", ["red", "blue"]).probs.numpy()[0]
+        for each in (alone, rsa.load(tmp_path / "two"))
+    )
+    assert two > 0.7 and two == pytest.approx(one, abs=0.03)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="it needs POSIX signals")
