@@ -75,6 +75,8 @@ def utterance_model(speaker: Level, game: Games) -> Callable[[], str]:
         started = proposal.start(game, target_only=True)
         tokens = pyro.sample("utterance", sequences.Utterances(started, started.rows[0, 0]))
         said = said_by(proposal, game, tokens.view(1, -1), torch.zeros((1, 1), dtype=torch.long))
+        if not anatomy.speakers:  # With no factor, it can also be a guide.
+            return said.texts[0]
         axes = axes_of(said)
         scope = Scope(bind(anatomy, said, axes))
         log_proposal = on_axes(scope.bound[proposal], axes)[0, 0, 0]

@@ -39,6 +39,10 @@ def test_each_example_prints_draws_cites_and_is_indexed(script, path):
     if path.stem == "character_by_character_captions":
         accuracy = found["table"].query("condition == 'all'").set_index("speaker")["accuracy"]
         assert accuracy["pragmatic"] > accuracy["literal"] + 0.05
+    if path.stem == "amortised_speaker":
+        accuracy = found["table"].query("condition == 'all'").set_index("speaker")["accuracy"]
+        assert accuracy["amortised"] > accuracy["literal"] + 0.15
+        assert found["ess"]["amortised"].mean() > found["ess"]["S0"].mean() + 10
 
 
 def test_time_series_referents(script):
@@ -100,6 +104,16 @@ def test_andreas_klein(script, scene_run):
         "differences",
         "contexts",
     }
+
+
+def test_amortised(script, data, tmp_path):
+    rsa.train(data / "colors", tmp_path / "run", baselines=False, amortise=True, epochs=1)
+    found = script("studies/amortised.py", tmp_path / "run", "--games", 200)
+    accuracy, ess = (
+        found["table"].query("condition == 'all'").set_index("speaker")["accuracy"],
+        found["proposals"]["mean ess"],
+    )
+    assert accuracy["amortised, alpha 49, greedy"] > accuracy["literal"] + 0.15 and ess["amortised"] > ess["S0"] + 5
 
 
 def test_character_captions(script, picture_run):

@@ -49,6 +49,9 @@ def train(
     baselines: Annotated[
         bool | None, typer.Option(help="Also train the contrastive, compiled and difference speakers.")
     ] = None,
+    amortise: Annotated[
+        bool, typer.Option("--amortise", help="Also train a speaker that approximates the pragmatic one in one pass.")
+    ] = False,
     epochs: Annotated[int | None, typer.Option(min=1, help="For every network, in place of its own schedule.")] = None,
     min_count: Annotated[int | None, typer.Option(min=1, help="How often a word must occur to be known.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the run that is in the folder.")] = False,
@@ -71,6 +74,7 @@ def train(
             distractors=distractors,
             encoder=encoder,
             baselines=baselines,
+            amortise=amortise,
             epochs=epochs,
             min_count=min_count,
             seed=seed,

@@ -15,7 +15,7 @@ from pragmatics.games import Games
 from pragmatics.models.losses import speaker_loss
 from pragmatics.models.optimise import Schedule
 from pragmatics.models.vocabulary import words
-from pragmatics.runs import baselines, tuning
+from pragmatics.runs import amortising, baselines, tuning
 from pragmatics.runs.builder import Recipe, RunBuilder, max_length
 from pragmatics.runs.material import keep_games, keep_language
 from pragmatics.runs.reference import listener_recipe
@@ -47,6 +47,8 @@ def train_captioning(builder: RunBuilder) -> None:
     listener = builder.fit("listener", _ranker(builder, own, literal), own)
     if builder.options.baselines:
         baselines.train_baselines(builder, literal, own, reasoning_speaker(listener, speaker))
+    if builder.options.amortise:
+        amortising.train_amortised(builder, literal, own, speaker, listener)
     if builder.record.tuned is None:
         known_words = {word for text in rows["text"] for word in words(text)}
         builder.record.tuned = tuning.tune(speaker, listener, _tuning_games(builder, len(own)), known_words)

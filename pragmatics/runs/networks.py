@@ -12,6 +12,7 @@ from pragmatics.agents.listeners import LiteralListener
 from pragmatics.agents.speakers import LiteralSpeaker
 from pragmatics.corpora.kind import Kind
 from pragmatics.models import FeedForwardSpeaker, NgramListener, RecurrentListener, RecurrentSpeaker, Vocabulary
+from pragmatics.models.amortised import Steering
 from pragmatics.runs.record import Network
 
 Factories = Mapping[str, Callable[[Vocabulary, int], nn.Module]]
@@ -25,6 +26,7 @@ ARCHITECTURES: dict[str, Callable[..., nn.Module]] = {
     "GRU listener": RecurrentListener,
     "feed-forward speaker": FeedForwardSpeaker,
     "LSTM speaker": RecurrentSpeaker,
+    "steering of S0": Steering,
 }
 
 

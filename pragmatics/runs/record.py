@@ -36,6 +36,7 @@ class Options:
     min_count: int | None
     networks: list[str]
     seed: int
+    amortise: bool | None = None
 
 
 @dataclass

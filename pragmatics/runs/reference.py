@@ -13,7 +13,7 @@ from pragmatics.corpora import pairs
 from pragmatics.corpora.kind import has_objects, objects_in
 from pragmatics.models.losses import listener_loss, speaker_loss
 from pragmatics.models.optimise import Schedule
-from pragmatics.runs import baselines
+from pragmatics.runs import amortising, baselines
 from pragmatics.runs.builder import Recipe, RunBuilder, max_length
 from pragmatics.runs.material import keep_games, keep_language
 
@@ -45,6 +45,8 @@ def train_reference(builder: RunBuilder) -> None:
     builder.fit("judge", listener_recipe(builder, judged, not recurrent), judged)
     if builder.options.baselines:
         baselines.train_baselines(builder, literal, own, reasoning_speaker(listener, speaker))
+    if builder.options.amortise:
+        amortising.train_amortised(builder, literal, own, speaker, listener)
     keep_games(builder, games, {worlds[0] for worlds in builder.corpus.split("test")["worlds"]})
     keep_language(builder, own["text"], judged["text"])
 

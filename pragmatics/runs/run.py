@@ -19,7 +19,8 @@ from pragmatics.corpora.kind import Json, Kind, Referent, with_settings
 from pragmatics.errors import listing, unknown
 from pragmatics.games import Games
 from pragmatics.inference.sampled import Sampled
-from pragmatics.runs import folder, networks
+from pragmatics.inference.stepwise.methods import Greedy
+from pragmatics.runs import amortising, folder, networks
 from pragmatics.runs.contents import Contents
 from pragmatics.runs.networks import Factories
 from pragmatics.runs.record import Record
@@ -80,6 +81,15 @@ class Run:
         """For pictures, a speaker that does not see them, to use as a prior over utterances."""
         return self._agent("language_model")
 
+    def amortised(self, alpha: float = 10.0) -> Agent:
+        """A speaker that approximates ``Speaker(run.listener, prior=run.speaker, alpha=alpha)`` in one pass.
+
+        It draws one utterance, and serves as a ``proposal`` or a Pyro guide. ``alpha`` is from 1 to 49.
+        """
+        if "amortised" not in self.networks:
+            raise ValueError("This run has no amortised speaker. Train one with amortise=True, or --amortise.")
+        return amortising.trained_speaker(self.speaker, self.networks["amortised"], alpha)
+
     @cached_property
     def judge(self) -> Agent:
         """A listener that shares no weights or training examples with the other agents."""
@@ -90,6 +100,8 @@ class Run:
     def speakers(self) -> dict[str, Agent]:
         """The speakers that :func:`evaluate` compares, each with its own search method."""
         found = {name: self._agents[name].using(Sampled(1)) for name in BASELINES if name in self._agents}
+        if "amortised" in self.networks:
+            found["amortised"] = self.amortised(amortising.MOST_ALPHA).using(Greedy())
         if not self._contents.kind.captioned:
             pragmatic = reasoning_speaker(self.listener, self.speaker).using(Sampled(100))
             return {

@@ -36,6 +36,7 @@ def train(
     distractors: str | None = None,
     encoder: str | None = None,
     baselines: bool | None = None,
+    amortise: bool = False,
     epochs: int | None = None,
     min_count: int | None = None,
     networks: Factories | None = None,
@@ -56,6 +57,7 @@ def train(
         distractors: except for pictures, whether listeners train against a round's ``"own"`` or ``"random"`` ones.
         encoder: for pictures, the name for :class:`~pragmatics.models.PictureEncoder`.
         baselines: also train the contrastive, compiled and difference speakers. By default, except for pictures.
+        amortise: also train the speaker ``amortised``, which approximates the pragmatic one in one pass.
         epochs: for every network, in place of its own schedule.
         min_count: how often a symbol must occur to be known.
         networks: your own ``listener``, ``speaker`` or ``judge``, each as a function of a vocabulary and the number of
@@ -83,6 +85,7 @@ def train(
         min_count=min_count,
         networks=sorted(networks or ()),
         seed=seed,
+        amortise=True if amortise else None,
     )
     _require_valid(options)
     if distractors is not None and corpus.descriptions["worlds"].map(len).max() == 1:
