@@ -24,16 +24,18 @@ def each_as_target(worlds: Tensor) -> Tensor:
 class Steering(nn.Module):
     """What to add to S0's log-probability of each next symbol, so that the distractors are ruled out.
 
-    Each distractor has a copy of one recurrent network, which follows the utterance. For each next symbol, it gives
+    Its base is a small listener, which multiplies embeddings of symbols and of referents. Each distractor has a copy of
+    one recurrent network, which follows the utterance and looks ahead of that listener. For each next symbol, it gives
     the log-odds that the finished utterance will be taken for that distractor and not for the target. The odds add up
-    to a probability of success, whose logarithm counts for more as alpha grows. So the order of the distractors does not
-    matter, and with no distractor, or with alpha 0, nothing is added.
+    to a probability of success, whose logarithm counts for more as alpha grows. So the order of the distractors does
+    not matter, and with no distractor nothing is added.
     """
 
     def __init__(
         self, vocabulary: Vocabulary, features: int, hidden: int = 96, embedding: int = 48, even_out: bool = False
     ) -> None:
         super().__init__()
+        self.vocabulary = vocabulary
         self.referent = nn.Sequential(FeatureInput(0.0, even_out), nn.Linear(features, 2 * hidden), nn.GELU())
         self.meaning = nn.Linear(2 * hidden, embedding, bias=False)
         self.pair = nn.Sequential(nn.Linear(6 * hidden, 2 * hidden), nn.GELU(), nn.Linear(2 * hidden, hidden))
@@ -44,6 +46,11 @@ class Steering(nn.Module):
         self.bias = nn.Linear(hidden, 1)
         self.strength = nn.Sequential(nn.Linear(hidden, 1), nn.Softplus())
         nn.init.normal_(self.symbols.weight, std=0.1)
+
+    def forward(self, tokens: Tensor, worlds: Tensor) -> Tensor:
+        """The small listener: from ``(..., position)`` and ``(..., world, feature)`` to scores ``(..., world)``."""
+        said = (self.symbols(tokens) * (tokens != END).unsqueeze(-1)).sum(-2, keepdim=True)
+        return (said * self.meaning(self.referent(worlds))).sum(-1)
 
     def initial(self, games: Tensor, alpha: Tensor) -> State:
         """The state for ``games (row, world, feature)``, whose first world is the target, and ``alpha (row,)``.
@@ -66,12 +73,7 @@ class Steering(nn.Module):
         memory = self.cell(torch.cat([said, gain], -1).flatten(0, 1), memory.flatten(0, 1)).view_as(memory)
         return difference, memory, evidence + gain, alpha
 
-    def listen(self, tokens: Tensor, games: Tensor) -> Tensor:
-        """Log-probabilities ``(game, utterance, world)``, by the evidence of ``tokens (game, utterance, position)``."""
-        said = (self.symbols(tokens) * (tokens != END).unsqueeze(-1)).sum(2)
-        return (said @ self.meaning(self.referent(games)).mT).log_softmax(-1)
-
-    def forward(self, state: State) -> Tensor:
+    def steer(self, state: State) -> Tensor:
         """The scores ``(row, symbol)`` to add."""
         difference, memory, evidence, alpha = state
         hidden = self.head(torch.cat([memory, evidence, (alpha / _TYPICAL_ALPHA).log1p()], -1))
@@ -114,7 +116,7 @@ class SteeredSpeaker(nn.Module):
         return self._steer(log_probs, literal, self.steering.read(state[1], symbols))
 
     def _steer(self, log_probs: Tensor, literal: State, steering: State) -> tuple[Tensor, tuple[State, State]]:
-        return (log_probs + self.steering(steering)).log_softmax(-1), (literal, steering)
+        return (log_probs + self.steering.steer(steering)).log_softmax(-1), (literal, steering)
 
     def select(self, state: tuple[State, State], rows: Tensor) -> tuple[State, State]:
         """The states of the given rows, which may repeat."""

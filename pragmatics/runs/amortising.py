@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from functools import partial
 from numbers import Real
+from typing import cast
 
 import pandas as pd
 import torch
@@ -18,6 +19,7 @@ from pragmatics.inference.draws import Seeds
 from pragmatics.inference.neural_speaker import network_of
 from pragmatics.inference.sampled import Sampled
 from pragmatics.models.amortised import SteeredSpeaker, Steering, each_as_target
+from pragmatics.models.literal_speaker import Describer
 from pragmatics.models.losses import Examples, gather_features
 from pragmatics.models.optimise import Loss, Schedule
 from pragmatics.runs.builder import Recipe, RunBuilder
@@ -39,7 +41,7 @@ _POOL = 256
 def amortised_speaker(literal: Agent, steering: nn.Module, alpha: float | Tensor) -> LiteralSpeaker:
     """The speaker that adds the scores of ``steering`` to those of ``literal``."""
     source = network_of(literal)
-    network = SteeredSpeaker(source.network, steering, alpha)
+    network = SteeredSpeaker(cast(Describer, source.network), cast(Steering, steering), alpha)
     return LiteralSpeaker(network, features=source.features, view=each_as_target)
 
 
@@ -62,7 +64,7 @@ def train_amortised(builder: RunBuilder, recipe: Recipe, rows: pd.DataFrame, spe
         {"even_out": recipe.settings.get("even_out", False)},
         recipe.vocabulary,
         partial(_loss_of_examples, speaker=speaker, listener=listener),
-        Schedule(5, 32, 4e-3, 0.01),
+        Schedule(8, 32, 4e-3, 0.01),
     )
     builder.fit("amortised", steering, rows)
 
@@ -77,7 +79,7 @@ def _loss_of_examples(examples: Examples, speaker: Agent, listener: Agent) -> Lo
     return loss
 
 
-def guide_loss(steering: Steering, speaker: Agent, listener: Agent, games: Games) -> Tensor:
+def guide_loss(steering: nn.Module, speaker: Agent, listener: Agent, games: Games) -> Tensor:
     """For each of some games of one size, the loss of utterances that the guide draws, at a random alpha.
 
     Its gradient is that of the wake phase, and of teaching the guide's own small listener to answer as L0 does. Its
@@ -97,7 +99,7 @@ def guide_loss(steering: Steering, speaker: Agent, listener: Agent, games: Games
         heard = heard.to(log_guide).view(len(games), DRAWS, -1)
         log_weights = log_prior + alpha.to(heard).unsqueeze(1) * heard[..., 0] - log_guide
     features, places = guide.worlds(games)
-    imagined = steering.listen(drawn.tokens.view(len(games), DRAWS, -1), features[places])
+    imagined = steering(drawn.tokens.view(len(games), DRAWS, -1), features[places].unsqueeze(1)).log_softmax(-1)
     imitation = -(heard.exp() * imagined).sum(-1).mean(1)
     surrogate = _wake_phase(log_guide, log_weights) + IMITATION * imitation
     return surrogate - surrogate.detach() - log_weights.mean(1)
@@ -125,7 +127,9 @@ def _games_to_learn_from(examples: Examples, numbers: Tensor) -> Games:
 def _distractors(examples: Examples, targets: Tensor) -> Tensor:
     """Some targets of other examples. Half the games get the most similar ones in a pool, since those are hard."""
     pool = examples.worlds[torch.randint(len(examples.worlds), (_POOL,)), 0].unique()
-    distances = torch.cdist(*(gather_features(examples.features, each, CPU) for each in (targets, pool)))
+    distances = torch.cdist(
+        gather_features(examples.features, targets, CPU), gather_features(examples.features, pool, CPU)
+    )
     is_hard = torch.rand(len(targets), 1) < 0.5
     ranks = torch.where(is_hard, distances, torch.rand_like(distances))
     ranks = ranks.masked_fill(targets.unsqueeze(1) == pool, math.inf)
