@@ -76,7 +76,7 @@ class Steering(nn.Module):
     def steer(self, state: State) -> Tensor:
         """The scores ``(row, symbol)`` to add."""
         difference, memory, evidence, alpha = state
-        hidden = self.head(torch.cat([memory, evidence, (alpha / _TYPICAL_ALPHA).log1p()], -1))
+        hidden = self.head(torch.cat([memory, evidence, (alpha / _TYPICAL_ALPHA).log()], -1))
         log_odds = (difference + self.query(hidden)) @ self.symbols.weight.T + (evidence + self.bias(hidden))
         log_success = -(1 + log_odds.clamp(-_MOST_LOG_ODDS, _MOST_LOG_ODDS).exp().sum(1)).log()
         return _mean_over_distractors(self.strength(hidden) * alpha.sqrt()) * log_success

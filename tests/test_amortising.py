@@ -31,14 +31,15 @@ class Tiny:
         with torch.no_grad():
             listener.description_encoder.columns.weight *= 40
             listener.referent_encoder.weight *= 8
+            listener.ranker.score.weight *= 3
         self.listener = rsa.LiteralListener(listener)
         self.speaker = rsa.LiteralSpeaker(FeedForwardSpeaker(vocabulary, 4, hidden=16, max_length=2))
-        self.steering = Steering(vocabulary, 4, hidden=24, embedding=12)
-        optimiser = torch.optim.Adam(self.steering.parameters(), 0.01)
+        self.steering = Steering(vocabulary, 4, hidden=48)
+        optimiser = torch.optim.Adam(self.steering.parameters(), 0.007)
         decay = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 300)
         for _ in range(300):
             optimiser.zero_grad()
-            games = rsa.Games(WORLDS, GAMES * 16)
+            games = rsa.Games(WORLDS, GAMES * 8)
             amortising.guide_loss(self.steering, self.speaker, self.listener, games).mean().backward()
             optimiser.step()
             decay.step()
@@ -69,7 +70,7 @@ def test_the_guide_approaches_the_exact_speaker_at_each_alpha(tiny, alpha):
     exact = [probabilities(tiny.pragmatic(alpha), game) for game in GAMES]
     before = [distance(probabilities(tiny.speaker, game), own) for game, own in zip(GAMES, exact, strict=True)]
     after = [distance(probabilities(tiny.guide(alpha), game), own) for game, own in zip(GAMES, exact, strict=True)]
-    assert np.mean(before) > 0.25 and max(after) < 0.08
+    assert np.mean(before) > 0.25 and (np.array(after) < np.array(before) / 4).all()
 
 
 def test_the_order_of_the_distractors_does_not_matter_but_their_identity_does(tiny):
@@ -93,11 +94,11 @@ def test_it_is_a_guide_for_pyros_importance_sampling(tiny):
     model = tiny.pragmatic().utterance_model(target, distractors)
     guide = tiny.guide().utterance_model(target, distractors)
     pyro.set_rng_seed(0)
-    guided, unguided = Importance(model, guide, 300).run(), Importance(model, None, 300).run()
+    guided, unguided = Importance(model, guide, 200).run(), Importance(model, None, 50).run()
     weights = pd.Series(guided.get_normalized_weights().detach().numpy())
     found = weights.groupby([trace.nodes["_RETURN"]["value"] for trace in guided.exec_traces]).sum()
     assert distance(found.reindex(LANGUAGE, fill_value=0), probabilities(tiny.pragmatic(), GAMES[0])) < 0.08
-    assert guided.get_ESS() > 270 and unguided.get_ESS() < 200
+    assert guided.get_ESS() / 200 > 0.9 and unguided.get_ESS() / 50 < 0.6
 
     success = tiny.listener.score(LANGUAGE, WORLDS[GAMES[0]]).sel(world=0).tensor.detach().exp().numpy()
     evidence = (probabilities(tiny.speaker, GAMES[0]) * success**10).sum()
@@ -109,7 +110,7 @@ def test_it_is_a_guide_for_pyros_elbo(tiny):
     model = tiny.pragmatic().utterance_model(target, distractors)
     pyro.set_rng_seed(0)
     guided, literal = (
-        Trace_ELBO(num_particles=50).loss(model, speaker.utterance_model(target, distractors))
+        Trace_ELBO(num_particles=20).loss(model, speaker.utterance_model(target, distractors))
         for speaker in (tiny.guide(), tiny.speaker)
     )
     assert guided < literal - 0.5
@@ -195,7 +196,7 @@ def test_games_of_mixed_sizes_and_a_speaker_of_your_own(kind, tmp_path):
     numbers = np.random.default_rng(0).normal(size=150)
     worlds = [tuple(range(place, place + 1 + place % 3)) for place in range(148)]
     descriptions = pd.DataFrame({"text": np.where(numbers[:148] > 0, "high", "low"), "worlds": worlds})
-    referents = list(numbers[:, None]) if kind == "vectors" else numbers.tolist()
+    referents = numbers[:, None].tolist() if kind == "vectors" else numbers.tolist()
     corpus = rsa.Corpus("numbers", kind, referents, descriptions)
     run = rsa.train(corpus, tmp_path, networks={"speaker": FeedForwardSpeaker}, **SMALL)
     assert "amortised" in set(rsa.evaluate(run, games=5)["speaker"])

@@ -64,7 +64,7 @@ def train_amortised(builder: RunBuilder, recipe: Recipe, rows: pd.DataFrame, spe
         {"even_out": recipe.settings.get("even_out", False)},
         recipe.vocabulary,
         partial(_loss_of_examples, speaker=speaker, listener=listener),
-        Schedule(8, 32, 4e-3, 0.01),
+        Schedule(7, 32, 4e-3, 0.01),
     )
     builder.fit("amortised", steering, rows)
 
