@@ -24,11 +24,11 @@ table = rsa.evaluate(run, speakers=speakers, games=arguments.games)
 print(table[["speaker", "condition", "accuracy", "low", "high", "length", "fluency"]].round(3).to_string(index=False))
 
 # A proposal that always said one thing would have a perfect effective sample size. So on some of the games, each
-# proposal's estimate of the probability of S1's likeliest utterance is also held against that of 10,000 draws from S0.
+# proposal's estimate of the probability of S1's likeliest utterance is also held against that of 5,000 draws from S0.
 s1 = rsa.Speaker(run.listener, prior=run.speaker, alpha=10)
 games = run.games[:: max(1, len(run.games) // (arguments.games or len(run.games)))]
-some = games[:: max(1, len(games) // 500)]
-reference = [said.candidates.iloc[0] for said in s1.describe_all(some, method=rsa.Importance(10_000), seed=1)]
+some = games[:: max(1, len(games) // 200)]
+reference = [said.candidates.iloc[0] for said in s1.describe_all(some, method=rsa.Importance(5000), seed=1)]
 rows = []
 for name, proposal in {"S0": run.speaker, "amortised": run.amortised(10)}.items():
     sampler = s1.using(rsa.Importance(100, proposal=proposal))
