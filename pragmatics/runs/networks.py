@@ -20,6 +20,7 @@ from pragmatics.models import (
     RecurrentSpeaker,
     Vocabulary,
 )
+from pragmatics.models.amortised import Steering
 from pragmatics.runs.record import Network
 
 Factories = Mapping[str, Callable[[Vocabulary, int], nn.Module]]
@@ -37,6 +38,7 @@ ARCHITECTURES: dict[str, Callable[..., nn.Module]] = {
     "cell speaker": CellSpeaker,
     "feed-forward speaker": FeedForwardSpeaker,
     "LSTM speaker": RecurrentSpeaker,
+    "steering of S0": Steering,
 }
 
 

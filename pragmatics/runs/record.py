@@ -37,6 +37,7 @@ class Options:
     networks: list[str]
     seed: int
     through_depth: int | None = None
+    amortise: bool | None = None
 
 
 @dataclass

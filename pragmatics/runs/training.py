@@ -37,6 +37,7 @@ def train(
     through_depth: int = 0,
     encoder: str | None = None,
     baselines: bool | None = None,
+    amortise: bool = False,
     epochs: int | None = None,
     min_count: int | None = None,
     networks: Factories | None = None,
@@ -60,6 +61,7 @@ def train(
             then :attr:`Run.pragmatic_listener` (McDowell and Goodman 2019).
         encoder: for pictures, the name for :class:`~pragmatics.models.PictureEncoder`.
         baselines: also train the contrastive, compiled and difference speakers. By default, except for pictures.
+        amortise: also train the speaker ``amortised``, which approximates the pragmatic one in one pass.
         epochs: for every network, in place of its own schedule.
         min_count: how often a symbol must occur to be known.
         networks: your own ``listener``, ``speaker`` or ``judge``, each as a function of a vocabulary and the number of
@@ -90,6 +92,7 @@ def train(
         networks=sorted(networks or ()),
         seed=seed,
         through_depth=through_depth or None,
+        amortise=True if amortise else None,
     )
     _require_valid(options)
     if distractors is not None and corpus.descriptions["worlds"].map(len).max() == 1:
