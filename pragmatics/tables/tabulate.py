@@ -39,7 +39,8 @@ def grid(**axis: Iterable[float]) -> Values:
     if isinstance(numbers, Mapping):
         raise ValueError(f"The grid of '{name}' must be a list of numbers. For a dict of them, use tabulate.")
     labels = Labels.of(name, numbers)
-    if others := [label for label in labels if not isinstance(label, Real | np.bool_ | Tensor)]:
+    if kinds := {kind for kind in set(map(type, labels)) if not issubclass(kind, Real | np.bool_ | Tensor)}:
+        others = [label for label in labels if type(label) in kinds]
         raise ValueError(f"The grid of '{name}' must be a list of numbers, but it has {listing(others)}.")
     return Values(torch.tensor(labels.names, dtype=torch.float64), {name: labels})
 
