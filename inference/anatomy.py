@@ -42,7 +42,10 @@ class Anatomy:
         for network in self.networks:
             if isinstance(network, SpeakerNetwork):
                 return network
-        raise ValueError("Nothing proposes utterances. Give the Speaker a literal speaker as its prior.")
+        raise ValueError(
+            "Nothing proposes utterances. Give the Speaker a literal speaker as its prior, or bind the agent to "
+            "Alternatives(games, speaker=...)."
+        )
 
     @property
     def named_utterances(self) -> list[str]:

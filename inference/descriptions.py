@@ -115,9 +115,10 @@ def describe(agent: Level, games: Games, method: Method, seed: int) -> Descripti
     best = candidates.drop_duplicates("game")
     if failed := sorted(set(range(len(games))) - set(best.loc[best["probability"] > 0, "game"])):
         where = f" of game {failed[0]}" if len(games) > 1 else ""
-        raise ImpossibleError(
-            f"Every candidate utterance is impossible for the target{where}. Try more samples, or a wider beam."
-        )
+        advice = "Try more samples, or a wider beam."
+        if speaker._anatomy.reads_texts:
+            advice += " One symbol at a time, a cost or a listener that rules out a prefix loses all that follows it."
+        raise ImpossibleError(f"Every candidate utterance is impossible for the target{where}. {advice}")
     order = torch.cat(parts).argsort().tolist()
     symbols = [row for part in winners for row in part]
     ess = None if sizes[0] is None else torch.cat(sizes).numpy()[order]

@@ -27,8 +27,10 @@ def of_utterances(speaker: Level, games: Games, utterances: Sequence[str], sampl
     if any(each._voice() is None for each in anatomy.speakers):
         raise ValueError(
             "A speaker with no prior weighs every string alike, so draws cannot estimate its normaliser. "
-            "Give each speaker a literal speaker as its prior."
+            "Give each speaker of the recursion a literal speaker as its prior."
         )
+    if not all(each._weighs_each_alone() for each in anatomy.speakers):
+        raise ValueError("Draws cannot show which utterance of the language is the best. Give each a finite alpha.")
     if samples < 2:
         raise ValueError(f"An error can be estimated only from at least 2 samples, not {samples}.")
     is_exact = speaker._inputs() == [anatomy.proposal]
@@ -52,5 +54,10 @@ def of_utterances(speaker: Level, games: Games, utterances: Sequence[str], sampl
     )
     error = (parts.var(0, correction=0) * (groups - 1)).sqrt()
     return pd.DataFrame(
-        {"game": range(len(games)), "utterance": list(utterances), "log_likelihood": whole, "error": error}
+        {
+            "game": range(len(games)),
+            "utterance": list(utterances),
+            "log_likelihood": whole.clamp(max=0.0),
+            "error": error,
+        }
     )

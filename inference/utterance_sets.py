@@ -6,6 +6,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+import pandas as pd
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -45,6 +46,8 @@ class UtteranceSets:
         samples: int = 8,
         seed: int = 0,
     ) -> None:
+        if isinstance(heard, str):
+            raise ValueError(f"Give a list with one utterance for each game, as in [{heard!r}].")
         if heard is not None and len(heard) != len(games):
             raise ValueError(f"There are {len(games)} games, but {len(heard)} utterances were heard.")
         if isinstance(utterances, str) or samples < 1 or (heard is None and not utterances and speaker is None):
@@ -87,6 +90,9 @@ class UtteranceSets:
         return self._by_slot(words[self._slots].masked_fill(self._slots < 0, 0.0))
 
     def _number(self, texts: Sequence[str]) -> Tensor:
+        for place, text in enumerate(texts):
+            if pd.isna(text) is True:
+                raise ValueError(f"Utterance number {place} is missing. Leave its game out.")
         return torch.tensor([self._numbers.setdefault(text, len(self._numbers)) for text in texts], dtype=torch.long)
 
     @torch.no_grad()

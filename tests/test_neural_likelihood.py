@@ -71,9 +71,19 @@ def test_the_likelihood_settles_at_the_exact_one_within_its_error(depth):
         assert 0.6 < (misses[2] / found[2]["error"]).std() < 1.5
 
 
-def test_a_speaker_without_a_prior_has_no_likelihood():
-    with pytest.raises(ValueError, match="no prior"):
-        rsa.Speaker(L0).log_likelihood(rsa.Games.of(0, [1]), ["a"])
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda game: rsa.Speaker(L0).log_likelihood(game, ["a"]), "no prior"),
+        (lambda game: rsa.Speaker(L0, prior=S0, alpha=math.inf).log_likelihood(game, ["a"]), "finite alpha"),
+        (lambda game: S0.log_likelihood(game, "a"), "Give a list"),
+        (lambda game: S0.log_likelihood(game, [math.nan]), "number 0 is missing"),
+        (lambda game: rsa.Alternatives(game, speaker=S0).of_heard(L0), "Nothing was heard"),
+    ],
+)
+def test_what_has_no_answer_is_refused(call, cause):
+    with pytest.raises(ValueError, match=cause):
+        call(rsa.Games.of(0, [1]))
 
 
 def test_the_obvious_fit_finds_no_false_cost():
@@ -85,7 +95,7 @@ def test_the_obvious_fit_finds_no_false_cost():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("samples", [3, 21])  # With three referents and what was heard, about 8 and 64 alternatives.
+@pytest.mark.parametrize("samples", [3, 21])  # With three referents and what was heard, 10 and 64 draws.
 def test_ninety_percent_intervals_cover_at_about_that_rate(samples):
     generator, covered = np.random.default_rng(samples), []
     for seed in range(100):
@@ -95,7 +105,6 @@ def test_ninety_percent_intervals_cover_at_about_that_rate(samples):
         covered.append(
             [np.prod(posterior[name].quantile([0.05, 0.95]).to_numpy() - true) < 0 for name, true in truth.items()]
         )
-    print(np.mean(covered, 0))
     assert np.mean(covered, 0) == pytest.approx(0.9, abs=0.075)
 
 

@@ -277,3 +277,21 @@ def test_the_new_parts_serve_a_lexicon_too():
     either = rsa.OneOf(kind={"flat": by_hand, "keen": by_label}).table()
     assert either.prob(game="small", kind="flat", utterance="some", world=1) == pytest.approx(2 / 3)
     assert either.prob(game="large", kind="keen", utterance="some", world=1) == pytest.approx(1 / 3)
+
+
+def test_smc_reaches_beyond_a_prefix_that_is_banned():
+    def banned(text):
+        return math.inf if text == "b" else 0.0
+
+    expected = whole_speaker(lambda text, *at: informative(text, *at) - banned(text))
+    assert sum(chance for text, chance in expected.items() if text.startswith("b")) > 0.1
+    said = s1(cost=banned).describe(WORLDS[0], WORLDS[1:], method=rsa.SMC(5000))
+    assert probabilities(said) == pytest.approx(expected, abs=0.03)
+    strict = rsa.LiteralListener(lambda texts, worlds: [[u != "a"] * len(worlds) for u in texts], scale="probability")
+    with pytest.raises(ValueError, match="rules the target out for a partial utterance"):
+        s1(strict).describe(WORLDS[0], WORLDS[1:], method=rsa.SMC())
+
+
+def test_a_set_may_answer_a_question():
+    said = s1(question=rsa.OfReferent(lambda world: {world % 2})).describe(WORLDS[0], WORLDS[1:], samples=20_000)
+    assert probabilities(said) == pytest.approx(whole_speaker(same_parity))

@@ -185,7 +185,9 @@ class SMC(Stepwise):
 
     def _rule(self, anatomy: Anatomy, games: Games) -> StepRule:
         proposal = None if self.proposal is None else network_of(self.proposal)
-        return StepRule(anatomy.top, anatomy, games, self.belief, self.trust, proposal=proposal)
+        return StepRule(
+            anatomy.top, anatomy, games, self.belief, self.trust, proposal=proposal, keeps_every_prefix=True
+        )
 
 
 def _merged(found: Hypotheses, games: Games, rule: StepRule, strategy: Strategy) -> Outcome:

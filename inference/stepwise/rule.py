@@ -17,7 +17,7 @@ from pragmatics.inference.level import Level, table_of
 from pragmatics.inference.scope import Growth, Node, Prefix, Scope
 from pragmatics.inference.semantics import SpeakerNetwork
 from pragmatics.inference.sequences import Started
-from pragmatics.inference.stepwise.growth import Silence, StepGrowth, WholeGrowth
+from pragmatics.inference.stepwise.growth import AtTheEnd, Silence, StepGrowth, WholeGrowth
 from pragmatics.inference.stepwise.search import Hypotheses, Step, Verdict
 from pragmatics.tables import logspace
 from pragmatics.tables.labels import GAME, Axes, Labels, Referents
@@ -39,6 +39,8 @@ class StepRule:
         speaker: who chooses the symbols. It is the top of ``anatomy``, or the speaker that its top listener hears.
         belief, trust, normalise: see :class:`Stepwise` and :class:`Beam`.
         proposal: a network that chooses the symbols in the speaker's stead.
+        keeps_every_prefix: for SMC, which would never find the mass beyond a prefix that it had dropped. A cost may
+            be high for a prefix and low for a longer text, so it is then paid at the end.
 
     Attributes:
         networks: the speakers' networks. The first proposes the candidates.
@@ -55,6 +57,7 @@ class StepRule:
         trust: float = 1.0,
         normalise: bool = True,
         proposal: SpeakerNetwork | None = None,
+        keeps_every_prefix: bool = False,
     ) -> None:
         require_belief(belief)
         self.speaker = speaker
@@ -65,6 +68,7 @@ class StepRule:
         self.normalise = normalise
         self.power = {"flat": 0.0, "printed": 2 * trust}.get(belief, trust)
         self.proposal = proposal
+        self.keeps_every_prefix = keeps_every_prefix
         own = [network for network in anatomy.networks if isinstance(network, SpeakerNetwork)]
         self.networks = list(dict.fromkeys([proposal or anatomy.proposal, *own]))
         self.literal = self.networks.index(own[0]) if own else 0
@@ -103,14 +107,28 @@ class StepRule:
         scored = self._score(step, growth)
         added = [new - logspace.finite_or_zero(old).unsqueeze(-1) for new, old in zip(scored, step.scored, strict=True)]
         axes = self._axes(step.games, step.symbols.shape[1])
-        return self._scope([*step.next_symbol, *added], axes, self._prefix(step, axes, growth)), axes, scored
+        return (
+            self._scope([*step.next_symbol, *added], axes, self._prefix(step, axes, self._paid(growth))),
+            axes,
+            scored,
+        )
+
+    def _paid(self, growth: StepGrowth | WholeGrowth) -> Growth:
+        return AtTheEnd(growth) if self.keeps_every_prefix else growth
 
     def _score(self, step: Step, growth: StepGrowth) -> list[Tensor]:
         """Each listener's network on the longer texts, as ``(row, world, candidate)``."""
         if not self.scorers:
             return []
         candidates = Candidates(self.games[step.games.cpu()], *growth.after.numbered)
-        return [scores_of(each, candidates).to(step.symbols.device).transpose(1, 2) for each in self.scorers]
+        scored = [scores_of(each, candidates).to(step.symbols.device).transpose(1, 2) for each in self.scorers]
+        goes_on = growth.after.is_possible & ~growth.after.is_whole
+        if self.keeps_every_prefix and any((each[:, 0].isneginf() & goes_on).any() for each in scored):
+            raise ValueError(
+                "A listener rules the target out for a partial utterance, so SMC would miss whatever that might have "
+                "become. Use Importance(), or give the listener scores above 0."
+            )
+        return scored
 
     def _axes(self, games: Tensor, candidates: int) -> Axes:
         """``(game, utterance, world)``, for rows that belong to these games."""
@@ -170,7 +188,7 @@ class StepRule:
         games, width = hypotheses.score.shape
         axes = self._axes(torch.arange(games, device=hypotheses.score.device), width)
         scores = [each.transpose(1, 2) for each in (*hypotheses.literal, *hypotheses.scored)]
-        return self._scope(scores, axes, Prefix(WholeGrowth(self.model, hypotheses))), axes
+        return self._scope(scores, axes, Prefix(self._paid(WholeGrowth(self.model, hypotheses)))), axes
 
     def heard(self, hypotheses: Hypotheses) -> Tensor | None:
         """The lowest listener's log posterior ``(game, hypothesis, world)``, unless it depends on a latent."""

@@ -40,6 +40,7 @@ class Alternatives:
         seed: int = 0,
     ) -> None:
         self._sets = UtteranceSets(games, heard, utterances, speaker and require(speaker, "speaker"), samples, seed)
+        self._has_heard = heard is not None or len(utterances) > 0
         self.games = games
         self.counts = self._sets.counts
         self.lengths = self._sets.lengths
@@ -57,5 +58,7 @@ class Alternatives:
 
     def of_heard(self, listener: Agent) -> Table:
         """A tabular listener's P(world | game), for the first utterance of each game: the one that was heard."""
+        if not self._has_heard:
+            raise ValueError("Nothing was heard in these games. Give Alternatives the utterances as heard=.")
         table = require(listener, "listener").table()
         return Table(self._sets.at_heard(table.log), table.over)

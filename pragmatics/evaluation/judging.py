@@ -36,7 +36,10 @@ def prefers_target(posterior: Table) -> np.ndarray:
     """The same, from a listener's P(world | game)."""
     log = posterior.log.numpy()
     target, rival = log[:, 0], log[:, 1:].max(1, initial=-np.inf)
-    if len(log) >= _ENOUGH_GAMES and np.isclose(target, rival, rtol=0, atol=_TIE).all():
+    if empty := int(np.isneginf(log).all(1).sum()):
+        message = f"A listener rules out every referent in {empty:,} of {len(log):,} games, which count as failures."
+        warnings.warn(message, DataWarning, stacklevel=3)
+    elif len(log) >= _ENOUGH_GAMES and np.isclose(target, rival, rtol=0, atol=_TIE).all():
         message = f"A judge ties in every game, which counts as failing. Its log scores must differ by over {_TIE:g}."
         warnings.warn(message, DataWarning, stacklevel=3)
     return target > rival + _TIE

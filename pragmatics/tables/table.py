@@ -225,6 +225,8 @@ def _cells(question: Question, axis: str, like: Values) -> Values:
         answer = ask(label)
         if isinstance(answer, Values):
             raise ValueError("An answer must be one label. For several questions, give a dict of them.")
+        if isinstance(answer, set | list):
+            answer = frozenset(answer) if isinstance(answer, set) else tuple(answer)
         return numbers.setdefault(answer.item() if isinstance(answer, Tensor) else answer, len(numbers))
 
     if isinstance(question, OfReferent):  # Its answers are numbered over all the games, and a cell within one.
