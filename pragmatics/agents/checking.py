@@ -82,7 +82,10 @@ class _Check:
         together = scores(utterances)
         self.require_equal(scores(utterances), together, "it gives other scores when it is asked again.")
         alone = torch.cat([scores([text]) for text in utterances])
-        self.require_equal(together, alone, "an utterance scores otherwise in a batch than alone. Is padding masked?")
+        padded = together if vocabulary is None else self.score_padded(vocabulary.encode(utterances))
+        for batched in (together, padded):
+            fault = "an utterance scores otherwise in a batch than alone. Is padding masked?"
+            self.require_equal(batched, alone, fault)
         turned = self.game.worlds.flip(1)
         backwards = scores(utterances, Games(self.game.referents, turned)).flip(1)
         self.require_equal(backwards, together, "it heeds the order of the referents, and the target is always first.")
@@ -90,6 +93,11 @@ class _Check:
         in_both = self.network.score(both, utterances, torch.arange(len(utterances)).expand(2, -1))
         expected = torch.cat([together, together.flip(1)])
         self.require_equal(in_both, expected, "a game scores otherwise among other games than alone.")
+
+    def score_padded(self, tokens: Tensor) -> Tensor:
+        """All in one batch. Inference batches like lengths, and so pads only some of the utterances that it meets."""
+        worlds, places = self.network.worlds(self.game)
+        return self.network.for_inference()(tokens.to(worlds.device), worlds[places.expand(len(tokens), -1)])
 
     def speaker(self, network: SpeakerNetwork) -> None:
         started = network.start(self.game)
