@@ -14,8 +14,9 @@ import torch
 from torch import Tensor
 
 from pragmatics.tables import logspace
+from pragmatics.tables.labels import GAME, Axes
 from pragmatics.tables.table import Table
-from pragmatics.tables.values import Operand, Values, align, combine, moved_last
+from pragmatics.tables.values import Operand, Values, align, combine, merge_axes, moved_last, stand_in
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,12 @@ class Scaled:
     @classmethod
     def of(cls, truth: Values, log_truth: Values) -> Scaled:
         """The truth table itself."""
-        zeros = [
-            Values(truth.tensor.new_zeros(len(truth.axes[axis])), {axis: truth.axes[axis]})
-            for axis in ("utterance", "world")
-        ]
-        return cls(truth, log_truth, *zeros)
+
+        def zeros(axis: str) -> Values:
+            labels = truth.axes[axis]
+            return stand_in(({} if labels.games is None else {GAME: labels.games}) | {axis: labels}, truth)
+
+        return cls(truth, log_truth, zeros("utterance"), zeros("world"))
 
     def listen(self, log_prior: Values | None) -> Scaled:
         """L(w | u), proportional to prior(w) times this table. The row factors cancel."""
@@ -103,13 +105,26 @@ class ScaledTable(Table):
         return moved_last(self._scaled.log(), self.over)
 
     @property
+    def axes(self) -> Axes:
+        scaled = self._scaled
+        axes = merge_axes(scaled.log_truth, scaled.rows, scaled.columns)
+        return {name: axes[name] for name in sorted(axes, key=lambda name: name in self.over)}
+
+    @property
     def probs(self) -> Values:
         return moved_last(self._scaled.probs(), self.over)
 
 
+def log_terms(table: Table, axis: str) -> list[Values]:
+    """Terms whose sum is the logarithm of a marginal, for reading some cells without building the others."""
+    if isinstance(table, ScaledTable) and table.over == (axis,):
+        return [table._scaled.log_truth, table._scaled.rows, table._scaled.columns]
+    return [table.marginal(axis).log]
+
+
 def _representable(log_factors: Tensor) -> bool:
     limit = -0.8 * math.log(torch.finfo(log_factors.dtype).tiny)
-    return not log_factors.is_meta and logspace.finite_or_zero(log_factors.detach()).abs_().max().item() < limit
+    return not log_factors.is_meta and bool(logspace.finite_or_zero(log_factors.detach()).abs().max() < limit)
 
 
 def _covers(table: Tensor, factors: Tensor) -> bool:

@@ -15,10 +15,12 @@ from torch import Tensor
 
 from pragmatics.errors import PrecisionWarning
 from pragmatics.inference.kernel import Scaled
+from pragmatics.tables.selection import Selection
 from pragmatics.tables.table import Table
 from pragmatics.tables.values import Values
 
 Result = Table | Values | Scaled
+Gain = float | Tensor
 _current: ContextVar[Scope | None] = ContextVar("scope", default=None)
 
 
@@ -31,7 +33,7 @@ class Node:
     def _evaluate(self, scope: Scope) -> Result:
         raise NotImplementedError
 
-    def _gain(self, incoming: float) -> float:
+    def _gain(self, incoming: Gain) -> Gain:
         """By how much rounding errors may have grown after this level."""
         return incoming
 
@@ -97,6 +99,7 @@ class Scope:
         weighs_all: whether every speaker takes it, or only those that build on a literal speaker's network.
         prefix: in a step-by-step search, what has been said.
         kernel: whether plain levels may skip Pyro for the recursion kernel.
+        games: in a fit, the only games that lexica need to be evaluated in.
     """
 
     def __init__(
@@ -107,15 +110,17 @@ class Scope:
         weighs_all: bool = False,
         prefix: Prefix | None = None,
         kernel: bool = True,
+        games: Selection | None = None,
     ) -> None:
         self.bound = bound or {}
         self.measure = measure
         self.weighs_all = weighs_all
         self.prefix = prefix
         self.kernel = kernel
+        self.games = games
         self.frame: Frame | None = None
         self.results: dict[Node, Result] = {}
-        self.gains: dict[Node, float] = {}
+        self.gains: dict[Node, Gain] = {}
 
     @classmethod
     def current(cls, kernel: bool = True) -> Scope:

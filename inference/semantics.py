@@ -24,7 +24,7 @@ from pragmatics.lexicon import Lexicon, check_range, is_truth_table
 from pragmatics.runtime.devices import device_of
 from pragmatics.tables.indexing import pad
 from pragmatics.tables.table import log_weights
-from pragmatics.tables.values import Values
+from pragmatics.tables.values import Values, selected
 
 Features = Callable[[Sequence[Any]], Tensor]
 """From a list of referents to their features ``(referent, feature)``."""
@@ -50,8 +50,11 @@ class Meaning(Node):
         lexicon = self.lexicon
         if lexicon.meaning.tensor.requires_grad and lexicon.scale != "log":
             check_range(lexicon)  # An optimiser may have changed it in place.
-            return lexicon.meaning.log()
-        return Scaled.of(lexicon.meaning, lexicon.log) if scope.kernel and is_truth_table(lexicon) else lexicon.log
+            return selected(lexicon.meaning, scope.games).log()
+        log = selected(lexicon.log, scope.games)
+        if scope.kernel and is_truth_table(lexicon):
+            return Scaled.of(selected(lexicon.meaning, scope.games), log)
+        return log
 
 
 class Neural(Node):

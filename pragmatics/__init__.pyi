@@ -36,13 +36,18 @@ from .evaluation.statistics import paired_test as paired_test
 from .files.tables import read_lexicon as read_lexicon
 from .files.tables import read_trials as read_trials
 from .files.tables import read_values as read_values
+from .fitting.checks import check_posterior as check_posterior
+from .fitting.checks import check_prior as check_prior
 from .fitting.compare import compare as compare
+from .fitting.cross_validation import cross_validate as cross_validate
+from .fitting.depth_tables import predict_depths as predict_depths
 from .fitting.fit import fit as fit
 from .fitting.fit import fit_depths as fit_depths
 from .fitting.mixture import Mixture as Mixture
 from .fitting.parameters import Pooled as Pooled
-from .fitting.predictions import predict_depths as predict_depths
+from .fitting.predict import predict as predict
 from .fitting.problem import Problem as Problem
+from .fitting.regression import Regression as Regression
 from .fitting.response import Prediction as Prediction
 from .fitting.response import Response as Response
 from .fitting.responses import Bets as Bets
@@ -70,6 +75,7 @@ from .pages.demonstration import demo as demo
 from .pages.report import write_report as write_report
 from .pages.study import make_study as make_study
 from .plots import plot_agreement as plot_agreement
+from .plots import plot_check as plot_check
 from .plots import plot_comparison as plot_comparison
 from .plots import plot_curves as plot_curves
 from .plots import plot_posteriors as plot_posteriors

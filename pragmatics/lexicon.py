@@ -17,7 +17,8 @@ from pragmatics.tables import display
 from pragmatics.tables.cells import Cells
 from pragmatics.tables.frames import meanings
 from pragmatics.tables.labels import GAME, Axes, Labels
-from pragmatics.tables.tabulate import from_source
+from pragmatics.tables.selection import selection_in
+from pragmatics.tables.tabulate import from_source, in_own_games, set_aside
 from pragmatics.tables.values import Values, labelled_like, moved_last, require_axes
 
 
@@ -79,24 +80,28 @@ class Lexicon:
         """One lexicon with a ``game`` axis, from a lexicon (or its ``meaning``) for each game. Sizes may differ."""
         names = Labels.of(GAME, games)
         each = [game if isinstance(game, Lexicon) else cls(game) for game in games.values()]
-        first = each[0].meaning
+        scale = each[0].scale
+        tables = [set_aside(game.meaning) for game in each]
+        first = tables[0]
         latents = {name: labels for name, labels in first.axes.items() if name not in ("utterance", "world")}
-        if any(game.meaning.axes.keys() != first.axes.keys() or game.scale != each[0].scale for game in each):
+        if any(own.axes.keys() != first.axes.keys() for own in tables) or any(game.scale != scale for game in each):
             raise ValueError("The games must have the same latents and the same scale.")
         axes = {GAME: names, **latents}
         for axis in ("utterance", "world"):
-            labels = [game.meaning.axes[axis] for game in each]
+            labels = [own.axes[axis] for own in tables]
             axes[axis] = (
                 labels[0]
                 if all(own == labels[0] for own in labels)
                 else Labels.ragged([own.names for own in labels], names)
             )
         padded = []
-        for game in each:
-            tensor = moved_last(labelled_like(game.meaning, latents), [*latents, "utterance", "world"]).tensor
+        for own in tables:
+            tensor = moved_last(labelled_like(own, latents), [*latents, "utterance", "world"]).tensor
             padding = (0, len(axes["world"]) - tensor.shape[-1], 0, len(axes["utterance"]) - tensor.shape[-2])
-            padded.append(torch.nn.functional.pad(tensor, padding, value=-math.inf if game.scale == "log" else 0.0))
-        return cls(Values(torch.stack(torch.broadcast_tensors(*padded), -len(axes)), axes), scale=each[0].scale)
+            padded.append(torch.nn.functional.pad(tensor, padding, value=-math.inf if scale == "log" else 0.0))
+        stacked = Values(torch.stack(torch.broadcast_tensors(*padded), -len(axes)), axes)
+        selection = selection_in(each[0].meaning.axes)
+        return cls(stacked if selection is None else in_own_games(stacked, selection), scale=scale)
 
     @property
     def utterances(self) -> list[Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -73,10 +73,7 @@ def plot_comparison(comparison: pd.DataFrame, *, ax: Axes | None = None) -> Axes
     places = comparison.index if depths else np.arange(len(comparison))
     ax.axhline(0, color="0.8", linewidth=1)
     ax.errorbar(places, comparison["elpd_diff"], comparison["se_diff"], fmt="o-" if depths else "o", capsize=3)
-    tilted: dict[str, Any] = (
-        {"rotation": 25, "ha": "right"} if sum(len(str(name)) for name in comparison.index) > 40 else {}
-    )
-    ax.set_xticks(places, [plain(name) for name in comparison.index], **tilted)
+    ax.set_xticks(places, [plain(name) for name in comparison.index], **_tilted(comparison.index))
     return _finish(ax, xlabel="depth" if depths else "model", ylabel="ELPD relative to the best (with 1 SE)")
 
 
@@ -91,6 +88,31 @@ def plot_agreement(fit: Fit, *, ax: Axes | None = None) -> Axes:
     both_vary = min(frame["model"].std(), frame["people"].std()) > 0
     title = f"r = {frame['model'].corr(frame['people']):.3f}" if both_vary else ""
     return _finish(ax, "", xlabel="model", ylabel="people", title=title, aspect="equal")
+
+
+def plot_check(check: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """A predictive check: the model's intervals as bars, and people as dots, which are crosses outside their bar."""
+    by = list(check.columns[: list(check.columns).index("choice")])
+    names = [" / ".join(map(plain, each)) for each in check[by].itertuples(index=False)] or ["all"] * len(check)
+    place, groups = pd.factorize(np.array(names, dtype=object))
+    among, size = pd.Series(place).groupby(place).cumcount(), np.bincount(place)[place]
+    check = check.assign(x=place + (0.7 * (among.to_numpy() + 0.5) / size - 0.35))
+    ax = new_axes(ax, (min(max(6.4, 0.2 * len(check) + 2), 20), 4.2))
+    for choice, part in check.groupby("choice", sort=False):
+        (key,) = ax.plot([], [], "s", alpha=0.6, label=plain(choice))
+        ax.vlines(part["x"], part["low"], part["high"], key.get_color(), linewidth=7, alpha=0.6)
+        ax.scatter(part["x"], part["model"], s=70, marker="_", color=key.get_color())
+    for is_outside, marker, label in ((False, ".", "people"), (True, "x", "people, outside")):
+        if len(part := check[check["outside"] == is_outside]):
+            ax.scatter(part["x"], part["people"], marker=marker, color="black", label=label, zorder=3)
+    ax.set_xticks(range(len(groups)), groups, **_tilted(groups))
+    _finish(ax, xlabel=" / ".join(by), ylabel="share of choices, or mean response")
+    ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+    return ax
+
+
+def _tilted(names: Iterable[Hashable]) -> dict[str, Any]:
+    return {"rotation": 25, "ha": "right"} if sum(len(str(name)) for name in names) > 40 else {}
 
 
 def plot_posteriors(fits: Mapping[Any, Fit], parameter: str = "alpha", *, ax: Axes | None = None) -> Axes:

@@ -25,12 +25,13 @@ from pragmatics.inference.level import CHOOSES, GIVEN, Level, depths, table_of, 
 from pragmatics.inference.method import Method
 from pragmatics.inference.networks import Referent
 from pragmatics.inference.sampled import Sampled, utterance_model
-from pragmatics.inference.scope import Node, Result, Scope, bottom_up
+from pragmatics.inference.scope import Gain, Node, Result, Scope, bottom_up
 from pragmatics.inference.semantics import Neural
 from pragmatics.inference.stepwise import trace
 from pragmatics.inference.stepwise.methods import SMC, Stepwise, stepwise_model
 from pragmatics.tables.indexing import index_at
 from pragmatics.tables.labels import GAME
+from pragmatics.tables.selection import require_whole
 from pragmatics.tables.table import Table
 from pragmatics.tables.values import Values, presence
 
@@ -149,6 +150,8 @@ class Agent(Level):
             log = table.marginal(axis).log
         device, frame = log.tensor.device, scope.frame
         others = {other: labels for other, labels in log.axes.items() if other != axis}
+        if GAME in at:
+            require_whole(others, "be given a game. In a PyroAgent, list the agent in uses=[...]")
         if frame is not None and frame.game is not None and GAME in others:
             at = {GAME: frame.game} | at
         if frame is not None and GIVEN[self.role] not in others:
@@ -308,7 +311,7 @@ def role_of(over: Iterable[str]) -> str:
 class FixedAgent(Agent):
     """The agent whose table is given."""
 
-    def __init__(self, table: Table, gain: float = 1.0) -> None:
+    def __init__(self, table: Table, gain: Gain = 1.0) -> None:
         self.fixed = table
         self.role = role_of(table.over)
         self.gain = gain
@@ -320,7 +323,7 @@ class FixedAgent(Agent):
     def _evaluate(self, scope: Scope) -> Table:
         return self.fixed
 
-    def _gain(self, incoming: float) -> float:
+    def _gain(self, incoming: Gain) -> Gain:
         return self.gain
 
     def _latents(self, names: Names) -> printing.Latents:

@@ -15,7 +15,7 @@ from torch import Tensor
 from pragmatics.errors import unknown
 from pragmatics.inference import language
 from pragmatics.inference.level import Level, table_of
-from pragmatics.inference.scope import Scope
+from pragmatics.inference.scope import Gain, Scope
 from pragmatics.tables import logspace
 from pragmatics.tables.density import density
 from pragmatics.tables.labels import GAME, Labels
@@ -81,7 +81,7 @@ def _as_values(value: Any, name: str, like: Values | None) -> Values:
             f"For several values, give a list. For another axis, use tabulate({name}, axis=[...])."
         )
     try:
-        return from_source(value, {GAME: Labels.of(GAME, value) if like is None else like.axes[GAME]})
+        return from_source(value, {GAME: Labels.of(GAME, value) if like is None else like.axes[GAME].whole})
     except ValueError as error:
         raise ValueError(f"In {name}, which has a value for each game: {error}") from error
 
@@ -95,11 +95,11 @@ def is_number(value: Parameter, number: float) -> bool:
     return isinstance(value, Real) and value == number
 
 
-def amplified(gain: float, alpha: Parameter) -> float:
+def amplified(gain: Gain, alpha: Parameter) -> Gain:
     """``gain`` after a soft-max with ``alpha``. An argmax rounds its ties, and so starts afresh."""
     value = parameter(alpha, "alpha", infinite=True)
     if isinstance(value, Values):
-        value = 1.0 if value.tensor.is_meta else value.tensor.max().item()
+        return gain if value.tensor.is_meta else gain * value.tensor.detach().max().double().clamp(min=1.0)
     return 1.0 if value == math.inf else gain * max(value, 1.0)
 
 

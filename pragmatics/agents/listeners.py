@@ -27,7 +27,7 @@ from pragmatics.inference import language
 from pragmatics.inference.enumeration import Program, enumerate_program
 from pragmatics.inference.kernel import Scaled
 from pragmatics.inference.level import Level, table_of
-from pragmatics.inference.scope import Node, Result, Scope
+from pragmatics.inference.scope import Gain, Node, Result, Scope
 from pragmatics.inference.semantics import Features, ListenerNetwork, Meaning
 from pragmatics.lexicon import Lexicon
 from pragmatics.tables.table import Table
@@ -80,7 +80,7 @@ class Listener(Agent):
     def _inputs(self) -> Sequence[Node]:
         return [each for each in (self.source, self.prior, self.fallback) if isinstance(each, Node)]
 
-    def _gain(self, incoming: float) -> float:
+    def _gain(self, incoming: Gain) -> Gain:
         return amplified(incoming, self.alpha)
 
     def _heard(self) -> Level | None:

@@ -21,6 +21,7 @@ from pragmatics.inference.level import Level, table_of
 from pragmatics.inference.scope import Frame, Node, Scope
 from pragmatics.tables.indexing import index_at
 from pragmatics.tables.labels import GAME, Axes, Labels
+from pragmatics.tables.selection import require_whole
 from pragmatics.tables.table import Table
 from pragmatics.tables.values import Values, merge_axes, stand_in
 
@@ -100,6 +101,8 @@ class PyroAgent(Agent):
                 raise unknown("axis of the agents that it uses", name, theirs)
         given = {name: labels or theirs[name] for name, labels in self._given.items()}
         over = {name: labels or theirs[name] for name, labels in self._over.items()}
+        if GAME in given | over:
+            require_whole(theirs, "give a Pyro model the games by position. Leave 'game' out of its axes")
         games = {GAME: theirs[GAME]} if GAME in theirs else {}
         like = stand_in(theirs | given | over, logs[0])
 

@@ -36,7 +36,7 @@ from pragmatics.inference.enumeration import Program
 from pragmatics.inference.kernel import Scaled
 from pragmatics.inference.level import Level, table_of
 from pragmatics.inference.networks import Autoregressive
-from pragmatics.inference.scope import Node, Result, Scope, bottom_up
+from pragmatics.inference.scope import Gain, Node, Result, Scope, bottom_up
 from pragmatics.inference.semantics import Features, Meaning, SpeakerNetwork, View
 from pragmatics.lexicon import Lexicon
 from pragmatics.tables.table import Question, Table
@@ -109,7 +109,7 @@ class Speaker(Agent):
     def _inputs(self) -> Sequence[Node]:
         return [self.listener, self.prior] if isinstance(self.prior, Node) else [self.listener]
 
-    def _gain(self, incoming: float) -> float:
+    def _gain(self, incoming: Gain) -> Gain:
         return amplified(incoming, self.alpha)
 
     def _addressee(self) -> Level:

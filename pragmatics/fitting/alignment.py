@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import math
+import operator
 from collections.abc import Mapping
 
 import torch
@@ -12,22 +14,25 @@ from torch import Tensor
 from pragmatics.agents.agent import Agent
 from pragmatics.agents.arguments import Parameter, parameter
 from pragmatics.errors import listing
-from pragmatics.fitting.blocks import Block, Layout
+from pragmatics.fitting.blocks import Block, Layout, Parts
 from pragmatics.fitting.response import Response
 from pragmatics.inference import language
+from pragmatics.inference.kernel import log_terms
 from pragmatics.inference.level import CHOOSES, tables
 from pragmatics.inference.scope import Scope
 from pragmatics.tables import logspace
-from pragmatics.tables.indexing import index_at
+from pragmatics.tables.indexing import take_at
+from pragmatics.tables.labels import GAME
+from pragmatics.tables.selection import Selection, selection_in
 from pragmatics.tables.table import Table
 from pragmatics.tables.values import Values, labelled_like, merge_axes
 
 
-def tables_of(types: list[dict[str, Response]]) -> list[dict[str, Table]]:
+def tables_of(types: list[dict[str, Response]], games: Selection | None = None) -> list[dict[str, Table]]:
     """The table of each response model, by type and role. Levels that they share run once."""
     given = [response.agent for roles in types for response in roles.values()]
     agents = list(dict.fromkeys(each for each in given if isinstance(each, Agent)))
-    found = dict(zip(agents, tables(agents, Scope()), strict=True))
+    found = dict(zip(agents, tables(agents, Scope(games=games)), strict=True))
 
     def table_of(agent: Agent | Table) -> Table:
         return language.among_draws(found[agent] if isinstance(agent, Agent) else agent)
@@ -101,12 +106,15 @@ def _checked_shapes(response: Response) -> dict[str, torch.Size]:
     return shapes
 
 
-def predict(response: Response, table: Table, block: Block, lapse: Parameter, draws: int) -> Tensor:
-    """``predicted (cell, draw, k)``, as :class:`Block` describes it."""
+def parts_of(response: Response, table: Table, block: Block, lapse: Parameter) -> Parts:
+    """What one type predicts for each cell."""
     axis = block.layout.axis
-    log_probs = _for_cells(table.marginal(axis).log, block, [axis])
-    all_ruled_out = log_probs.isneginf().all(-1, keepdim=True)
-    log_probs = torch.where(all_ruled_out, block.guess, logspace.normalise(log_probs, (-1,)))
+    scores = functools.reduce(operator.add, [_for_cells(term, block) for term in log_terms(table, axis)])
+    scores = scores.expand(-1, len(block.layout.options), len(block.choice))
+    log_probs = block.pooled(logspace.normalise(scores, (1,)).permute(2, 0, 1))
+    all_ruled_out = scores.detach().amax(1, keepdim=True).isneginf().permute(2, 0, 1)
+    if all_ruled_out.any():
+        log_probs = torch.where(all_ruled_out, block.guess, log_probs)
     rate = _setting(lapse, "lapse", table, block, least=0.0)
     if (rate > 1).any():
         raise ValueError(f"A lapse rate must be from 0 to 1, not {rate.max().item():g}.")
@@ -118,7 +126,7 @@ def predict(response: Response, table: Table, block: Block, lapse: Parameter, dr
             raise ValueError(f"'{name}' must meet the constraint {rule}.")
     for name, vector in _vectors_of(response).items():
         own[name] = vector.reshape(1, -1, block.layout.shapes[name].numel())
-    return block.pack(log_probs, rate, own, draws)
+    return [log_probs, rate, *(own[name] for name in block.layout.shapes)]
 
 
 def _axes_of(block: Block) -> dict:
@@ -130,19 +138,28 @@ def _setting(value: Parameter, name: str, table: Table, block: Block, least: flo
     checked = parameter(value, name, table.log if isinstance(value, Mapping) else None, least=least)
     if not isinstance(checked, Values):
         return torch.full((1, 1, 1), checked, dtype=torch.float64)
-    if unmatched := checked.axes.keys() - _axes_of(block).keys():
+    if unmatched := checked.axes.keys() - _positions(checked, block).keys():
         raise ValueError(f"The {name} must be a number or a prior. It has the axis {listing(unmatched)}.")
-    return _for_cells(checked, block, [])
+    return _for_cells(checked, block).permute(2, 0, 1)
 
 
-def _for_cells(values: Values, block: Block, keep: list[str]) -> Tensor:
-    """The values at each cell's positions, as ``(cell, draw, kept)``."""
+def _for_cells(values: Values, block: Block) -> Tensor:
+    """The values as ``(draw, option, cell)``, where what they do not vary by has size 1.
+
+    The cells come last because torch is slow where the last dimension is short.
+    """
     if len(values.batch_shape) > 1:
         raise ValueError(
             "A parameter has dimensions without names. Label them, as in tabulate(tensor, participant=[...])."
         )
-    at = {axis: position.unsqueeze(1) for axis, position in block.positions.items()}
-    tensor = index_at(labelled_like(values, _axes_of(block)), at, keep).to("cpu", torch.float64)
-    if not keep:
-        tensor = tensor.unsqueeze(-1)
-    return tensor[(None,) * (3 - tensor.dim())].expand(len(block.choice), -1, -1)
+    values = labelled_like(values, _axes_of(block))
+    options = torch.arange(len(block.layout.options)).unsqueeze(1)
+    tensor = take_at(values, _positions(values, block) | {block.layout.axis: options}).to("cpu", torch.float64)
+    tensor = tensor if values.batch_shape else tensor.unsqueeze(0)
+    return tensor[(slice(None), *[None] * (3 - tensor.dim()))]
+
+
+def _positions(values: Values, block: Block) -> dict[str, Tensor]:
+    if block.rows is None or selection_in(values.axes) is None:
+        return block.positions
+    return block.positions | {GAME: block.rows}

@@ -37,6 +37,12 @@ def rhat(draws: xr.Dataset) -> dict[str, float]:
     return {str(name): float(found[name].max()) for name in draws.data_vars}
 
 
+def effective_draws(draws: np.ndarray) -> float:
+    """The effective sample size of the mean of ``(chain, draw)``."""
+    with warnings.catch_warnings(action="ignore"):  # Of more chains than draws.
+        return float(az.ess(xr.Dataset({"x": (("chain", "draw"), draws)}), method="mean")["x"])
+
+
 def pointwise_loo(posterior: xr.Dataset, log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """PSIS-LOO's ELPD and Pareto k for each unit of ``(chain, draw, unit)``. A constant one needs no smoothing."""
     elpd, shape = log_likelihood[0, 0].copy(), np.zeros(log_likelihood.shape[2])
@@ -44,7 +50,7 @@ def pointwise_loo(posterior: xr.Dataset, log_likelihood: np.ndarray) -> tuple[np
     if varying.any():
         coords = {name: posterior[name] for name in ("chain", "draw")}
         units = xr.Dataset({"unit": (("chain", "draw", "units"), log_likelihood[..., varying])}, coords)
-        sampled = posterior[posterior.attrs["parameters"].split(",")]
+        sampled = posterior[[name for name in posterior.attrs["parameters"].split(",") if name in posterior]]
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # The callers say the same, with advice that fits.
             result = az.loo(assemble({"posterior": sampled, "log_likelihood": units}), pointwise=True)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -28,6 +28,8 @@ from pragmatics.tables.labels import GAME, Axes, Labels
 from pragmatics.tables.values import Values
 
 CellIndex = Tensor | np.ndarray | slice
+Parts = Sequence[Tensor]
+"""The log-probabilities, the lapse rate, and the response model's own parameters, each ``(cell, draw, size)``."""
 _ALL = slice(None)
 
 
@@ -65,6 +67,7 @@ class Block(ABC):
         positions: ``(cell,)`` on each given axis.
         choice: ``(cell,)``, the position of the option that was chosen or rated.
         responses: ``(cell, k)``, the numbers that people gave: none, one, or one for each option.
+        rows: ``(cell,)``, the position on the selection of games, once there is one.
     """
 
     layout: Layout
@@ -72,14 +75,51 @@ class Block(ABC):
     positions: dict[str, Tensor]
     choice: Tensor
     responses: Tensor
+    rows: Tensor | None = None
+
+    def own(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where this block's cells stand among some of all the roles', and their numbers within the block."""
+        places = np.flatnonzero((cells >= self.cells.start) & (cells < self.cells.stop))
+        return places, cells[places] - self.cells.start
+
+    def take(self, cells: np.ndarray, start: int) -> Block:
+        """These of the cells, as a block whose own are numbered from ``start``."""
+        positions = {axis: position[cells] for axis, position in self.positions.items()}
+        place = slice(start, start + len(cells))
+        return type(self)(self.layout, place, positions, self.choice[cells], self.responses[cells])
+
+    @cached_property
+    def _slots(self) -> Tensor:
+        """``(cell, option)``, the number of the label in each slot, or -1."""
+        options = self.layout.options
+        if options.slots is None:
+            return torch.arange(len(options)).expand(len(self.choice), -1)
+        return options.slots[self.positions[GAME]]
+
+    @cached_property
+    def first_copy(self) -> Tensor | None:
+        """``(cell, option)``, the first slot with the same label, if a game has some label twice.
+
+        A response names a label, so its copies are one option, which stands in the first slot.
+        """
+        if self.layout.options.slots is None:
+            return None
+        ordered, order = self._slots.sort(stable=True)
+        if not ((ordered.diff() == 0) & (ordered[:, 1:] >= 0)).any():
+            return None
+        return order.gather(1, torch.searchsorted(ordered, self._slots))
 
     @cached_property
     def present(self) -> Tensor:
         """``(cell, option)``, whether the cell's game has the option."""
-        options = self.layout.options
-        if options.slots is None:
-            return torch.ones(len(self.choice), len(options), dtype=torch.bool)
-        return options.slots[self.positions[GAME]] >= 0
+        return self.pooled((self._slots >= 0).double().log().unsqueeze(1))[:, 0].isfinite()
+
+    def pooled(self, log_probs: Tensor) -> Tensor:
+        """``(cell, draw, option)``, with the copies of a label summed into the first."""
+        if self.first_copy is None:
+            return log_probs
+        first_copy = self.first_copy.unsqueeze(1).expand_as(log_probs)
+        return logspace.group_logsumexp(log_probs, first_copy, len(self.layout.options))
 
     @cached_property
     def guess(self) -> Tensor:
@@ -87,7 +127,8 @@ class Block(ABC):
         if (guess := self.layout.guess) is not None:
             at = {axis: position.unsqueeze(1) for axis, position in self.positions.items()}
             return index_at(guess, at, [self.layout.axis]).detach().to("cpu", torch.float64)
-        return (self.present / self.present.sum(1, keepdim=True).double()).log().unsqueeze(1)
+        is_filled = (self._slots >= 0).unsqueeze(1)
+        return self.pooled((is_filled / is_filled.sum(2, keepdim=True).double()).log())
 
     @property
     def log_guess(self) -> Tensor:
@@ -105,7 +146,7 @@ class Block(ABC):
         return torch.ones(len(self.choice), 1, dtype=torch.float64)
 
     def seen(self, log_probs: Tensor) -> Tensor:
-        """What the response model sees of the agent's ``(cell, draw, option)``."""
+        """What the response model sees of the agent's ``(type, cell, draw, option)``."""
         return log_probs
 
     def points(self) -> tuple[Tensor, Tensor, Tensor]:
@@ -125,30 +166,42 @@ class Block(ABC):
     def as_rows(self, design: pd.DataFrame, values: np.ndarray, cells: np.ndarray) -> pd.DataFrame:
         """The rows of ``design``, which are of these cells, with a response for each."""
 
-    def pack(self, log_probs: Tensor, lapse: Tensor, parameters: Mapping[str, Tensor], draws: int) -> Tensor:
-        """``predicted``, from parts that broadcast to ``(cell, draw, size)``."""
-        parts = [self.seen(log_probs), lapse, *(parameters[name] for name in self.layout.shapes)]
-        return torch.cat([part.expand(len(self.choice), draws, -1) for part in parts], -1)
+    def prediction(self, by_type: Sequence[Parts], draws: int) -> Prediction:
+        """What the response model is given, with the batch ``(type, cell, draw)``."""
+
+        def stacked(parts: Sequence[Tensor]) -> Tensor:
+            together = parts[0].unsqueeze(0) if len(parts) == 1 else torch.stack(torch.broadcast_tensors(*parts))
+            return together.expand(-1, len(self.choice), draws, -1)
+
+        log_probs, lapse, *own = map(stacked, zip(*by_type, strict=True))
+        return self._prediction([self.seen(log_probs), lapse, *own], _ALL)
+
+    def _prediction(self, parts: Parts, cells: CellIndex) -> Prediction:
+        log_probs, lapse, *own = parts
+        shapes, batch = self.layout.shapes, lapse.shape[:-1]
+        parameters = {name: part.reshape(batch + shapes[name]) for name, part in zip(shapes, own, strict=True)}
+        return Prediction(log_probs, self.log_guess[cells], lapse.squeeze(-1), self.total[cells], parameters)
+
+    def pack(self, prediction: Prediction) -> Tensor:
+        """``predicted``."""
+        batch = prediction.lapse.shape
+        parts = [prediction.log_probs, prediction.lapse, *prediction.parameters.values()]
+        return torch.cat([part.reshape(*batch, -1) for part in parts], -1)
 
     def distribution(self, predicted: Tensor, cells: CellIndex = _ALL) -> Distribution:
         """That of the responses in these cells."""
-        shapes = self.layout.shapes
-        sizes = [self.log_guess.shape[-1], 1, *(shape.numel() for shape in shapes.values())]
-        log_probs, lapse, *own = predicted.double().split(sizes, -1)
-        batch = predicted.shape[:-1]
-        parameters = {name: part.reshape(batch + shapes[name]) for name, part in zip(shapes, own, strict=True)}
-        prediction = Prediction(log_probs, self.log_guess[cells], lapse.squeeze(-1), self.total[cells], parameters)
+        sizes = [self.log_guess.shape[-1], 1, *(shape.numel() for shape in self.layout.shapes.values())]
         with pyro.validation_enabled(False):
-            return self.layout.kind.distribution(prediction)
+            return self.layout.kind.distribution(self._prediction(predicted.double().split(sizes, -1), cells))
 
-    def log_likelihood(self, predicted: Tensor) -> Tensor:
-        """``(..., cell, draw)``, that of one trial of each cell."""
+    def log_likelihood(self, prediction: Prediction) -> Tensor:
+        """``(type, cell, draw)``, that of one trial of each cell."""
         with pyro.validation_enabled(False):
-            log_probs = self.distribution(predicted).log_prob(self.observed.unsqueeze(1))
-        if log_probs.shape != predicted.shape[:-1]:
+            log_probs = self.layout.kind.distribution(prediction).log_prob(self.observed.unsqueeze(1))
+        if log_probs.shape != prediction.lapse.shape:
             raise ValueError(
                 f"The distribution of {self.layout.kind.__name__} must give one log_prob for each trial, with the "
-                f"shape of prediction.lapse: {tuple(predicted.shape[:-1])}, and not {tuple(log_probs.shape)}."
+                f"shape of prediction.lapse: {tuple(prediction.lapse.shape)}, and not {tuple(log_probs.shape)}."
             )
         return log_probs
 
@@ -178,7 +231,8 @@ class Block(ABC):
     def _option_words(self, options: Tensor, cells: CellIndex = _ALL) -> np.ndarray:
         return canonical(self.label_texts(self.layout.options, options, cells))
 
-    def _option_labels(self, options: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    def option_labels(self, options: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """The labels of these options, one in each of the ``cells``."""
         labels = self.layout.options
         return np.fromiter(labels.names, dtype=object)[self._label_numbers(labels, torch.tensor(options), cells)]
 
@@ -197,7 +251,7 @@ class ChoiceBlock(Block):
         return values.argmax(-1)
 
     def as_rows(self, design: pd.DataFrame, values: np.ndarray, cells: np.ndarray) -> pd.DataFrame:
-        return design.assign(choice=self._option_labels(values.argmax(-1), cells))
+        return design.assign(choice=self.option_labels(values.argmax(-1), cells))
 
 
 class RatingBlock(Block):
@@ -212,10 +266,10 @@ class RatingBlock(Block):
         return torch.full((len(self.choice), 1, 2), -math.log(2), dtype=torch.float64)
 
     def seen(self, log_probs: Tensor) -> Tensor:
-        rated = self.choice.view(-1, 1, 1)
+        rated = self.choice.view(1, -1, 1, 1)
         is_rated = torch.arange(log_probs.shape[-1]) == rated
         others = logspace.logsumexp(log_probs.masked_fill(is_rated, logspace.IMPOSSIBLE), (-1,))
-        return torch.cat([others, log_probs.take_along_dim(rated, 2)], -1)
+        return torch.cat([others, log_probs.take_along_dim(rated, 3)], -1)
 
     def shares(self, values: Tensor) -> Tensor:
         return values.unsqueeze(-1)
@@ -256,5 +310,5 @@ class BetBlock(Block):
 
     def as_rows(self, design: pd.DataFrame, values: np.ndarray, cells: np.ndarray) -> pd.DataFrame:
         bets, options = self.present.numpy()[cells].nonzero()
-        rows = design.iloc[bets].assign(choice=self._option_labels(options, cells[bets]))
+        rows = design.iloc[bets].assign(choice=self.option_labels(options, cells[bets]))
         return rows.assign(trial=rows.index, response=values[bets, options])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import torch
 
 from pragmatics.errors import listing
@@ -57,7 +59,7 @@ def _well_formed(found: Draws, name: str, dimensions: int, budget: Budget) -> Dr
         raise ValueError(f"The sampler {name} gave draws that are not finite.")
     if found.diverging is not None and found.diverging.shape != (budget.chains, budget.draws):
         raise ValueError(f"The sampler {name} must give diverging in the shape (budget.chains, budget.draws).")
-    return Draws(vectors, found.log_evidence, found.diverging, list(found.complaints))
+    return replace(found, vectors=vectors, complaints=list(found.complaints))
 
 
 def _check_gradient(problem: Problem) -> list[str]:

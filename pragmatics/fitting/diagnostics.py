@@ -76,12 +76,13 @@ def edge_complaints(problem: Problem, vectors: Tensor) -> Iterator[str]:
     """A posterior that is pressed against a bound of its prior, or lies beyond it."""
     for name, site in problem.sites.items():
         below, above = _pressed(site, vectors[:, site.place], problem.prior_draws[:, site.place])
-        if name in problem.rates:  # A rate near 0 is no surprise.
+        if name in problem.model.rates:  # A rate near 0 is no surprise.
             below = False
         for pressed, side, bound in ((below, "lower", site.lower_bound), (above, "upper", site.upper_bound)):
             if pressed:
                 where = f"far in its {side} tail" if bound is None else f"against its {side} bound"
-                yield f"The posterior of '{name}' is at the edge of its prior, {where}. Widen the prior."
+                shown = problem.reported(name)
+                yield f"The posterior of '{shown}' is at the edge of its prior, {where}. Widen the prior."
 
 
 def _pressed(site: Site, own: Tensor, prior: Tensor) -> tuple[bool, bool]:

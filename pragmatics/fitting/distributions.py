@@ -11,7 +11,7 @@ from pyro.distributions import TorchDistribution
 from scipy import special
 from torch import Tensor
 
-from pragmatics.fitting.response import mix_guesses
+from pragmatics.fitting.response import Prediction, mix_guesses
 from pragmatics.tables import logspace
 
 
@@ -39,12 +39,17 @@ def _at(log_probs: Tensor, positions: Tensor) -> Tensor:
 class OneOf(NumpyDrawn):
     """One of the options, as a one-hot vector."""
 
-    def __init__(self, log_probs: Tensor) -> None:
-        self.log_probs = log_probs
-        super().__init__(log_probs.shape[:-1], log_probs.shape[-1:], validate_args=False)
+    def __init__(self, prediction: Prediction) -> None:
+        self.prediction = prediction
+        super().__init__(prediction.lapse.shape, prediction.log_probs.shape[-1:], validate_args=False)
+
+    @property
+    def log_probs(self) -> Tensor:
+        return self.prediction.with_guesses()
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return _at(self.log_probs, value.argmax(-1))
+        prediction, chosen = self.prediction, value.argmax(-1)
+        return mix_guesses(_at(prediction.log_probs, chosen), _at(prediction.log_guess, chosen), prediction.lapse)
 
     @property
     def mean(self) -> Tensor:

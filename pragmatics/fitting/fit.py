@@ -17,7 +17,8 @@ from pragmatics.agents.agent import Agent
 from pragmatics.agents.recursion import Base, recurse
 from pragmatics.errors import FitWarning, PrecisionWarning, about, unknown
 from pragmatics.files.tables import as_trials
-from pragmatics.fitting import arviz_versions, choosing, diagnostics, identifiability, results
+from pragmatics.fitting import arviz_versions, choosing, diagnostics, economy, identifiability, results
+from pragmatics.fitting.estimable import require_estimable
 from pragmatics.fitting.mixture import Model
 from pragmatics.fitting.parameters import Prior
 from pragmatics.fitting.problem import Problem
@@ -58,10 +59,11 @@ def fit(
             If nothing but the lapse rate is fitted, give what it would return.
         trials: a table or file with ``given`` and ``choice``, and as needed ``role``, ``game``, ``count``,
             ``participant``, ``response``, and a column for each latent that the agent is given.
-        priors: for each of the model's arguments, a Pyro distribution, :class:`Pooled`, or a fixed value.
+        priors: for each of the model's arguments, a Pyro distribution, a :class:`Regression`, :class:`Pooled`, or a
+            fixed value.
         lapse: how often people guess: a prior or a number. A guess is uniform, or among drawn :class:`Alternatives` a
             draw from the literal speaker.
-        method: ``"grid"`` or ``"importance"``, which also give the marginal likelihood, ``"nuts"``, ``"svi"``, or
+        method: ``"grid"``, ``"importance"`` or ``"nuts"``, which also give the marginal likelihood, ``"svi"``, or
             ``"map"`` for the mode. ``"auto"`` is the grid for up to 3 numbers, importance sampling for up to 8 if it
             works well, and otherwise NUTS. Or the class of one of Pyro's MCMC kernels or autoguides, a
             ``functools.partial`` of it, or a :data:`Sampler` of your own.
@@ -77,17 +79,19 @@ def fit(
     dims = dims or {}
     with seeded(seed):
         problem = Problem(model, as_trials(trials), priors, lapse)
+        for effects in problem.model.effects.values():
+            require_estimable(effects)
         _require_used(problem, priors, lapse, budget.ranges, dims)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", PrecisionWarning)  # Only the posterior's matters, and it is checked below.
             problem.check_batching()
             problem.check_possible(problem.prior_draws[:8])
             problem.check_means()
-            route, found = choosing.draw(problem, asked, budget)
+            problem, route, found = _draw(problem, asked, budget)
             is_point = (asked or route).is_point or len(found.vectors) == 1
             groups = results.groups(problem, found.vectors, 1 if is_point else chains, seed)
-            idle = identifiability.idle(problem)
-            tangled = identifiability.tangled(problem, found.vectors)
+            idle = [*map(problem.reported, identifiability.idle(problem)), *identifiability.idle_levels(problem)]
+            tangled = [*map(problem.reported, identifiability.tangled(problem, found.vectors))]
         _check_precision(problem, found)
     posterior = _named(groups["posterior"], dims)
     complaints = [
@@ -97,7 +101,8 @@ def fit(
         *diagnostics.misfit_complaints(groups["agreement"].to_dataframe()),
     ]
     if not route.independent:
-        complaints += diagnostics.chain_complaints(posterior, list(problem.sites), found.diverging, route.name.upper())
+        sampled = [*map(problem.reported, problem.sites)]
+        complaints += diagnostics.chain_complaints(posterior, sampled, found.diverging, route.name.upper())
     complaints += _loo_complaints(posterior, groups["distinct"])
     if found.diverging is not None:
         coords = groups["distinct"][["chain", "draw"]].coords
@@ -105,9 +110,20 @@ def fit(
     posterior.attrs.update(method=route.name, seed=seed, no_effect=",".join(idle), warnings="\n".join(complaints))
     if found.log_evidence is not None:
         posterior.attrs["log_marginal_likelihood"] = float(found.log_evidence)
+    if found.evidence_error is not None:
+        posterior.attrs["log_marginal_likelihood_error"] = found.evidence_error
     for complaint in complaints:
         warnings.warn(complaint, FitWarning, stacklevel=2)
     return arviz_versions.assemble(groups | {"posterior": posterior})
+
+
+def _draw(whole: Problem, asked: Route | None, budget: Budget) -> tuple[Problem, Route, Draws]:
+    """Draws from the economised problem, unless they show it to differ from the whole one."""
+    lean = economy.economised(whole)
+    route, found = choosing.draw(lean, asked, budget)
+    if economy.confirmed(lean, whole, found.vectors):
+        return lean, route, found
+    return whole, *choosing.draw(whole, asked, budget)
 
 
 def _checked_route(method: Method, budget: Budget, seed: int) -> Route | None:
@@ -144,9 +160,9 @@ def _loo_complaints(posterior: xr.Dataset, distinct: xr.Dataset) -> Iterable[str
 
 def _require_used(problem: Problem, priors: Mapping[str, Prior], lapse: Prior, ranges: Ranges, dims: Dims) -> None:
     """Before any long work, speak of what was given and could have no effect."""
-    if lapse is not DEFAULT_LAPSE and "lapse" in priors and problem.shares_lapse:
+    if lapse is not DEFAULT_LAPSE and "lapse" in priors and problem.model.shares_lapse:
         raise ValueError("The lapse rate is given twice: among the priors, and as lapse=. Give it once.")
-    if lapse is not DEFAULT_LAPSE and not problem.shares_lapse:
+    if lapse is not DEFAULT_LAPSE and not problem.model.shares_lapse:
         warnings.warn(
             "lapse= has no effect, since every response model has a lapse of its own.", FitWarning, stacklevel=3
         )

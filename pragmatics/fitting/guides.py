@@ -65,7 +65,7 @@ def _start(problem: Problem) -> tuple[Standardised, float]:
     """Where a guide starts, and how wide it is there."""
     if problem.modes:
         return Standardised.at_mode(problem.modes[0]), 1.0
-    centre = problem.likeliest(1)[0] if problem.pooled else highest(problem, jacobian=True)
+    centre = problem.likeliest(1)[0] if problem.group_sites else highest(problem, jacobian=True)
     return Standardised(centre, problem.scale.diag()), 0.1
 
 

@@ -8,22 +8,36 @@ from torch import Tensor
 from pragmatics.fitting.parameters import Site
 from pragmatics.fitting.problem import Problem
 
-_MOST_DIMENSIONS = 12
+_MOST_DIMENSIONS = 24
 _STEP, _ROUNDING = 1e-4, 1e-12
 
 
 def idle(problem: Problem) -> list[str]:
     """The parameters that change no prediction, anywhere in their prior."""
+    return [name for name, site in _own_sites(problem).items() if _is_idle(problem, site.place)]
+
+
+def idle_levels(problem: Problem) -> list[str]:
+    """The same of a regression's effects of single levels, as in ``alpha_condition[filler]``."""
     found = []
-    for name, site in _own_sites(problem).items():
-        by_size = problem.prior_draws[:, site.place.start].argsort()
-        spread = problem.prior_draws[by_size[torch.linspace(0, len(by_size) - 1, 5).long()], site.place]
-        points = problem.likeliest(2).repeat_interleave(len(spread), 0)
-        points[:, site.place] = spread.repeat(len(points) // len(spread), 1)
-        predictions = _predictions(problem, points).unflatten(0, (-1, len(spread)))
-        if not (predictions.diff(dim=1).abs() > _ROUNDING).any():
-            found.append(name)
+    for effects in problem.model.effects.values():
+        for term in effects.terms:
+            if term.levels is None or (site := _own_sites(problem).get(effects.site(term))) is None:
+                continue
+            size = site.shape[1:].numel()
+            for level, start in zip(term.levels, range(site.place.start, site.place.stop, size), strict=True):
+                if _is_idle(problem, slice(start, start + size)) and not _is_idle(problem, site.place):
+                    found.append(f"{effects.site(term)}[{level}]")
     return found
+
+
+def _is_idle(problem: Problem, place: slice) -> bool:
+    by_size = problem.prior_draws[:, place.start].argsort()
+    spread = problem.prior_draws[by_size[torch.linspace(0, len(by_size) - 1, 5).long()], place]
+    points = problem.likeliest(2).repeat_interleave(len(spread), 0)
+    points[:, place] = spread.repeat(len(points) // len(spread), 1)
+    predictions = _predictions(problem, points).unflatten(0, (-1, len(spread)))
+    return not (predictions.diff(dim=1).abs() > _ROUNDING).any()
 
 
 def stepped(problem: Problem) -> list[str]:
@@ -60,17 +74,9 @@ def tangled(problem: Problem, vectors: Tensor) -> list[str]:
 
 
 def _own_sites(problem: Problem) -> dict[str, Site]:
-    """The sites, without the parts of pooled parameters, which trade against each other by design."""
-    return {name: site for name, site in problem.sites.items() if name not in problem.pooled_parts}
+    return {name: site for name, site in problem.sites.items() if name not in problem.group_sites}
 
 
 def _predictions(problem: Problem, vectors: Tensor) -> Tensor:
     """All that the model predicts, as ``(vector, number)``."""
-    parts = []
-    for each in problem.evaluations(vectors):
-        means = [
-            problem.trials.blocks[role].expected(predicted).transpose(2, 3).flatten(0, 2)
-            for role, predicted in each.predicted.items()
-        ]
-        parts.append(torch.cat([*means, each.by_type.exp().flatten(0, 1), each.log_weights.exp()]).T)
-    return torch.cat(parts)
+    return torch.cat([each.numbers() for each in problem.evaluations(vectors)])

@@ -7,30 +7,18 @@ import math
 from collections.abc import Callable
 
 import torch
-from pyro.infer import MCMC, NUTS
+from pyro.infer import MCMC
 from pyro.infer.mcmc.mcmc_kernel import MCMCKernel
 from rich.console import Console
 from torch import Tensor
 
+from pragmatics.fitting.nuts import WARMUP
 from pragmatics.fitting.problem import Problem
 from pragmatics.fitting.sampler import Budget, Draws
 from pragmatics.fitting.standardised import SITE, Standardised
 
 Kernel = Callable[..., MCMCKernel]
 """A kernel's class, or a ``functools.partial`` of it."""
-
-_WARMUP = 300
-_MOST_FOR_FULL_MASS = 10
-
-
-def nuts(problem: Problem, budget: Budget) -> Draws:
-    """Pyro's NUTS, with a full mass matrix where there are few parameters."""
-
-    def kernel(potential_fn: Callable[..., Tensor]) -> MCMCKernel:
-        full_mass = problem.dimensions <= _MOST_FOR_FULL_MASS
-        return NUTS(potential_fn=potential_fn, full_mass=full_mass, target_accept_prob=0.85)
-
-    return by_kernel(kernel, problem, budget)
 
 
 def by_kernel(kernel: Kernel, problem: Problem, budget: Budget) -> Draws:
@@ -69,7 +57,7 @@ def _chain(kernel: MCMCKernel, budget: Budget, start: dict[str, Tensor] | None) 
     mcmc = MCMC(
         kernel,
         budget.draws,
-        budget.warmup or _WARMUP,
+        budget.warmup or WARMUP,
         initial_params=start,
         hook_fn=note_divergences,
         disable_progbar=not Console(stderr=True).is_terminal,

@@ -3,18 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
 
 from torch import Tensor
 
 from pragmatics.agents.agent import Agent
+from pragmatics.errors import unknown
 from pragmatics.fitting.response import Response
 from pragmatics.fitting.responses import Choices
 from pragmatics.tables.table import Table
 from pragmatics.tables.tabulate import tabulate
+from pragmatics.tables.values import Values, moved_last
 
 Respondent = Agent | Table | Response
 Roles = Respondent | Sequence[Respondent] | Mapping[str, Respondent]
 """What answers in each role: one agent, a speaker and a listener, or a dict by role."""
+
+
+TYPE = "type"
+_HOLDERS = ("participant", "trial")
+
+
+class AnyShares(Values):
+    """Stands for a :class:`Regression` on the shares of a mixture, until the mixture has said what its types are."""
 
 
 class Mixture:
@@ -23,20 +34,30 @@ class Mixture:
     Args:
         types: for each type, what a model without types would return.
         weights: the share of each type, in order or as a dict, such as a Dirichlet sample. By default they are equal.
+            They may vary by any column of the trials, through a :class:`Regression` with ``link="softmax"``.
+        per: with ``"trial"``, each trial has a type of its own, so the shares may also vary within a participant.
     """
 
     def __init__(
         self,
         types: Mapping[Hashable, Roles],
-        weights: Tensor | Sequence[float] | Mapping[Hashable, float | Tensor] | None = None,
+        weights: Tensor | Values | Sequence[Any] | Mapping[Hashable, Any] | None = None,
+        *,
+        per: str = "participant",
     ) -> None:
+        if per not in _HOLDERS:
+            raise unknown("holder of a type", per, _HOLDERS)
         self.types = dict(types)
-        if weights is None:
-            weights = [1.0] * len(types)
+        self.per = per
+        if weights is None or isinstance(weights, AnyShares):
+            weights = [1.0 if weights is None else weights] * len(types)
+        if isinstance(weights, Values) and TYPE not in weights.axes:
+            raise ValueError("The weights of a mixture need the axis 'type'. For a Regression, say link='softmax'.")
         try:
-            self.weights = tabulate(weights, type=list(types)).tensor.double()
+            self.shares = moved_last(tabulate(weights, type=list(types)), [TYPE])
         except ValueError as error:
             raise ValueError(f"A mixture of {len(types)} types needs {len(types)} weights. {error}") from error
+        self.weights = self.shares.tensor.double()
         if not ((self.weights >= 0).all() and (self.weights.sum(-1) > 0).all()):
             raise ValueError("The weights of a mixture must not be negative, and not all 0.")
 

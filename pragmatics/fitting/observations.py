@@ -7,6 +7,7 @@ rows, and whether they came as counts, does not matter.
 from __future__ import annotations
 
 import hashlib
+import json
 from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
@@ -20,25 +21,41 @@ from pragmatics.fitting.trials import PARTICIPANT, Trials
 from pragmatics.tables.display import label_text
 from pragmatics.tables.labels import GAME, Labels
 
-_NOT_CONDITIONS = ("row", "count", "option", "response", "trial", "outcome")
-_OUR_COLUMNS = ("trial", "outcome", "role", "cell", "person", "weight")
+_READ_BY_US = ("role", "count", "response")
+_OUR_COLUMNS = ("trial", "outcome", "options", "role", "cell", "person", "weight")
 _ALWAYS_MATCHED = ("outcome", "role", GAME, "given")
 
 
-def design(trials: Trials, rows: pd.DataFrame, asked: Mapping[str, str]) -> xr.Dataset:
-    """Each trial's columns, with the labels that the model knows it by and its ``outcome``.
+def design(trials: Trials, rows: pd.DataFrame, units: np.ndarray, asked: Mapping[str, str]) -> xr.Dataset:
+    """Each trial's columns, with the labels that the model knows it by, its ``outcome``, and its ``options``.
 
-    ``asked`` says of each role what its options are: worlds, utterances, or values of a latent.
+    Args:
+        rows, units: a row for each trial, and the unit whose likelihood it has.
+        asked: of each role, what its options are: worlds, utterances, or values of a latent.
     """
     by_cell = pd.concat([_cells(block, asked[role]) for role, block in trials.blocks.items()], ignore_index=True)
-    own = [name for name in rows if isinstance(name, str) and name.isidentifier() and name not in _NOT_CONDITIONS]
-    columns = {name: _stored(rows[name], as_text=name in (*_ALWAYS_MATCHED, "choice", PARTICIPANT)) for name in own}
+    given = trials.as_given(rows)
+    given = given.loc[:, ~given.columns.duplicated()].drop(columns=list(_READ_BY_US), errors="ignore")
+    as_text = (GAME, "given", "choice", PARTICIPANT)
+    columns = {stored_name(name): _stored(column, name in as_text) for name, column in given.items()}
+    columns |= {"role": _stored(rows["role"], True), "person": rows["person"].to_numpy(), "cell": units}
+    columns["weight"] = rows["weight"].to_numpy()
     for name, labels in by_cell.items():
         known = labels.to_numpy(dtype=object)[rows["cell"]]
         columns[name] = np.where(pd.isna(known), columns.get(name, ""), known) if labels.hasnans else known
-    used = [*by_cell, *([] if trials.people is None else [PARTICIPANT])]
+    used = [name for name in by_cell if name != "options"]
+    used += [stored_name(name) for name in trials.covariates] + ([PARTICIPANT] if trials.by_participant else [])
     variables = {name: ("trial", column) for name, column in columns.items()}
-    return xr.Dataset(variables, {"trial": np.arange(len(rows))}, {"conditions": ",".join(used)})
+    return xr.Dataset(variables, {"trial": np.arange(len(rows))}, {"conditions": ",".join(dict.fromkeys(used))})
+
+
+def responses_of(trials: Trials, rows: pd.DataFrame) -> np.ndarray:
+    """What was observed in each trial, as one number."""
+    observed = np.empty(len(rows))
+    for block in trials.blocks.values():
+        places, cells = block.own(rows["cell"].to_numpy())
+        observed[places] = block.as_numbers(block.observed.numpy()[cells], cells)
+    return observed
 
 
 def _stored(column: pd.Series, as_text: bool) -> np.ndarray:
@@ -54,13 +71,24 @@ def _cells(block: Block, asked: str) -> pd.DataFrame:
     layout = block.layout
     given = "world" if layout.axis == "utterance" else "utterance"
     conditions = {
-        "given" if axis == given else _column_of(axis): block.label_texts(labels, block.positions[axis])
+        "given" if axis == given else stored_name(axis): block.label_texts(labels, block.positions[axis])
         for axis, labels in layout.given.items()
         if len(labels.names) > 1
     }
     among = _among(layout.options)
     outcomes = [f"{layout.kind.outcome} of {asked} {response}{among}" for response in block.in_words()]
-    return pd.DataFrame(conditions | {"outcome": outcomes})
+    return pd.DataFrame(conditions | {"outcome": outcomes, "options": _options(block)})
+
+
+def _options(block: Block) -> np.ndarray:
+    """Where a response is the position of a choice, the label at each position, as JSON. A lacking one is null."""
+    if block.layout.kind.rated:
+        return np.full(len(block.choice), "", dtype=object)
+    cells, options = block.present.nonzero().T
+    labels = np.full(block.present.shape, None, dtype=object)
+    labels[cells, options] = block.label_texts(block.layout.options, options, cells)
+    codes, distinct = pd.factorize(np.fromiter(map(tuple, labels), dtype=object))
+    return np.array([json.dumps(each) for each in distinct], dtype=object)[codes]
 
 
 def _among(options: Labels) -> str:
@@ -71,9 +99,10 @@ def _among(options: Labels) -> str:
     return f" among the alternatives {digest.hexdigest()[:8]}"
 
 
-def _column_of(axis: str) -> str:
-    """An axis that is called as one of a fit's own columns is stored under another name."""
-    return f"{axis}_label" if axis in _OUR_COLUMNS else axis
+def stored_name(column: Hashable) -> str:
+    """That of a column or an axis in a fit, where it must not be one of the fit's own, and a file allows no slash."""
+    name = str(column).replace("/", "_") or "unnamed"
+    return f"{name}_label" if name in _OUR_COLUMNS else name
 
 
 def matched_trials(fits: Mapping[Hashable, Fit], also: Sequence[str] = ()) -> tuple[list[np.ndarray], np.ndarray]:

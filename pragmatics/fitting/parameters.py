@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -20,7 +21,7 @@ from pragmatics.tables.labels import Labels
 from pragmatics.tables.values import Values
 
 Prior: TypeAlias = "TorchDistributionMixin | Pooled | object"
-"""A Pyro distribution, :class:`Pooled`, or a fixed value of any kind."""
+"""A Pyro distribution, :class:`Pooled`, a :class:`Regression`, or a fixed value of any kind."""
 
 _FAR = 100.0  # A sampler may try a log this large, whose exponential must stay finite.
 
@@ -43,6 +44,11 @@ class Pooled:
         offset = pyro.sample(f"{name}_offset", dist.Normal(0.0, 1.0).expand([len(people)]).to_event(1))
         own = median.unsqueeze(-1) * (spread.unsqueeze(-1) * offset).clamp(-_FAR, _FAR).exp()
         return Values(pyro.deterministic(name, own, event_dim=1), {PARTICIPANT: people})
+
+
+def is_drawn(prior: Prior) -> bool:
+    """Whether it is a distribution."""
+    return isinstance(prior, TorchDistributionMixin)
 
 
 def drawn(name: str, prior: Prior) -> Any:
@@ -110,10 +116,15 @@ class Sites(Messenger):
     def __init__(self, sites: dict[str, Site], vector: Tensor | None) -> None:
         self.sites = sites
         self.vector = vector
-        self.batch = () if vector is None else vector.shape[:-1]
+        self.batch: tuple[int, ...] = () if vector is None else vector.shape[:-1]
         self.values: dict[str, Tensor] = {}
         self.log_prior = self.log_jacobian = torch.zeros(self.batch, dtype=torch.float64)
         self.drawn: list[Tensor] = []
+
+    @property
+    def drawn_vector(self) -> Tensor:
+        """The vector that was drawn."""
+        return torch.cat([torch.zeros(0, dtype=torch.float64), *self.drawn])
 
     def _per_draw(self, terms: Tensor) -> Tensor:
         return terms.reshape(*self.batch, -1).sum(-1) if terms.dim() else terms
@@ -157,3 +168,18 @@ class Sites(Messenger):
         message["value"] = self.values[name] = value = transform(free)
         self._add_to_prior(message)
         self.log_jacobian = self.log_jacobian + self._per_draw(transform.log_abs_det_jacobian(free, value))
+
+
+class Given(Sites):
+    """Runs a model on values of its sites, each with the dimensions ``batch`` in front."""
+
+    def __init__(self, given: Mapping[str, Tensor], batch: tuple[int, ...]) -> None:
+        super().__init__({}, None)
+        self.given = given
+        self.batch = batch
+
+    def _pyro_sample(self, message: Any) -> None:
+        if message["name"] in self.given:
+            message["value"] = self.values[message["name"]] = self.given[message["name"]]
+        elif message["infer"].get("_deterministic"):
+            self.values[message["name"]] = message["value"]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from pragmatics.fitting.blocks import Block
+from pragmatics.fitting.likelihood import Likelihood
 
 
 class _PerTrial(BackendArray):
@@ -38,48 +39,51 @@ class _PerTrial(BackendArray):
 
 
 class LogLikelihood(_PerTrial):
-    """From the log-likelihood ``(chain, draw, cell)``, and the cell and weight of each trial."""
+    """From the log-likelihood ``(chain, draw, unit)``, and the unit and weight of each trial."""
 
-    def __init__(self, by_cell: np.ndarray, cells: np.ndarray, weights: np.ndarray) -> None:
-        self.by_cell = by_cell
-        self.cells = cells
+    def __init__(self, by_unit: np.ndarray, units: np.ndarray, weights: np.ndarray) -> None:
+        self.by_unit = by_unit
+        self.units = units
         self.weights = weights
-        self.shape = (by_cell.shape[0], by_cell.shape[1], len(cells))
+        self.shape = (by_unit.shape[0], by_unit.shape[1], len(units))
 
     def row(self, chain: int, draw: int) -> np.ndarray:
-        return self.by_cell[chain, draw, self.cells] * self.weights
-
-
-@dataclass(frozen=True)
-class RoleDraws:
-    """One role's ``predicted (chain, draw, cell, k)``, and which trials have which of its cells."""
-
-    block: Block
-    predicted: np.ndarray
-    trials: np.ndarray
-    cells: np.ndarray
-
-    def sample(self, chain: int, draw: int, generator: np.random.Generator) -> np.ndarray:
-        """A new response to each of the trials, as one number."""
-        predicted = torch.from_numpy(self.predicted[chain, draw, self.cells])
-        return self.block.as_numbers(self.block.sample(predicted, self.cells, generator), self.cells)
+        return self.by_unit[chain, draw, self.units] * self.weights
 
 
 class Predictive(_PerTrial):
-    """A new response to each trial.
+    """A new response to each trial, as one number.
 
     Each draw has its own seed, so any part of the array is the same at every reading.
+
+    Args:
+        units: that of each trial.
+        type_probability, predicted: as a fit keeps them.
     """
 
-    def __init__(self, roles: list[RoleDraws], seed: int) -> None:
-        self.roles = roles
+    def __init__(
+        self,
+        blocks: Mapping[str, Block],
+        likelihood: Likelihood,
+        units: np.ndarray,
+        type_probability: np.ndarray,
+        predicted: Mapping[str, np.ndarray],
+        seed: int,
+    ) -> None:
+        self.blocks = blocks
+        self.likelihood = likelihood
+        self.units = units
+        self.type_probability = type_probability
+        self.predicted = predicted
         self.seed = seed
-        chains, draws = roles[0].predicted.shape[:2]
-        self.shape = (chains, draws, sum(len(role.trials) for role in roles))
+        self.shape = (type_probability.shape[0], type_probability.shape[1], len(units))
 
     def row(self, chain: int, draw: int) -> np.ndarray:
         generator = np.random.default_rng([self.seed, chain, draw])
+        types = self.likelihood.draw_types(self.type_probability[chain, draw], self.units, generator)
         result = np.empty(self.shape[2])
-        for role in self.roles:
-            result[role.trials] = role.sample(chain, draw, generator)
+        for role, block in self.blocks.items():
+            trials, cells = block.own(self.likelihood.cells.numpy()[self.units])
+            predicted = torch.from_numpy(self.predicted[role][chain, draw, types[trials], cells])
+            result[trials] = block.as_numbers(block.sample(predicted, cells, generator), cells)
         return result

@@ -8,8 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pragmatics.fitting.problem import Evaluation, Problem
+from pragmatics.fitting.on_trials import Evaluation, ModelOnTrials
+from pragmatics.fitting.problem import Problem
+from pragmatics.fitting.trials import PARTICIPANT
+from pragmatics.runtime.progress import track
 from pragmatics.tables import logspace
+
+_AFFORDABLE = 3e8  # The numbers that the integral over a regression's offsets may take, which is some seconds.
 
 
 @dataclass(frozen=True)
@@ -18,92 +23,114 @@ class Kept:
 
     Attributes:
         sites: the value of each parameter.
-        by_cell, by_person: the log-likelihood of one trial of each cell, and of all of each participant's.
-        predicted: by role, what the response model is given ``(..., cell, k)``.
+        by_unit, by_person: the log-likelihood of one trial of each unit, and of all of each participant's.
+        type_probability: ``(..., type, owner)``.
+        predicted: by role, what the response model is given ``(..., type, cell, k)``.
+        expected: by role, the mean response ``(unit, k)`` over all the draws. Units of other roles have zeros.
     """
 
     sites: dict[str, np.ndarray]
-    by_cell: np.ndarray
+    by_unit: np.ndarray
     by_person: np.ndarray
+    type_probability: np.ndarray
     predicted: dict[str, np.ndarray]
+    expected: dict[str, np.ndarray]
 
 
-def keep(problem: Problem, vectors: Tensor, chains: int) -> Kept:
+def keep(problem: Problem, vectors: Tensor, chains: int, has_seen_responses: bool = True) -> Kept:
     """For ``vectors (chain x draw, dimension)``, as arrays ``(chain, draw, ...)``."""
-    parts = [_keep_batch(problem, each) for each in problem.evaluations(vectors)]
+    parts = [_keep_batch(problem, each, has_seen_responses) for each in problem.evaluations(vectors)]
 
     def joined(arrays: list[np.ndarray]) -> np.ndarray:
         return np.concatenate(arrays).reshape(chains, len(vectors) // chains, *arrays[0].shape[1:])
 
+    roles, sizes = parts[0].predicted, [len(part.by_unit) for part in parts]
     return Kept(
         sites={name: joined([part.sites[name] for part in parts]) for name in parts[0].sites},
-        by_cell=joined([part.by_cell for part in parts]),
+        by_unit=joined([part.by_unit for part in parts]),
         by_person=joined([part.by_person for part in parts]),
-        predicted={role: joined([part.predicted[role] for part in parts]) for role in parts[0].predicted},
+        type_probability=joined([part.type_probability for part in parts]),
+        predicted={role: joined([part.predicted[role] for part in parts]) for role in roles},
+        expected={role: np.average([part.expected[role] for part in parts], 0, sizes) for role in roles},
     )
 
 
-def _keep_batch(problem: Problem, evaluation: Evaluation) -> Kept:
-    draws = evaluation.by_type.shape[2]
-    people = problem.trials.people
+def _keep_batch(problem: Problem, evaluation: Evaluation, has_seen_responses: bool) -> Kept:
+    likelihood = problem.model.likelihood
+    by_type, log_weights = evaluation.by_type, evaluation.log_weights
     sites = {
-        name: value.expand(draws, *problem.first.values[name].shape).numpy(force=True)
+        name: value.expand(by_type.shape[2], *problem.first.values[name].shape).numpy(force=True)
         for name, value in evaluation.sites.values.items()
     }
-    joint = problem.joint(evaluation)
-    by_person = logspace.logsumexp(joint, (0,))[0]
-    by_cell = evaluation.by_type[0]
-    types = torch.zeros(by_cell.shape, dtype=torch.long)
-    if problem.types is not None and people is not None:
-        # With the type summed out, a trial's likelihood is given the participant's other trials.
-        share = problem.trials.counts.clamp(max=1).unsqueeze(1)
-        others = _without_one(problem, evaluation, share)
-        by_cell = (by_person[people] - logspace.logsumexp(others, (0,))[0]) / share
-        type_probability = (joint - by_person).exp().permute(2, 1, 0)
-        sites["type_probability"] = type_probability.numpy()
-        types = torch.distributions.Categorical(type_probability).sample().T[people]
-    predicted = {}
-    for role, block in problem.trials.blocks.items():
-        of_drawn_type = evaluation.predicted[role].take_along_dim(types[None, block.cells, :, None], 0)[0]
-        predicted[role] = of_drawn_type.transpose(0, 1).float().numpy()
-    return Kept(sites, by_cell.T.numpy(), by_person.T.numpy(), predicted)
-
-
-def _without_one(problem: Problem, evaluation: Evaluation, share: Tensor) -> Tensor:
-    """log P(type, the participant's trials but one of this cell), as ``(type, cell, draw)``."""
-    people = problem.trials.people
-    counts = problem.trials.counts.unsqueeze(1)
-    by_type = evaluation.by_type
-    assert people is not None
-
-    def others(terms: Tensor) -> Tensor:
-        totals = terms.new_zeros(len(terms), int(people.max()) + 1, terms.shape[2]).index_add(1, people, terms * counts)
-        return totals[:, people] - terms * share
-
-    ruled_out = others(by_type.isneginf().double()) > 1e-9
-    return (others(logspace.finite_or_zero(by_type)) + evaluation.log_weights.unsqueeze(1)).masked_fill(
-        ruled_out, logspace.IMPOSSIBLE
+    if has_seen_responses:
+        type_probability = likelihood.type_probability(by_type, log_weights)
+    else:
+        type_probability = likelihood.shares(log_weights).exp()
+    predicted, expected = {}, {}
+    for role, each in evaluation.predicted.items():
+        predicted[role] = each.permute(2, 0, 1, 3).float().numpy()
+        units, means = expected_by_unit(problem.model, evaluation, role, type_probability)
+        expected[role] = np.zeros((len(likelihood.counts), means.shape[2]))
+        expected[role][units] = means.mean(1).numpy()
+    return Kept(
+        sites,
+        likelihood.by_unit(by_type, log_weights).T.numpy(),
+        likelihood.by_person(by_type, log_weights).T.numpy(),
+        type_probability.permute(2, 0, 1).numpy(),
+        predicted,
+        expected,
     )
 
 
-def integrated(problem: Problem, vectors: Tensor) -> Tensor:
-    """Each participant's log-likelihood ``(draw, participant)``, with their own offsets integrated out.
+def expected_by_unit(
+    model: ModelOnTrials, evaluation: Evaluation, role: str, type_probability: Tensor
+) -> tuple[np.ndarray, Tensor]:
+    """The units of a role, and their mean responses ``(unit, draw, k)``, averaged over the types."""
+    units, cells = evaluation.blocks[role].own(model.likelihood.cells.numpy())
+    by_type = evaluation.expected(role)[:, cells]
+    return units, (by_type * type_probability[:, model.likelihood.owners[units], :, None]).sum(0)
 
-    Leaving a participant out would otherwise leave those offsets with no data, which importance sampling cannot do.
+
+def by_participant(problem: Problem, vectors: Tensor, kept: Kept) -> np.ndarray | None:
+    """Each participant's log-likelihood ``(chain, draw, participant)``, unless it is the sum of that of their trials.
+
+    Their own offsets are integrated out. Leaving a participant out would otherwise leave those with no data, which
+    importance sampling does badly.
     """
-    if len(problem.pooled) == 1:
-        nodes = torch.linspace(-4.5, 4.5, 37, dtype=torch.float64).unsqueeze(1)
-        log_weights = (-(nodes[:, 0] ** 2) / 2).log_softmax(0)
-    else:
-        nodes = torch.special.ndtri(
-            torch.quasirandom.SobolEngine(len(problem.pooled), scramble=True, seed=0).draw(256).double()
-        )
-        log_weights = torch.zeros(len(nodes), dtype=torch.float64).log_softmax(0)
+    model = problem.model
+    offsets = [f"{name}_offset" for name in model.builder.pooled]
+    of_regressions = [
+        effects.site(term, "_offset")
+        for effects in model.effects.values()
+        for term in effects.terms
+        if term.factor == PARTICIPANT
+    ]
+    if len(_nodes(problem, offsets + of_regressions)[0]) * len(vectors) * problem.size < _AFFORDABLE:
+        offsets += of_regressions
+    if offsets:
+        return _integrated(problem, vectors, offsets).numpy().reshape(kept.by_person.shape)
+    return kept.by_person if model.trials.by_participant else None
+
+
+def _nodes(problem: Problem, offsets: list[str]) -> tuple[Tensor, Tensor]:
+    """Points that stand for one participant's offsets, which are standard normal, and their log weights."""
+    size = sum(problem.sites[name].shape[1:].numel() for name in offsets)
+    if size <= 1:
+        nodes = torch.linspace(-4.5, 4.5, 37, dtype=torch.float64)
+        return nodes.unsqueeze(1), (-(nodes**2) / 2).log_softmax(0)
+    nodes = torch.special.ndtri(torch.quasirandom.SobolEngine(size, scramble=True, seed=0).draw(256).double())
+    return nodes, torch.zeros(len(nodes), dtype=torch.float64).log_softmax(0)
+
+
+def _integrated(problem: Problem, vectors: Tensor, offsets: list[str]) -> Tensor:
+    """``(draw, participant)``."""
+    sites = [problem.sites[name] for name in offsets]
+    by_person = problem.model.likelihood.by_person
     total = torch.tensor(logspace.IMPOSSIBLE, dtype=torch.float64)
     moved = vectors.clone()
-    for node, log_weight in zip(nodes, log_weights, strict=True):
-        for name, offset in zip(problem.pooled, node, strict=True):
-            moved[:, problem.sites[f"{name}_offset"].place] = offset
-        own = torch.cat([logspace.logsumexp(problem.joint(each), (0,))[0].T for each in problem.evaluations(moved)])
-        total = torch.logaddexp(total, own + log_weight)
+    for node, log_weight in track(list(zip(*_nodes(problem, offsets), strict=True)), "Leaving participants out"):
+        for site, own in zip(sites, node.split([site.shape[1:].numel() for site in sites]), strict=True):
+            moved[:, site.place] = own.repeat(site.shape[0])
+        at_node = torch.cat([by_person(each.by_type, each.log_weights).T for each in problem.evaluations(moved)])
+        total = torch.logaddexp(total, at_node + log_weight)
     return total

@@ -31,7 +31,7 @@ class Choices(Response):
 
     @staticmethod
     def distribution(prediction: Prediction) -> Distribution:
-        return OneOf(prediction.with_guesses())
+        return OneOf(prediction)
 
 
 class Endorsements(Response):

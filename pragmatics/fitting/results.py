@@ -7,7 +7,6 @@ which is all that LOO needs. ``agreement`` has the model's mean prediction besid
 from __future__ import annotations
 
 import hashlib
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,11 +15,14 @@ import torch
 import xarray as xr
 from torch import Tensor
 
+from pragmatics.fitting.arguments import noted
 from pragmatics.fitting.arviz_versions import dithered
 from pragmatics.fitting.blocks import Block
-from pragmatics.fitting.observations import design
-from pragmatics.fitting.per_trial import LogLikelihood, Predictive, RoleDraws
-from pragmatics.fitting.pointwise import Kept, integrated, keep
+from pragmatics.fitting.mixture import TYPE
+from pragmatics.fitting.observations import design, responses_of
+from pragmatics.fitting.on_trials import ModelOnTrials
+from pragmatics.fitting.per_trial import LogLikelihood, Predictive
+from pragmatics.fitting.pointwise import Kept, by_participant, keep
 from pragmatics.fitting.problem import Problem
 from pragmatics.fitting.stored import FORMAT
 from pragmatics.fitting.trials import PARTICIPANT, Trials
@@ -28,34 +30,43 @@ from pragmatics.tables.display import label_text
 from pragmatics.tables.labels import GAME
 
 Coords = dict[str, Any]
+Groups = dict[str, xr.Dataset]
 _DRAWS = ("chain", "draw")
 
 
-def groups(problem: Problem, vectors: Tensor, chains: int, seed: int) -> dict[str, xr.Dataset]:
+def groups(problem: Problem, vectors: Tensor, chains: int, seed: int) -> Groups:
     """The groups for ``vectors (chain x draw, dimension)``."""
     kept = keep(problem, vectors, chains)
-    kept = replace(kept, by_cell=dithered(kept.by_cell), by_person=dithered(kept.by_person))
-    trials = problem.trials
-    rows = trials.expanded()
     coords: Coords = {"chain": np.arange(chains), "draw": np.arange(len(vectors) // chains)}
-    by_trial: Coords = {"trial": np.arange(len(rows))}
-    cells = rows["cell"].to_numpy()
-    roles = []
-    observed = np.empty(len(rows))
-    for role, block in trials.blocks.items():
-        own = np.flatnonzero((cells >= block.cells.start) & (cells < block.cells.stop))
-        own_cells = cells[own] - block.cells.start
-        roles.append(RoleDraws(block, kept.predicted[role], own, own_cells))
-        observed[own] = block.as_numbers(block.observed.numpy()[own_cells], own_cells)
-    log_likelihood = LogLikelihood(kept.by_cell, cells, rows["weight"].to_numpy())
+    of_trials = _of_trials(problem.model, kept, coords, seed)
+    distinct, columns = _distinct(problem, vectors, kept, coords), of_trials["constant_data"]
+    by_unit = distinct["log_likelihood"].to_numpy()
+    by_trial = LogLikelihood(by_unit, columns["cell"].to_numpy(), columns["weight"].to_numpy())
     return {
         "posterior": _posterior(problem, kept, coords),
-        "log_likelihood": xr.Dataset({"response": log_likelihood.variable()}, coords | by_trial),
-        "posterior_predictive": xr.Dataset({"response": Predictive(roles, seed).variable()}, coords | by_trial),
-        "observed_data": xr.Dataset({"response": ("trial", observed)}, by_trial),
-        "constant_data": design(trials, rows, problem.asked),
-        "distinct": _distinct(problem, vectors, kept, coords),
-        "agreement": _agreement(trials, kept),
+        "log_likelihood": xr.Dataset({"response": by_trial.variable()}, coords | dict(columns.coords)),
+        **of_trials,
+        "distinct": distinct,
+        "agreement": _agreement(problem.model, kept),
+    }
+
+
+def from_prior(problem: Problem, vectors: Tensor, seed: int) -> Groups:
+    """The groups that a predictive check reads, for draws of the prior."""
+    kept = keep(problem, vectors, chains=1, has_seen_responses=False)
+    return _of_trials(problem.model, kept, {}, seed)
+
+
+def _of_trials(model: ModelOnTrials, kept: Kept, coords: Coords, seed: int) -> Groups:
+    trials = model.trials
+    rows = trials.expanded()
+    units = model.likelihood.unit[trials.repeated()]
+    by_trial: Coords = {"trial": np.arange(len(rows))}
+    predictive = Predictive(model.workload.blocks, model.likelihood, units, kept.type_probability, kept.predicted, seed)
+    return {
+        "posterior_predictive": xr.Dataset({"response": predictive.variable()}, coords | by_trial),
+        "observed_data": xr.Dataset({"response": ("trial", responses_of(trials, rows))}, by_trial),
+        "constant_data": design(trials, rows, units, model.asked),
     }
 
 
@@ -67,46 +78,56 @@ def _people(trials: Trials) -> Coords:
 
 def _distinct(problem: Problem, vectors: Tensor, kept: Kept, coords: Coords) -> xr.Dataset:
     trials = problem.trials
-    variables = {"log_likelihood": ((*_DRAWS, "cell"), kept.by_cell), "count": ("cell", trials.counts.numpy())}
+    variables = {
+        "log_likelihood": ((*_DRAWS, "cell"), dithered(kept.by_unit)),
+        "count": ("cell", problem.model.likelihood.counts.numpy()),
+    }
     distinct = xr.Dataset(variables, coords)
-    if trials.people is not None:
-        by_person = kept.by_person
-        if problem.pooled:
-            by_person = integrated(problem, vectors).numpy().reshape(by_person.shape)
-        distinct = distinct.assign(participant_log_likelihood=((*_DRAWS, PARTICIPANT), by_person))
+    if (by_person := by_participant(problem, vectors, kept)) is not None:
+        distinct = distinct.assign(participant_log_likelihood=((*_DRAWS, PARTICIPANT), dithered(by_person)))
         distinct = distinct.assign_coords(_people(trials))
     described = trials.rows.filter(["role", GAME, "given", "choice", PARTICIPANT, "response", "count"])
     identity = pd.util.hash_pandas_object(described.astype(str), index=False)
-    return distinct.assign_attrs(format=FORMAT, trials=hashlib.sha256(identity.to_numpy().tobytes()).hexdigest())
+    digest = hashlib.sha256(identity.to_numpy().tobytes()).hexdigest()
+    return distinct.assign_attrs(format=FORMAT, trials=digest, arguments=noted(problem.model))
 
 
 def _posterior(problem: Problem, kept: Kept, coords: Coords) -> xr.Dataset:
-    named = {name: [PARTICIPANT] for each in problem.pooled for name in (each, f"{each}_offset")}
-    labels = _people(problem.trials)
-    if problem.types is not None:
-        labels["type"] = [label_text(name) for name in problem.types]
-        named["type_probability"] = [PARTICIPANT, "type"]
+    model, sites = problem.model, dict(kept.sites)
+    people = _people(problem.trials)
+    types = {TYPE: [label_text(name) for name in model.types or ()]}
+    named = dict.fromkeys(model.mixing, types)
+    named |= {name: people for each in model.builder.pooled for name in (each, f"{each}_offset")}
+    if model.one_type_each:
+        sites["type_probability"] = kept.type_probability.swapaxes(2, 3)
+        named["type_probability"] = people | types
+    labels = {dim: each for dims in named.values() for dim, each in dims.items()}
+    for effects in model.effects.values():
+        for name, dims in effects.dims():
+            # Two regressions share a dimension, unless they act on different trials and so have other labels.
+            named[name] = {
+                dim if labels.get(dim, each) == each else f"{effects.name}_{dim}": each for dim, each in dims.items()
+            }
+            labels |= named[name]
     variables = {}
-    named = {name: ["type"] for name in problem.mixing} | named
-    for name, values in kept.sites.items():
-        dims = named.get(name) or [f"{name}_dim_{dim}" for dim in range(values.ndim - 2)]
-        variables[name] = ((*_DRAWS, *dims), values)
+    for name, values in sites.items():
+        if problem.reported(name) == name:
+            own = named.get(name) or [f"{name}_dim_{dim}" for dim in range(values.ndim - 2)]
+            variables[name] = ((*_DRAWS, *own), values)
     if not variables:  # ArviZ drops an empty group, so a model without parameters has its log-likelihood here.
-        variables["lp"] = (_DRAWS, kept.by_person.sum(-1))
-    used = {dim for dims, _ in variables.values() for dim in dims}
-    return xr.Dataset(
-        variables,
-        coords | {dim: each for dim, each in labels.items() if dim in used},
-        {"parameters": ",".join(problem.sites)},
-    )
+        variables["lp"] = (_DRAWS, dithered(kept.by_person).sum(-1))
+    return xr.Dataset(variables, coords | labels, {"parameters": ",".join(map(problem.reported, problem.sites))})
 
 
-def _agreement(trials: Trials, kept: Kept) -> xr.Dataset:
-    frames = []
+def _agreement(model: ModelOnTrials, kept: Kept) -> xr.Dataset:
+    trials, frames = model.trials, []
     for role, block in trials.blocks.items():
-        chains = torch.from_numpy(kept.predicted[role]).transpose(1, 2)
-        expected = torch.stack([block.expected(chain).mean(1) for chain in chains]).mean(0)
-        frames.append(_by_condition(block, expected, trials.counts[block.cells]).assign(role=role))
+        rows, cells = block.own(trials.rows["cell"].to_numpy())
+        counts = torch.tensor(trials.rows["count"].to_numpy()[rows])
+        weighted = torch.from_numpy(kept.expected[role][model.likelihood.unit[rows]]) * counts.unsqueeze(1)
+        totals = weighted.new_zeros(len(block.choice), weighted.shape[1]).index_add(0, torch.tensor(cells), weighted)
+        of_cells = trials.counts[block.cells]
+        frames.append(_by_condition(block, totals / of_cells.unsqueeze(1), of_cells).assign(role=role))
     frame = pd.concat(frames, ignore_index=True)
     return xr.Dataset(
         {

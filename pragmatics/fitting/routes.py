@@ -17,7 +17,8 @@ from pragmatics.fitting.climbing import point
 from pragmatics.fitting.grid import grid
 from pragmatics.fitting.guides import Guide, by_guide, is_subclass, svi
 from pragmatics.fitting.importance import frugal_importance, importance
-from pragmatics.fitting.kernels import Kernel, by_kernel, nuts
+from pragmatics.fitting.kernels import Kernel, by_kernel
+from pragmatics.fitting.nuts import nuts
 from pragmatics.fitting.problem import Problem
 from pragmatics.fitting.sampler import Budget, Draws, Sampler
 

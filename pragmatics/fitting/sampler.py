@@ -36,12 +36,14 @@ class Draws:
         log_evidence: the log marginal likelihood.
         diverging: ``(chain, draw)``, whether each transition diverged.
         complaints: each becomes a :class:`FitWarning`.
+        evidence_error: the standard error of ``log_evidence``.
     """
 
     vectors: Tensor
     log_evidence: float | None = None
     diverging: Tensor | None = None
     complaints: list[str] = field(default_factory=list)
+    evidence_error: float | None = None
 
 
 Sampler = Callable[[Problem, Budget], Draws]

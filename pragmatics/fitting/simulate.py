@@ -8,20 +8,26 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
+from torch import Tensor
 
 from pragmatics.files.tables import as_trials
+from pragmatics.fitting.building import LAPSE
+from pragmatics.fitting.fitted import Fitted
 from pragmatics.fitting.mixture import Model
+from pragmatics.fitting.on_trials import Evaluation, ModelOnTrials, check_padding
 from pragmatics.fitting.parameters import Prior
 from pragmatics.fitting.problem import Problem
+from pragmatics.fitting.stored import Fit, is_fit
 from pragmatics.runtime.devices import seeded
 
 
 def simulate(
     model: Model,
     design: pd.DataFrame | str | Path,
-    parameters: Mapping[str, Prior] | None = None,
+    parameters: Mapping[str, Prior] | Fit | None = None,
     *,
-    lapse: Prior = 0.0,
+    lapse: Prior = None,
+    fixed: Mapping[str, object] | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
     """Simulated trials, one a row, which :func:`fit` takes as they are.
@@ -30,33 +36,46 @@ def simulate(
         model: as for :func:`fit`.
         design: a table or file of trials without their outcome. ``count`` repeats a row. For bets, the rows'
             ``response`` must still add up to the number of chips.
-        parameters: for each of the model's arguments, a value, or a prior to draw it from. What was drawn is in the
-            result's ``attrs["parameters"]``. With a :class:`Mixture`, each participant's type is the column ``type``.
+        parameters: for each of the model's arguments, a value, or a prior to draw it from. Or a fit, of which one draw
+            is taken. What was drawn is in the result's ``attrs["parameters"]``. With a :class:`Mixture`, each trial's
+            type is the column ``type``.
+        lapse: a number or a prior. By default it is 0, or that of the fit.
+        fixed: as for :func:`predict`.
     """
+    frame = as_trials(design, observed=False)
+    fixed = dict(fixed or {})
     with seeded(seed), torch.no_grad():
-        problem = Problem(model, as_trials(design, observed=False), parameters or {}, lapse, observed=False)
-        evaluation = problem.evaluate(problem.draw_from_prior(1)[0])
-    problem.check_padding(evaluation)
-    trials = problem.trials
-    generator = np.random.default_rng(seed)
+        if is_fit(parameters):
+            fitted = Fitted(model, parameters, frame, fixed if lapse is None else fixed | {LAPSE: lapse})
+            draw = int(torch.randint(fitted.count, ()))
+            matched, evaluation = fitted.model, fitted.at(draw)
+            type_probability = fitted.type_probability(evaluation, draw)
+        else:
+            priors = {**(parameters or {}), **fixed}
+            problem = Problem(model, frame, priors, 0.0 if lapse is None else lapse, observed=False)
+            matched, evaluation = problem.model, problem.evaluate(problem.draw_from_prior(1)[0])
+            type_probability = matched.likelihood.shares(evaluation.log_weights).exp()
+    check_padding(evaluation)
+    result = _trials(matched, evaluation, type_probability, np.random.default_rng(seed))
+    result.attrs = {"parameters": {name: value.tolist() for name, value in evaluation.sites.values.items()}}
+    return result
+
+
+def _trials(
+    model: ModelOnTrials, evaluation: Evaluation, type_probability: Tensor, generator: np.random.Generator
+) -> pd.DataFrame:
+    trials = model.trials
     if (broken := trials.rows[trials.rows["count"] % 1 != 0]).size:
         raise trials.error(broken, "to simulate, the count must be a whole number.")
     rows = trials.expanded()
-    types = np.zeros(1, dtype=int)
     design = trials.as_given(rows).drop(columns="count", errors="ignore").assign(role=rows["role"])
-    if problem.types is not None and trials.participants is not None:
-        types = generator.choice(
-            len(problem.types), len(trials.participants), p=evaluation.log_weights[:, 0].exp().numpy()
-        )
-        design["type"] = [problem.types[each] for each in types[rows["person"]]]
+    units = model.likelihood.unit[trials.repeated()]
+    types = model.likelihood.draw_types(type_probability[..., 0].numpy(), units, generator)
+    if model.types is not None:
+        design["type"] = [model.types[each] for each in types]
     parts = []
     for role, block in trials.blocks.items():
-        own = rows[rows["role"] == role]
-        cells = own["cell"].to_numpy() - block.cells.start
-        own_types = types[own["person"]] if problem.types else 0
-        predicted = torch.from_numpy(evaluation.predicted[role].numpy()[own_types, cells, 0])
-        responses = block.sample(predicted, cells, generator)
-        parts.append(block.as_rows(design.loc[own.index], responses, cells))
-    result = pd.concat(parts).sort_index(kind="stable").reset_index(drop=True)
-    result.attrs = {"parameters": {name: value.tolist() for name, value in evaluation.sites.values.items()}}
-    return result
+        own, cells = block.own(rows["cell"].to_numpy())
+        predicted = torch.from_numpy(evaluation.predicted[role].numpy()[types[own], cells, 0])
+        parts.append(block.as_rows(design.iloc[own], block.sample(predicted, cells, generator), cells))
+    return pd.concat(parts).sort_index(kind="stable").reset_index(drop=True)

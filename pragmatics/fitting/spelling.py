@@ -65,6 +65,12 @@ def _plain(label: str) -> str:
     return from_text(unquoted(clean(label)))
 
 
+def as_text(column: pd.Series) -> np.ndarray:
+    """Cells as :func:`canonical` text, without stray spaces and quotation marks."""
+    codes, names = column.factorize(use_na_sentinel=False)
+    return canonical(np.array([_plain(str(name)) for name in names], dtype=object))[codes]
+
+
 def canonical(column: np.ndarray) -> np.ndarray:
     """Labels as text, in which a number has one spelling."""
 

@@ -13,6 +13,11 @@ Fit: TypeAlias = Any
 FORMAT = 1
 
 
+def is_fit(thing: object) -> bool:
+    """Whether it is an ArviZ object. Those are mappings too."""
+    return hasattr(thing, "add_groups") or isinstance(thing, xr.DataTree)
+
+
 def group(fit: Fit, name: str) -> xr.Dataset:
     """One group of an ArviZ object that :func:`fit` made."""
     names = fit.groups() if hasattr(fit, "add_groups") else getattr(fit, "children", ())

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
 import torch
+from torch import Tensor
 
 from pragmatics.errors import DataWarning, listing, unknown
 from pragmatics.files.unused import codes_of, joint
@@ -29,13 +30,21 @@ class Trials:
     Attributes:
         rows: the usable rows (one for each bet), with their ``role``, ``count``, ``cell`` and ``person``.
         blocks: by role. Cells are numbered through the blocks in order, whatever the order of the rows.
-        counts: how many trials each cell has.
-        people: the participant of each cell, if the model tells participants apart.
+        by_participant: whether the model tells participants apart.
+        covariates: the further columns that it reads.
     """
 
     def __init__(
-        self, frame: pd.DataFrame, layouts: Mapping[str, Layout], by_participant: bool, observed: bool = True
+        self,
+        frame: pd.DataFrame,
+        layouts: Mapping[str, Layout],
+        by_participant: bool,
+        observed: bool = True,
+        covariates: Collection[str] = (),
     ) -> None:
+        self.by_participant = by_participant
+        self.covariates = covariates
+        self.columns = list(frame.columns)
         self.source = frame.attrs.get("source", "The trials")
         self.observed = observed
         # The user's columns are read from here, since some may be called as those are that we add to the rows.
@@ -59,15 +68,31 @@ class Trials:
         for role, layout in layouts.items():
             rows = self._answered(frame[frame["role"] == role], layout)
             if rows["count"].sum() > 0:
-                rows, block = self._block(rows, layout, by_participant, first)
+                rows, block = self._block(rows, layout, first)
                 self.blocks[role] = block
                 parts.append(rows)
                 first = block.cells.stop
         if not parts:
             raise ValueError(f"{self.source}: there is no trial with a response.")
         self.rows = pd.concat(parts).sort_index()
-        self.counts = torch.from_numpy(np.bincount(self.rows["cell"], self.rows["count"]))
-        self.people = torch.tensor(self.rows.groupby("cell")["person"].first().to_numpy()) if by_participant else None
+
+    @property
+    def counts(self) -> Tensor:
+        """How many trials each cell has."""
+        return torch.from_numpy(np.bincount(self.rows["cell"], self.rows["count"]))
+
+    def split(self, *codes: np.ndarray) -> None:
+        """Divide the cells, so that the rows of one agree in all these codes."""
+        old = self.rows["cell"].to_numpy()
+        self.rows["cell"] = new = joint(old, *codes)
+        parents = old[np.unique(new, return_index=True)[1]]
+        for role, block in self.blocks.items():
+            start, stop = parents.searchsorted([block.cells.start, block.cells.stop]).tolist()
+            self.blocks[role] = block.take(parents[start:stop] - block.cells.start, start)
+
+    def positions_on(self, axis: str, labels: Labels) -> np.ndarray:
+        """Those of the rows, from the column that has the name of the axis."""
+        return self._positions(self.rows, axis, axis, labels, None)
 
     def error(self, rows: pd.DataFrame, cause: str) -> ValueError:
         """An error that names the first of these rows."""
@@ -86,20 +111,21 @@ class Trials:
             raise self.error(bad, str(unknown("role", bad["role"].iloc[0], roles)))
         return found[codes]
 
-    def _column(self, rows: pd.DataFrame, name: str) -> pd.Series:
+    def column(self, rows: pd.DataFrame, name: str) -> pd.Series:
         """The user's column of this name, for these rows."""
         column = column_named(self._table, name, self.source).iloc[rows.index]
         self._cells.codes(column.set_axis(pd.Index(rows["row"])))
         return column
 
-    def _has(self, name: str) -> bool:
+    def has(self, name: str) -> bool:
+        """Whether the user has a column of this name."""
         return self._cells.place(list(self._table.columns), name) is not None
 
     def _answered(self, rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
         column = "response" if layout.kind.rated else "choice"
         if not self.observed or not len(rows):
             return rows
-        blank = is_blank(self._column(rows, column), None if layout.kind.rated else layout.options)
+        blank = is_blank(self.column(rows, column), None if layout.kind.rated else layout.options)
         if blank.any():
             message = (
                 f"{self.source}: {rows['count'][blank].sum():,g} of {rows['count'].sum():,g} trials have no "
@@ -111,20 +137,18 @@ class Trials:
     def _positions(
         self, rows: pd.DataFrame, column: str, axis: str, labels: Labels, games: np.ndarray | None
     ) -> np.ndarray:
-        numbers = label_numbers(self._column(rows, column), labels)
+        numbers = label_numbers(self.column(rows, column), labels)
         if (bad := rows[numbers < 0]).size:
-            raise self.error(bad, str(unknown(axis, self._column(bad, column).iloc[0], labels.names)))
+            raise self.error(bad, str(unknown(axis, self.column(bad, column).iloc[0], labels.names)))
         found = labels.positions(torch.tensor(numbers), None if games is None else torch.tensor(games)).numpy()
         if (bad := rows[found < 0]).size:
-            raise self.error(
-                bad, f"the game {bad[GAME].iloc[0]!r} has no {axis} {self._column(bad, column).iloc[0]!r}."
-            )
+            raise self.error(bad, f"the game {bad[GAME].iloc[0]!r} has no {axis} {self.column(bad, column).iloc[0]!r}.")
         return found
 
     def _given(self, rows: pd.DataFrame, layout: Layout) -> tuple[dict[str, np.ndarray], list[str]]:
         """Each row's position on each given axis, and the columns that were read for them."""
-        if GAME in rows and GAME not in layout.given:
-            games = self._column(rows, GAME)
+        if GAME in rows and GAME not in layout.given and GAME not in self.covariates:
+            games = self.column(rows, GAME)
             if len(names := games[~is_blank(games)].unique().tolist()) > 1:
                 raise ValueError(
                     f"The trials have the games {listing(names)}, but the model has no axis 'game'. Give it a lexicon "
@@ -134,9 +158,9 @@ class Trials:
         read = []
         for axis in sorted(layout.given, key=lambda axis: axis != GAME):
             labels = layout.given[axis]
-            is_given = axis == _GIVEN.get(layout.axis, "utterance") and ("given" in rows or not self._has(axis))
+            is_given = axis == _GIVEN.get(layout.axis, "utterance") and ("given" in rows or not self.has(axis))
             column = "given" if is_given else axis
-            if len(labels) == 1 and not self._has(column):
+            if len(labels) == 1 and not self.has(column):
                 keys[axis] = np.zeros(len(rows), dtype=int)
             else:
                 keys[axis] = self._positions(rows, column, axis, labels, keys.get(GAME))
@@ -149,14 +173,12 @@ class Trials:
             return np.zeros((len(rows), 0))
         if not self.observed and not kind.divided:  # The design of a bet says how many chips it has.
             return np.zeros((len(rows), 1))
-        numbers = as_numbers(self._column(rows, "response"))
+        numbers = as_numbers(self.column(rows, "response"))
         if (bad := rows[~(kind.valid(numbers) & np.isfinite(numbers))]).size:
             raise self.error(bad, f"the response must be {kind.allowed}.")
         return numbers[:, None]
 
-    def _block(
-        self, rows: pd.DataFrame, layout: Layout, by_participant: bool, first: int
-    ) -> tuple[pd.DataFrame, Block]:
+    def _block(self, rows: pd.DataFrame, layout: Layout, first: int) -> tuple[pd.DataFrame, Block]:
         """One role's usable rows, and its cells, which are numbered from ``first``."""
         keys, read = self._given(rows, layout)
         if self.observed or layout.kind.rated:
@@ -165,7 +187,7 @@ class Trials:
             choice = np.zeros(len(rows), dtype=int)
         observed = self._responses(rows, layout.kind)
         self._report_unused(rows, layout, read, joint(np.zeros(len(rows)), *keys.values()), choice, observed)
-        given = np.column_stack([*keys.values(), rows["person"] if by_participant else np.zeros(len(rows))])
+        given = np.column_stack([*keys.values(), np.zeros(len(rows))])
         rows = rows.assign(option=choice)
         if layout.kind.divided:
             rows, given, choice, observed = self._bets(rows, given, choice, observed, len(layout.options))
@@ -193,7 +215,7 @@ class Trials:
     ) -> None:
         """Warn of the columns that look as if the user meant them to matter. ``read`` are those of the model's axes."""
         table = self._table.loc[:, ~self._table.columns.duplicated()].iloc[rows.index]
-        used = {column_named(table, name, self.source).name for name in read}
+        used = {column_named(table, name, self.source).name for name in [*read, *self.covariates] if self.has(name)}
         used |= {GAME, "role", "choice", "count", PARTICIPANT, "response", "trial"} & set(table.columns)
         others = table[[name for name in table if name not in used]]
         if layout.kind.rated:
@@ -221,7 +243,7 @@ class Trials:
         self, rows: pd.DataFrame, given: np.ndarray, choice: np.ndarray, chips: np.ndarray, options: int
     ) -> tuple[pd.DataFrame, np.ndarray, np.ndarray, np.ndarray]:
         """One row for each bet, with its chips on every option."""
-        numbers = self._column(rows, "trial")
+        numbers = self.column(rows, "trial")
         bet = joint(rows["person"].to_numpy(), codes_of(numbers.mask(is_blank(numbers))))
         first = np.unique(bet, return_index=True)[1]
         differs = (given != given[first][bet]).any(1)
@@ -241,9 +263,9 @@ class Trials:
 
     def as_given(self, rows: pd.DataFrame) -> pd.DataFrame:
         """These rows of :meth:`expanded`, with the user's own columns only."""
-        return self._table.iloc[self.rows.index[self._repeated()][rows.index]].set_axis(rows.index)
+        return self._table.iloc[self.rows.index[self.repeated()][rows.index]].set_axis(rows.index)
 
-    def _repeated(self) -> np.ndarray:
+    def repeated(self) -> np.ndarray:
         """The place in ``rows`` of each trial."""
         return np.repeat(np.arange(len(self.rows)), np.ceil(self.rows["count"].to_numpy()).astype(int))
 
@@ -252,7 +274,7 @@ class Trials:
         repeats = np.ceil(self.rows["count"].to_numpy()).astype(int)
         weight = np.ones(repeats.sum())
         weight[repeats.cumsum() - 1] = self.rows["count"].to_numpy() - repeats + 1
-        return self.rows.iloc[self._repeated()].assign(weight=weight).reset_index(drop=True)
+        return self.rows.iloc[self.repeated()].assign(weight=weight).reset_index(drop=True)
 
 
 def participants(frame: pd.DataFrame) -> Labels:

@@ -37,6 +37,33 @@ def index_at(values: Values, indices: Mapping[str, Tensor], keep: Sequence[str] 
     return tensor[(*leading, *(index.to(tensor.device) for index in chosen))]
 
 
+def take(tensor: Tensor, dim: int, index: Tensor) -> Tensor:
+    """``index_select``, with a gradient that is several times faster where each slice is small."""
+    return tensor.gather(dim, _spread(index, tensor, dim))
+
+
+def summed_by(tensor: Tensor, dim: int, groups: Tensor, count: int) -> Tensor:
+    """The sums over ``dim`` within each of ``count`` groups."""
+    shape = list(tensor.shape)
+    shape[dim] = count
+    return tensor.new_zeros(shape).scatter_add(dim, _spread(groups, tensor, dim), tensor)
+
+
+def _spread(index: Tensor, like: Tensor, dim: int) -> Tensor:
+    others = like.movedim(dim, -1).shape[:-1]
+    return index.to(like.device).expand(*others, -1).movedim(-1, dim)
+
+
+def take_at(values: Values, indices: Mapping[str, Tensor]) -> Tensor:
+    """Index every axis by position. The result is ``(*batch, *index)``, for index tensors that broadcast."""
+    flat = torch.zeros((), dtype=torch.long)
+    for name, labels in values.axes.items():
+        flat = flat * len(labels) + indices[name]
+    batch = values.batch_shape
+    whole = values.tensor.expand((*batch, *map(len, values.axes.values())))
+    return take(whole.reshape(*batch, -1), -1, flat.flatten()).view((*batch, *flat.shape))
+
+
 def pad(rows: Sequence[Sequence[int]], end: int, dtype: type = np.int64) -> Tensor:
     """Stack rows of ids, each followed by at least one ``end``."""
     padded: np.ndarray = np.full((len(rows), max(map(len, rows), default=0) + 1), end, dtype=dtype)

@@ -63,6 +63,11 @@ class Labels:
         self.is_open = is_open
         self.referents = referents
 
+    @property
+    def whole(self) -> Labels:
+        """These labels in all the games. See ``selection.py`` for those that are in some games only."""
+        return self
+
     @classmethod
     def of(cls, axis: str, names: Iterable[Hashable] | Labels) -> Labels:
         """Checked labels for ``axis``."""

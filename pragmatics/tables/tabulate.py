@@ -17,9 +17,20 @@ from torch.distributions import Distribution
 from pragmatics.errors import listing, unknown
 from pragmatics.tables.labels import GAME, Axes, Labels
 from pragmatics.tables.memory import check_fits
-from pragmatics.tables.values import Values, align, fitted_to, labelled_like, lift, require_axes, with_padding
+from pragmatics.tables.selection import Selection, selection_in
+from pragmatics.tables.values import (
+    Values,
+    align,
+    fitted_to,
+    labelled_like,
+    lift,
+    moved_last,
+    require_axes,
+    with_padding,
+)
 
 _PADDING = object()
+_ASIDE = "selected game"
 
 
 def tabulate(source: Any, /, **axes: Iterable[Hashable]) -> Values:
@@ -88,19 +99,20 @@ def over_axis(source: Any, axis: str, like: Values, what: str, default: float | 
     try:
         if axis not in like.axes:
             raise unknown("axis", axis, like.axes)
+        axes = {name: labels.whole for name, labels in like.axes.items()}
         if isinstance(source, Values):
             values = with_padding(source, 0.0)
         elif isinstance(source, int | float) or (isinstance(source, Tensor) and source.dim() == 0):
             values = lift(source, like)
-        elif isinstance(source, Mapping) and GAME in like.axes and any(map(_is_row, source.values())):
-            values = _by_game(source, axis, like.axes, default)
+        elif isinstance(source, Mapping) and GAME in axes and any(map(_is_row, source.values())):
+            values = _by_game(source, axis, axes, default)
         elif isinstance(source, OfReferent):
-            values = _of_referents(source.function, axis, like.axes)
+            values = _of_referents(source.function, axis, axes)
         elif callable(source):
-            others = [name for name in _required(source)[1:] if name in like.axes and name != axis]
-            values = over_games(source, {name: like.axes[name] for name in (axis, *others)})
+            others = [name for name in _required(source)[1:] if name in axes and name != axis]
+            values = over_games(source, {name: axes[name] for name in (axis, *others)})
         else:
-            values = from_source(source, {axis: like.axes[axis].of_all_games()}, default)
+            values = from_source(source, {axis: axes[axis].of_all_games()}, default)
         return labelled_like(values, like.axes).to(like.tensor.device, like.tensor.dtype)
     except ValueError as error:
         raise ValueError(f"In the {what}: {error}") from error
@@ -126,6 +138,7 @@ def _of_referents(function: Callable[[Any], Any], axis: str, axes: Axes) -> Valu
 
 def over_games(function: Callable[..., Any], axes: Axes) -> Values:
     """A function of the labels of ``axes``, which is called only with labels that some game has together."""
+    axes = {name: labels.whole for name, labels in axes.items()}
     games = next((labels.games for labels in axes.values() if labels.games is not None), None)
     by_game = [name for name, labels in axes.items() if labels.games is not None or name == GAME]
     if games is None or len(by_game) == 1:
@@ -229,11 +242,31 @@ def _stack(cells: list[Any], axes: Axes) -> Values:
             if not isinstance(cell, int | float | np.number | np.bool_):
                 raise ValueError(f"The value at {listing(_labels_at(place, axes))} is {cell!r}, which is not a number.")
         return Values(torch.from_numpy(np.array(cells, dtype=np.float64)).view(shape), axes)
+    selection = selection_in(*(cell.axes for cell in cells if isinstance(cell, Values)))
+    if selection is not None and GAME in axes:
+        cells = [set_aside(cell) if isinstance(cell, Values) else cell for cell in cells]
+        return in_own_games(_stack(cells, axes), selection)
     cells = [_own_part(cell, place, axes) for place, cell in enumerate(cells)]
     double = Values(torch.zeros((), dtype=torch.float64))
     outer, tensors = align(*(lift(float(cell) if isinstance(cell, np.bool_) else cell, double) for cell in cells))
     stacked = torch.stack(torch.broadcast_tensors(*(tensor.double() for tensor in tensors)), -1)
     return Values(stacked.unflatten(-1, shape), outer | axes)
+
+
+def set_aside(values: Values) -> Values:
+    """With a selection of games as an axis of another name, so that it can stand beside the games themselves."""
+    if (selection := selection_in(values.axes)) is None:
+        return values
+    others = {name: labels for name, labels in values.axes.items() if name != GAME}
+    return Values(moved_last(values, [GAME]).tensor, others | {_ASIDE: Labels(range(len(selection)))})
+
+
+def in_own_games(values: Values, selection: Selection) -> Values:
+    """Each position of a selection that was :func:`set_aside`, in its own game."""
+    others = {name: labels for name, labels in values.axes.items() if name not in (GAME, _ASIDE)}
+    tensor = moved_last(values, [GAME, _ASIDE]).tensor
+    own = tensor[..., selection.among(values.axes[GAME]).numbers, torch.arange(len(selection))]
+    return Values(own, selection.applied_to(others | {GAME: values.axes[GAME]}))
 
 
 def _own_part(cell: Any, place: int, axes: Axes) -> Any:

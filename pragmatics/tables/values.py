@@ -16,6 +16,7 @@ from pragmatics.errors import listing, unknown
 from pragmatics.tables import display, logspace
 from pragmatics.tables.labels import GAME, Axes, Labels
 from pragmatics.tables.memory import check_fits
+from pragmatics.tables.selection import Selection, require_whole, selection_in
 
 _ELEMENTWISE = frozenset(
     "abs add clamp clip cos div eq erf exp expm1 ge gt le log log10 log1p log2 log_sigmoid logaddexp logit lt "  # noqa: SIM905
@@ -156,6 +157,8 @@ class Values:
     def sel(self, **labels: Hashable) -> Values:
         """The values at one label of each named axis. Those axes are dropped."""
         values = self
+        if GAME in labels:
+            require_whole(self.axes, "select a game")
         for name in sorted(labels, key=lambda name: name != GAME):
             (dim,) = dims_of(values, [name])
             games = None if values.axes[name].slots is None else values.axes[GAME]
@@ -220,8 +223,18 @@ def with_padding(values: Values, value: float) -> Values:
     return combine(lambda mine, mask: torch.where(mask.isneginf(), value, mine), values, present)
 
 
+def selected(values: Values, selection: Selection | None) -> Values:
+    """In the games of a selection, unless it has no games, or is there already."""
+    games = values.axes.get(GAME)
+    if selection is None or games is None or isinstance(games, Selection):
+        return values
+    numbers = selection.among(games).numbers.to(values.tensor.device)
+    return Values(values.tensor.index_select(dims_of(values, [GAME])[0], numbers), selection.applied_to(values.axes))
+
+
 def tensor_on(values: Values, axes: Axes) -> Tensor:
     """The tensor with these axes, in their order and their labels' order. An axis that it lacks has size 1."""
+    values = selected(values, selection_in(axes))
     own = values.axes
     for name in sorted(own, key=lambda name: name != GAME):
         if own[name] is not axes[name] and own[name] != axes[name]:
@@ -260,6 +273,8 @@ def _relabelled(values: Values, name: str, labels: Labels) -> Values:
 
 def labelled_like(values: Values, axes: Axes) -> Values:
     """With the labels that ``axes`` has for its own axes."""
+    if (selection := selection_in(axes, values.axes)) is not None:
+        values, axes = selected(values, selection), selection.applied_to(axes)
     mine = {name: axes.get(name, labels) for name, labels in values.axes.items()}
     if GAME not in mine and any(labels.slots is not None for labels in mine.values()):
         mine = {GAME: axes[GAME]} | mine
@@ -304,6 +319,7 @@ def fitted_to(tensor: Tensor, axes: Axes) -> Tensor:
 
 def require_same_labels(axes: Axes, action: str) -> None:
     """Refuse to treat games as alike where they differ in their labels."""
+    require_whole(axes, action)
     if ragged := [name for name, labels in axes.items() if labels.slots is not None]:
         raise ValueError(
             f"The games differ in their {ragged[0]}s, so this cannot {action}. Select one game, or give every game "
@@ -340,6 +356,8 @@ def merge_axes(*values: Values) -> Axes:
     for labels in list(axes.values()):
         if labels.games is not None:
             axes[GAME] = labels.games
+    if (selection := selection_in(*(each.axes for each in values))) is not None:
+        axes = selection.applied_to(axes | {GAME: selection})
     # New axes go in front, so that the long inner axes of a table stay contiguous.
     return {name: labels for name, labels in axes.items() if name not in values[0].axes} | {
         n: axes[n] for n in values[0].axes

@@ -1,0 +1,85 @@
+"""How well a model predicts games, people or items that its fit has not seen."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from pragmatics.errors import about
+from pragmatics.files.tables import as_trials
+from pragmatics.fitting.building import LAPSE
+from pragmatics.fitting.covariates import in_order
+from pragmatics.fitting.fit import fit
+from pragmatics.fitting.fitted import Fitted
+from pragmatics.fitting.mixture import Model
+from pragmatics.fitting.parameters import Pooled, Prior, is_drawn
+from pragmatics.fitting.regression import Regression
+from pragmatics.fitting.spelling import as_text, column_named, is_blank
+from pragmatics.runtime.devices import seeded
+from pragmatics.runtime.progress import track
+from pragmatics.tables import logspace
+
+
+def cross_validate(
+    model: Model,
+    trials: pd.DataFrame | str | Path,
+    priors: Mapping[str, Prior] | None = None,
+    *,
+    by: str = "game",
+    folds: int = 5,
+    seed: int = 0,
+    **options: Any,
+) -> pd.DataFrame:
+    """Hold out the trials of some values of a column, fit the rest, and score those. Each value is held out once.
+
+    Args:
+        by: any column. Rows in which it is blank, such as those of another data set, are in every fit.
+        folds: how many fits are made, at most one for each value. With one ``seed``, all models get the same folds.
+        options: those of :func:`fit`.
+
+    Returns:
+        A row for each value of ``by``, with its ``fold``, its number of trials ``n``, and ``elpd``: the sum of the log
+        probabilities that the fit without it gives to each of its trials. The sum of that column is the model's score.
+    """
+    frame = as_trials(trials)
+    column = column_named(frame, by)
+    names = np.where(is_blank(column), "", as_text(column))
+    values = in_order(names[names != ""])
+    if min(folds, len(values)) < 2:
+        raise ValueError(f"It takes two folds to hold one out, and there are {folds}, of {len(values)} {by}s.")
+    fold_of = dict(zip(values, np.random.default_rng(seed).permutation(len(values)) % folds, strict=True))
+    of_rows = np.array([fold_of.get(name, -1) for name in names])
+    given = dict(priors or {}) | ({LAPSE: options[LAPSE]} if LAPSE in options else {})
+    fixed = {name: value for name, value in given.items() if _is_fixed(value)}
+    scores = []
+    for fold in track(range(min(folds, len(values))), "Folds"):
+        is_held = of_rows == fold
+        with about(f"Fold {fold}"):
+            trained = fit(model, frame[~is_held], priors, seed=seed, **options)
+        with seeded(seed):
+            scored = _scores(Fitted(model, trained, frame[is_held], fixed, observed=True))
+        rows = np.flatnonzero(is_held)[scored.index]
+        scores.append(scored.assign(name=names[rows], value=column.to_numpy()[rows], fold=fold))
+    table = pd.concat(scores).groupby("name").agg({"value": "first", "fold": "first", "n": "sum", "elpd": "sum"})
+    return table.loc[in_order(table.index)].rename(columns={"value": by}).reset_index(drop=True)
+
+
+def _is_fixed(prior: Prior) -> bool:
+    return not (is_drawn(prior) or isinstance(prior, Pooled | Regression))
+
+
+def _scores(fitted: Fitted) -> pd.DataFrame:
+    """The number of trials in each usable row, and their log probability."""
+    likelihood = fitted.model.likelihood
+    total = torch.tensor(logspace.IMPOSSIBLE, dtype=torch.float64)
+    for evaluation, type_probability in fitted.evaluations():
+        joint = evaluation.by_type[:, likelihood.cells] + type_probability[:, likelihood.owners].log()
+        total = torch.logaddexp(total, joint.logsumexp((0, 2)))
+    counts = fitted.model.trials.rows["count"]
+    return pd.DataFrame({"n": counts, "elpd": counts * (total.numpy()[likelihood.unit] - math.log(fitted.count))})

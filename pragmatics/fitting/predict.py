@@ -1,0 +1,87 @@
+"""What a fit predicts for any trials."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pragmatics.files.tables import as_trials
+from pragmatics.fitting.blocks import Block
+from pragmatics.fitting.fitted import Fitted
+from pragmatics.fitting.mixture import Model
+from pragmatics.fitting.pointwise import expected_by_unit
+from pragmatics.fitting.stored import Fit
+from pragmatics.runtime.devices import seeded
+
+
+def predict(
+    model: Model,
+    fit: Fit,
+    trials: pd.DataFrame | str | Path,
+    *,
+    interval: float = 0.95,
+    fixed: Mapping[str, object] | None = None,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """The probability of each option in each trial, lapses included, with its credible interval.
+
+    Args:
+        model: the one that was fitted. For new games, the same over their lexicon.
+        trials: a table or file as for :func:`fit`, which needs no outcome. A participant or an item that the fit has
+            not seen is drawn from the population, so its interval is wider.
+        interval: the posterior probability between ``low`` and ``high``.
+        fixed: values for the model's arguments or the lapse rate, in place of the fit's. It is needed only for fixed
+            values that a fit cannot hold, such as a tensor or a function.
+
+    Returns:
+        Each row of the trials, once for each of its options, with ``choice``, ``probability``, ``low`` and ``high``. A
+        choice that the trials had is now ``observed``. Where people rate a given ``choice``, there is one row, whose
+        probability is the mean rating. For bets, it is the mean share of the chips.
+    """
+    quantiles = ends_of(interval)
+    frame = as_trials(trials, observed=False)
+    with seeded(seed):
+        fitted = Fitted(model, fit, frame.assign(count=1.0), fixed or {})
+        matched = fitted.model
+        units: dict[str, np.ndarray] = {}
+        draws: dict[str, list[np.ndarray]] = {role: [] for role in matched.trials.blocks}
+        for evaluation, type_probability in fitted.evaluations():
+            for role in draws:
+                units[role], means = expected_by_unit(matched, evaluation, role, type_probability)
+                draws[role].append(means.numpy())
+    rows = matched.trials.rows
+    parts = []
+    for role, block in matched.trials.blocks.items():
+        summary = _summary(np.concatenate(draws.pop(role), 1), quantiles)
+        own, cells = block.own(rows["cell"].to_numpy())
+        places = units[role].searchsorted(matched.likelihood.unit[own])
+        parts.append(_options(block, rows.index[own], cells, summary[:, places]))
+    found = pd.concat(parts).sort_index(kind="stable")
+    is_chosen = any(not block.layout.kind.rated for block in matched.trials.blocks.values())
+    given = frame.rename(columns={"choice": "observed"}) if is_chosen and "observed" not in frame else frame
+    return given.iloc[found.index].reset_index(drop=True).assign(**found.reset_index(drop=True))
+
+
+def ends_of(interval: float) -> list[float]:
+    """The quantiles that bound a central interval."""
+    if not 0 < interval < 1:
+        raise ValueError(f"interval is a probability between 0 and 1, such as 0.95, not {interval}.")
+    return [(1 - interval) / 2, (1 + interval) / 2]
+
+
+def _summary(draws: np.ndarray, quantiles: list[float]) -> np.ndarray:
+    """From ``(unit, draw, k)`` to the mean and the quantiles, as ``(3, unit, k)``."""
+    return np.concatenate([draws.mean(1)[None], np.quantile(draws, quantiles, 1, overwrite_input=True)])
+
+
+def _options(block: Block, index: pd.Index, cells: np.ndarray, summary: np.ndarray) -> pd.DataFrame:
+    """A row for each option of each of some trials, which have this ``index``, these cells and this ``summary``."""
+    cell, column, option = (each.numpy() for each in block.points())
+    points = pd.DataFrame({"cell": cell, "column": column, "choice": block.option_labels(option, cell)})
+    pairs = pd.DataFrame({"cell": cells, "trial": np.arange(len(cells))}).merge(points, on="cell")
+    probability, low, high = summary[:, pairs["trial"], pairs["column"]]
+    found = pairs[["choice"]].infer_objects().assign(probability=probability, low=low, high=high)
+    return found.set_axis(index[pairs["trial"]])
