@@ -107,6 +107,7 @@ class _Chain:
     def _ask(self, offsets: np.ndarray) -> tuple[float, np.ndarray]:
         self.requests.put(offsets)
         if (answer := self.answers.get()) is None:
+            self.answers.put(None)  # nutpie may try again.
             raise InterruptedError
         return answer
 
