@@ -54,6 +54,7 @@ from .fitting.sampler import Draws as Draws
 from .fitting.sampler import Sampler as Sampler
 from .fitting.simulate import simulate as simulate
 from .fitting.stored import agreement as agreement
+from .fitting.trial_games import TrialGames as TrialGames
 from .games import Games as Games
 from .inference.descriptions import Description as Description
 from .inference.descriptions import Descriptions as Descriptions

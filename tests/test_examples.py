@@ -86,6 +86,12 @@ def test_belief_or_action(script, data):
     assert len(table) == 4 and table["r"].min() > 0.95
 
 
+def test_degen_2020(script, data):
+    table = script("studies/degen_2020.py", data / "human")["table"].dropna(subset="published")
+    assert len(table) == 4 and ((table["median"] / table["published"] - 1).abs() < 0.06).all()
+    assert round(table.loc["r", "median"], 2) == 0.99
+
+
 def test_recovery(script):
     found = script("studies/recovery.py", "--sets", 8)
     assert found["found"][0] == (0, 0) and (found["low"] < found["high"]).all() and "nuts: alpha" in found["printed"]

@@ -15,7 +15,7 @@ from pragmatics.agents import printing
 from pragmatics.agents.arguments import log_prior, table_for
 from pragmatics.agents.printing import Line, Names
 from pragmatics.agents.rsa_step import step
-from pragmatics.agents.sites import Place, given_positions, positions, utterance_site
+from pragmatics.agents.sites import Place, given_positions, observed_positions, utterance_site
 from pragmatics.errors import listing
 from pragmatics.games import Games
 from pragmatics.inference import descriptions, language, likelihood, utterance_sets
@@ -155,7 +155,7 @@ class Agent(Level):
             given = None  # A language model is the same in every world.
         indices = given_positions(self.role, others, given, at, device)
         if obs is not None:
-            obs = positions(obs, axis, log.axes[axis], indices.get(GAME)).to(device)
+            obs = observed_positions(obs, axis, log.axes[axis], indices.get(GAME)).to(device)
         logits = for_outer_model(index_at(log, indices, keep=[axis]))
         return pyro.sample(name or axis, Choice(logits, axis, normalised=True), obs=obs)
 

@@ -57,6 +57,24 @@ def given_positions(
     return indices
 
 
+def observed_positions(value: Place, axis: str, labels: Labels, games: Tensor | None) -> Tensor:
+    """As :func:`positions`. A site has one outcome, so a label that repeats in its game cannot be observed."""
+    found = positions(value, axis, labels, games)
+    if isinstance(value, Tensor) or not labels.has_copies:
+        return found
+    if labels.slots is None or games is None:
+        repeats = any(len(labels.copies(position)) > 1 for position in found.flatten().tolist())
+    else:
+        numbers = labels.slots[games.cpu(), found]
+        repeats = bool(((labels.slots[games.cpu()] == numbers.unsqueeze(-1)).sum(-1) > 1).any())
+    if repeats:
+        raise ValueError(
+            f"An observed {axis} repeats in its game, so its label does not say which copy was chosen. Give obs= as a "
+            "tensor of positions, or use fit."
+        )
+    return found
+
+
 def positions(value: Place, axis: str, labels: Labels, games: Tensor | None) -> Tensor:
     """A label or a list of labels as positions. A tensor already holds positions."""
     if isinstance(value, Tensor):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ import pandas as pd
 from pragmatics.errors import unknown
 from pragmatics.files.exports import without_questions
 from pragmatics.files.sheet import Sheet
-from pragmatics.tables.cells import Cells, clean, without_blank_rows
+from pragmatics.tables.cells import Cells, clean, column_key, without_blank_rows
 
 COLUMNS = ("game", "role", "given", "choice", "count", "participant", "response", "trial")
 _IN_A_DESIGN = ("given", "utterance", "world", *COLUMNS)
@@ -19,14 +19,25 @@ _IN_A_DESIGN = ("given", "utterance", "world", *COLUMNS)
 
 def from_file(path: str | Path, columns: Mapping[str, str] | None = None, observed: bool = True) -> pd.DataFrame:
     """The trials of a file. Without ``observed`` they are a design, which needs no ``choice``."""
-    for name in columns or {}:
-        if name not in COLUMNS:
-            raise unknown("column of a trial file", name, COLUMNS)
     sheet = Sheet(Path(path))
     needed = "choice" if observed else next((name for name in _IN_A_DESIGN if sheet.has([name])), "given")
-    frame = sheet.table([needed], [name for name in COLUMNS if name != needed], columns, others=True)
-    frame.attrs["source"] = str(path)
+    return from_sheet(sheet, needed, columns)
+
+
+def from_sheet(sheet: Sheet, needed: str, columns: Mapping[str, str] | None = None) -> pd.DataFrame:
+    """The trials under the header that has the column ``needed``."""
+    require_known(columns or {})
+    optional = [name for name in COLUMNS if name != column_key(needed)]
+    frame = sheet.table([needed], optional, columns, others=True)
+    frame.attrs["source"] = sheet.source
     return _tidy(frame, sheet)
+
+
+def require_known(columns: Iterable[str]) -> None:
+    """Refuse a name that is not one of ours for a column."""
+    for name in columns:
+        if name not in COLUMNS:
+            raise unknown("column of a trial file", name, COLUMNS)
 
 
 def from_frame(frame: pd.DataFrame) -> pd.DataFrame:

@@ -77,7 +77,7 @@ def data_array(values: Labelled, name: str) -> xr.DataArray:
 
 def wide(values: Labelled, columns: Sequence[str]) -> pd.DataFrame:
     """The ``columns`` axes across, and the others down, with labels in their own order."""
-    frame = tidy(values, "", parts=False)
+    frame = _with_copies_numbered(tidy(values, "", parts=False), _all_axes(values))
     rows = [axis for axis in _all_axes(values) if axis not in columns]
     codes, indexes = [], []
     for axes in (rows, list(columns)):
@@ -91,6 +91,18 @@ def wide(values: Labelled, columns: Sequence[str]) -> pd.DataFrame:
     cells = np.full([len(index) for index in indexes], np.nan)
     cells[codes[0], codes[1]] = frame[""]
     return pd.DataFrame(cells, *indexes)
+
+
+def _with_copies_numbered(frame: pd.DataFrame, axes: Axes) -> pd.DataFrame:
+    """The second copy of a label in a game is shown as "label (2)", so that it has a place of its own."""
+    for axis, labels in axes.items():
+        if labels.has_copies:
+            earlier = frame.groupby(list(axes), sort=False, dropna=False).cumcount()
+            frame[axis] = [
+                f"{label_text(label)} ({count + 1})" if count else label
+                for label, count in zip(frame[axis], earlier, strict=True)
+            ]
+    return frame
 
 
 def _summary(values: Labelled, title: str) -> str | None:

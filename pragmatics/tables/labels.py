@@ -147,6 +147,20 @@ class Labels:
         matches = (self.slots[games.cpu()] == numbers.unsqueeze(-1)) & (numbers.unsqueeze(-1) >= 0)
         return torch.where(matches.any(-1), matches.int().argmax(-1), -1)
 
+    @cached_property
+    def has_copies(self) -> bool:
+        """Whether a game has one label in several slots, as it does when two of its objects are alike."""
+        if self.slots is None:
+            return len(set(self.names)) < len(self.names)
+        ordered = self.slots.sort(1).values
+        return bool(((ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] >= 0)).any())
+
+    def copies(self, number: int) -> list[int]:
+        """The numbers of all the names that equal this one. The labels of one game may have several."""
+        if not self.has_copies:
+            return [number]
+        return [other for other, name in enumerate(self.names) if name == self.names[number]]
+
     def in_game(self, game: int) -> Labels:
         """The plain labels of the game at this position."""
         if self.slots is None:

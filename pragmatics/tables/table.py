@@ -74,18 +74,29 @@ class Table:
         return self.log.exp()
 
     def prob(self, **labels: Hashable) -> float:
-        """One probability. Of the axes in ``over``, and of their parts, those that are not named are summed out."""
+        """One probability. Of the axes in ``over``, and of their parts, those that are not named are summed out.
+
+        So are the copies of an object that repeats in its game.
+        """
         asked = [name for name in labels if name in self.over or name not in self.axes]
-        return float(self.marginal(*asked).probs.sel(**labels))
+        return float(self.marginal(*asked)._at(labels).exp())
 
     def given(self, **labels: Hashable) -> Table:
         """The table at one label of each named axis. Naming an axis in ``over`` conditions on it."""
-        log, over = self.log.sel(**labels), [name for name in self.over if name not in labels]
+        log, over = self._at(labels), [name for name in self.over if name not in labels]
         if not over:
             raise ValueError(
                 f"Nothing is left to be uncertain of. For one probability, use .prob({', '.join(labels)})."
             )
         return Table(log, over) if len(over) == len(self.over) else Table.from_scores(log, over)
+
+    def _at(self, labels: Mapping[str, Hashable]) -> Values:
+        """The log-probabilities at these labels. On an axis in ``over``, a label stands for all its copies."""
+        log = self.log
+        for axis in self.over:
+            if axis in labels and self.axes[axis].has_copies:
+                log = _over_copies(log, axis)
+        return log.sel(**labels)
 
     def marginal(self, *names: str) -> Table:
         """The distribution of the named axes, or of named parts of structured labels. The rest is summed out."""
@@ -239,6 +250,14 @@ def _numbered(answers: Values, axis: str) -> Values:
     answers = moved_last(answers, [axis])
     same = answers.tensor.unsqueeze(-1) == answers.tensor.unsqueeze(-2)
     return Values(same.int().argmax(-1), answers.axes)
+
+
+def _over_copies(log: Values, axis: str) -> Values:
+    """In each slot of ``axis``, the log of the sum over all the slots that have its label."""
+    firsts = _numbered(_cells(lambda label: label, axis, log), axis)
+    axes, (tensor, cells) = align(moved_last(log, [axis]), firsts)
+    tensor, cells = torch.broadcast_tensors(tensor, cells)
+    return Values(logspace.group_logsumexp(tensor, cells, len(axes[axis])).gather(-1, cells), axes)
 
 
 def _split(log: Values, axis: str, parts: list[str]) -> Values:

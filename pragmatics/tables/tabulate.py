@@ -182,10 +182,11 @@ def _cells(source: Any, axes: Sequence[tuple[str, Labels]], default: Any) -> lis
             raise ValueError(f"Expected a value for each {name}, not {source!r}.")
         if len(source) != len(labels):
             raise ValueError(f"Expected values for {len(labels)} {name}s, but there are {len(source)}.")
-        source = dict(zip(labels, source, strict=True))
     if hasattr(source, "columns"):
         source = dict(source.iterrows())
-    if labels.is_open:
+    if not hasattr(source, "items"):
+        found = dict(enumerate(source))
+    elif labels.is_open:
         by_label = {str(label): value for label, value in source.items()}
         found = {number: by_label[str(label)] for number, label in enumerate(labels) if str(label) in by_label}
     else:
@@ -203,7 +204,7 @@ def _by_number(source: Mapping[Hashable, Any], axis: str, labels: Labels) -> dic
     for label, value in source.items():
         if (number := labels.number(label, axis)) in found:
             raise ValueError(f"The {axis} {label!r} has two values.")
-        found[number] = value
+        found |= dict.fromkeys(labels.copies(number), value)
     return found
 
 

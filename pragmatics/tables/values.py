@@ -165,6 +165,7 @@ class Values:
                 values = values.sel(game=games[0])
                 (dim,) = dims_of(values, [name])
             position = values.axes[name].number(labels[name], name)
+            _require_alike(values, name, position)
             values = Values(
                 values.tensor.select(dim, position), {n: each for n, each in values.axes.items() if n != name}
             )
@@ -212,6 +213,17 @@ def dims_of(values: Values, names: Sequence[str]) -> tuple[int, ...]:
     return tuple(order.index(name) - len(order) for name in names)
 
 
+def _require_alike(values: Values, axis: str, position: int) -> None:
+    """A label that repeats can be selected only if it does not matter which copy is meant."""
+    (dim,) = dims_of(values, [axis])
+    first, *others = (values.tensor.select(dim, each) for each in values.axes[axis].copies(position))
+    if not all(torch.allclose(first, other, rtol=1e-9, atol=0.0) for other in others):
+        raise ValueError(
+            f"The {axis} {values.axes[axis][position]!r} repeats in this game, and its copies have different values. "
+            "Read them from .to_pandas()."
+        )
+
+
 def with_padding(values: Values, value: float) -> Values:
     """With ``value`` in the slots that a game does not have."""
     present = presence(values.axes, values)
@@ -238,6 +250,8 @@ def _relabelled(values: Values, name: str, labels: Labels) -> Values:
     mine = values.axes[name]
     if mine.slots is not None:
         raise ValueError(f"Two tables differ in which {name}s each game has. Build both from the same games.")
+    if mine.has_copies:
+        raise ValueError(f"A {name} repeats among {mine}, so these values cannot be matched to others by label.")
     numbers = [mine.find(label) for label in labels.names]
     if -1 in numbers or (len(mine) > len(numbers) and not labels.is_open):
         for label in () if labels.is_open else mine:
