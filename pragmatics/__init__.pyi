@@ -37,6 +37,8 @@ from .files.tables import read_lexicon as read_lexicon
 from .files.tables import read_trials as read_trials
 from .files.tables import read_values as read_values
 from .fitting.compare import compare as compare
+from .fitting.design import choose_design as choose_design
+from .fitting.design import rank_trials as rank_trials
 from .fitting.fit import fit as fit
 from .fitting.fit import fit_depths as fit_depths
 from .fitting.mixture import Mixture as Mixture

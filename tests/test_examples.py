@@ -97,6 +97,11 @@ def test_recovery(script):
     assert found["found"][0] == (0, 0) and (found["low"] < found["high"]).all() and "nuts: alpha" in found["printed"]
 
 
+def test_design(script):
+    found = script("studies/design.py", "--sets", 2, "--games", 2)
+    assert found["chosen"]["count"].sum() == 600 and found["chosen"].attrs["bits"] > 0.2 and len(found["found"]) == 6
+
+
 def test_colour_listeners(script, data, tmp_path):
     rsa.train(data / "colors", tmp_path / "run", architecture="recurrent", baselines=False, epochs=2)
     table = script("studies/colour_listeners.py", data / "colors", tmp_path / "run", "--games", 200)["table"]

@@ -58,6 +58,7 @@ class Contexts:
 
     def objects(self, source: Objects) -> list[dict[Hashable, Hashable]]:
         """Each row's objects by their place, which is their column, or their number in what a function returns."""
+        found: list[dict[Hashable, Hashable]]
         if callable(source):
             listed = [self._listed(source, record, row, "objects") for row, record in enumerate(self._records)]
             found = [dict(enumerate(things)) for things in listed]
