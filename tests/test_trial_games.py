@@ -158,6 +158,25 @@ def test_the_meaning_is_called_once_a_pair_and_keeps_gradients_batches_and_axes(
     )
 
 
+@pytest.mark.filterwarnings("ignore::pragmatics.FitWarning")
+@pytest.mark.parametrize("choice", ["answer", "which"])
+def test_a_fit_sums_copies_and_lets_a_meaning_vary_by_trial(choice):
+    games = games_of(ROWS.assign(dose=[0.0, 1.0, 2.0, 3.0]), choice=choice)
+
+    def model(noise):
+        return rsa.recurse(games.lexicon(noise=noise), 1, prior=rsa.OfReferent(len))
+
+    fit = rsa.fit(model, games.trials, {"noise": rsa.Regression("~ dose", link="logit")}, lapse=0.0, method="map")
+    intercept, slope = (fit.posterior[name].item() for name in ("noise_Intercept", "noise_dose"))
+    expected = []
+    for _, row in games.trials.iterrows():
+        noise = 1 / (1 + math.exp(-intercept - slope * row["dose"]))
+        own = rsa.recurse(alone(row, noise), 1, prior=lambda place, row=row: len(row[place])).table()
+        places = [row["which"]] if choice == "which" else [each for each in PLACES if row[each] == row["answer"]]
+        expected.append(sum(own.prob(utterance=row["given"], world=place) for place in places))
+    assert np.exp(fit.log_likelihood["response"].to_numpy()[0, 0]) == pytest.approx(expected) and abs(slope) > 0.01
+
+
 def test_log_scores_leave_padding_impossible():
     games = games_of(scale="log")
     table = rsa.LiteralListener(games.lexicon()).table()

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from pragmatics.fitting.blocks import Block
 from pragmatics.fitting.mixture import Model
+from pragmatics.fitting.on_trials import check_padding
 from pragmatics.fitting.parameters import Prior
 from pragmatics.fitting.problem import Problem
 from pragmatics.runtime.devices import seeded
@@ -51,7 +52,7 @@ def forecasts(
     """One for each row. Models with the same priors get the same draws, so that chance does not set them apart."""
     with seeded(seed), torch.no_grad():
         problem = Problem(model, candidates, priors, lapse, observed=False)
-        if problem.types is not None:
+        if problem.model.types is not None:
             raise ValueError("A design cannot be chosen for a Mixture. Give its types as the models to tell apart.")
         blocks = problem.trials.blocks
         if divided := [block.layout.kind.__name__ for block in blocks.values() if block.layout.kind.divided]:
@@ -59,7 +60,7 @@ def forecasts(
         vectors = problem.draw_from_prior(draws)
         problem.check_batching()
         first = next(problem.evaluations(vectors[:1]))
-        problem.check_padding(first)
+        check_padding(first)
         size = sum(each.numel() for each in first.predicted.values())
         check_fits({"draws": draws, "predictions": size}, torch.device("cpu"))
         batches = [evaluation.predicted for evaluation in problem.evaluations(vectors)]

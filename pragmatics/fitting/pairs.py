@@ -13,8 +13,9 @@ from pragmatics.errors import listing
 from pragmatics.lexicon import Lexicon
 from pragmatics.tables.labels import GAME, Labels, Referents
 from pragmatics.tables.memory import check_fits
+from pragmatics.tables.selection import selection_in
 from pragmatics.tables.tabulate import from_source
-from pragmatics.tables.values import Values, tensor_on
+from pragmatics.tables.values import Values, selected, tensor_on
 
 _PAIR = "utterance and object"
 
@@ -42,16 +43,17 @@ class Pairs:
         said, shown = utterances.slots, objects.slots
         assert said is not None and shown is not None
         referents = Referents(objects.names, lambda: shown, names) if places else None
-        self._axes = {
+        axes = {
             GAME: names,
             "utterance": _axis([game.utterances for game in games.values()], names),
             "world": _axis([game.worlds for game in games.values()], names, places, referents),
         }
-        check_fits({name: len(labels) for name, labels in self._axes.items()}, said.device)
-        self._is_padding = (said < 0).unsqueeze(2) | (shown < 0).unsqueeze(1)
+        check_fits({name: len(labels) for name, labels in axes.items()}, said.device)
+        is_padding = (said < 0).unsqueeze(2) | (shown < 0).unsqueeze(1)
         codes = said.unsqueeze(2) * len(objects.names) + shown.unsqueeze(1)
         # Padding borrows the first game's first pair, so that the meaning is never asked about one that no game has.
-        distinct, self._index = codes.masked_fill(self._is_padding, 0).unique(return_inverse=True)
+        distinct, index = codes.masked_fill(is_padding, 0).unique(return_inverse=True)
+        self._index = Values(index.masked_fill(is_padding, -1), axes)
         numbers = (divmod(code, len(objects.names)) for code in distinct.tolist())
         self._pairs = Labels(tuple((utterances.names[utterance], objects.names[thing]) for utterance, thing in numbers))
 
@@ -64,11 +66,12 @@ class Pairs:
                 "Select from them with .sel."
             )
         own = {name: labels for name, labels in by_pair.axes.items() if name not in (GAME, _PAIR)}
-        tensor = tensor_on(by_pair, own | {GAME: self._axes[GAME], _PAIR: self._pairs})
+        index = selected(self._index, selection_in(by_pair.axes))  # In a fit, a parameter may vary by trial.
+        tensor = tensor_on(by_pair, own | {GAME: index.axes[GAME], _PAIR: self._pairs})
         games = torch.arange(tensor.shape[-2]).view(-1, 1, 1)  # There is one, unless a parameter differs by game.
         false = -math.inf if scale == "log" else 0.0
-        table = tensor[..., games, self._index].masked_fill(self._is_padding.to(tensor.device), false)
-        return Lexicon(Values(table, own | self._axes), scale=scale)
+        table = tensor[..., games, index.tensor].masked_fill((index.tensor < 0).to(tensor.device), false)
+        return Lexicon(Values(table, own | index.axes), scale=scale)
 
 
 def _axis(
