@@ -41,6 +41,8 @@ from .fitting.checks import check_prior as check_prior
 from .fitting.compare import compare as compare
 from .fitting.cross_validation import cross_validate as cross_validate
 from .fitting.depth_tables import predict_depths as predict_depths
+from .fitting.design import choose_design as choose_design
+from .fitting.design import rank_trials as rank_trials
 from .fitting.fit import fit as fit
 from .fitting.fit import fit_depths as fit_depths
 from .fitting.mixture import Mixture as Mixture
@@ -59,6 +61,7 @@ from .fitting.sampler import Draws as Draws
 from .fitting.sampler import Sampler as Sampler
 from .fitting.simulate import simulate as simulate
 from .fitting.stored import agreement as agreement
+from .fitting.trial_games import TrialGames as TrialGames
 from .games import Games as Games
 from .inference.descriptions import Description as Description
 from .inference.descriptions import Descriptions as Descriptions
