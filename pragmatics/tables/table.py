@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.distributions import Distribution
 
 from pragmatics.errors import listing, unknown
-from pragmatics.tables import display, drawing, logspace
+from pragmatics.tables import display, drawing, interpolation, logspace
 from pragmatics.tables.density import density
 from pragmatics.tables.labels import GAME, Labels
 from pragmatics.tables.tabulate import OfReferent, over_axis, tabulate
@@ -24,6 +24,7 @@ from pragmatics.tables.values import (
     align,
     combine,
     dims_of,
+    interpolated,
     labelled_like,
     moved_last,
     require_same_labels,
@@ -86,6 +87,16 @@ class Table:
                 f"Nothing is left to be uncertain of. For one probability, use .prob({', '.join(labels)})."
             )
         return Table(log, over) if len(over) == len(self.over) else Table.from_scores(log, over)
+
+    def at(self, **points: Operand) -> Table:
+        """As :meth:`given`, at points that may lie between numeric labels: see :meth:`Values.at`.
+
+        The probabilities at the two nearest labels are mixed, so what either allows is possible between them.
+        """
+        over = [name for name in self.over if name not in points]
+        if not over:
+            raise ValueError(f"Nothing is left to be uncertain of. For a number, use .log.at({', '.join(points)}=...).")
+        return Table.from_scores(interpolated(self.log, points, interpolation.mixture), over)
 
     def marginal(self, *names: str) -> Table:
         """The distribution of the named axes, or of named parts of structured labels. The rest is summed out."""

@@ -13,7 +13,7 @@ import xarray as xr
 from torch import Tensor
 
 from pragmatics.errors import listing, unknown
-from pragmatics.tables import display, logspace
+from pragmatics.tables import display, interpolation, logspace
 from pragmatics.tables.labels import GAME, Axes, Labels
 from pragmatics.tables.memory import check_fits
 
@@ -176,6 +176,14 @@ class Values:
                     )
         return values
 
+    def at(self, **points: Operand) -> Values:
+        """The values at a point of each named axis, on the straight line between the two nearest labels.
+
+        A point is a number, a tensor, or values over other axes, and gradients reach it. The labels must be numbers,
+        and the point within their range. Between two labels, one value of ``-inf`` makes the result ``-inf``.
+        """
+        return interpolated(self, points, interpolation.linear)
+
     def numpy(self) -> np.ndarray:
         """The values as an array of shape ``(*batch, *axes)``."""
         return self.tensor.detach().cpu().numpy()
@@ -286,6 +294,19 @@ def combine(function: Callable[[Tensor, Tensor], Tensor], values: Values, other:
         return Values(function(mine, theirs), values.axes)
     axes, tensors = align(values, other)
     return Values(function(*tensors), axes)
+
+
+def interpolated(values: Values, points: Mapping[str, Operand], blend: interpolation.Blend) -> Values:
+    """The values at a point of each named axis. Those axes are dropped, and the points' own are added."""
+    require_axes(values, points)
+    for name, point in points.items():
+        scale = interpolation.Scale.of(name, values.axes[name])
+        point = with_padding(lift(point, values), scale.numbers[0])
+        read = f"{name} before interpolation"  # The point may have an axis of the same name.
+        axes, (tensor, place) = align(moved_last(values.rename(**{name: read}), [read]), point)
+        del axes[read]
+        values = Values(scale.read(tensor, place, blend), axes)
+    return values
 
 
 def require_axes(values: Values, names: Iterable[str]) -> None:
