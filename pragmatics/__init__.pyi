@@ -39,6 +39,7 @@ from .files.tables import read_values as read_values
 from .fitting.compare import compare as compare
 from .fitting.fit import fit as fit
 from .fitting.fit import fit_depths as fit_depths
+from .fitting.judgments import Judgments as Judgments
 from .fitting.mixture import Mixture as Mixture
 from .fitting.parameters import Pooled as Pooled
 from .fitting.predictions import predict_depths as predict_depths

@@ -8,16 +8,22 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
 from pragmatics.errors import DataWarning, unknown
 from pragmatics.files import trials as trial_tables
+from pragmatics.files.data_sets import joined
 from pragmatics.files.rows import Row
 from pragmatics.files.sheet import Sheet
 from pragmatics.lexicon import Lexicon
 from pragmatics.tables.cells import column_key
 from pragmatics.tables.frames import LABEL_COLUMNS, LONG, long_form, wide_form
+
+DataSet: TypeAlias = pd.DataFrame | str | Path
+TrialData: TypeAlias = DataSet | Mapping[str, DataSet]
+"""A table or a file of trials, or one for each of a model's roles."""
 
 MAX_LEXICON_CELLS = 25_000_000
 _VALUE_COLUMNS = ("value", "prior", "cost", "probability", "weight")
@@ -106,13 +112,31 @@ def read_trials(path: str | Path, columns: Mapping[str, str] | None = None) -> p
     return trial_tables.from_file(path, columns)
 
 
-def as_trials(trials: pd.DataFrame | str | Path, observed: bool = True) -> pd.DataFrame:
-    """Trials from a table or a file, with our names for the columns. Without ``observed`` they are only a design."""
+def as_trials(trials: TrialData, observed: bool = True) -> pd.DataFrame:
+    """Trials as one table, with our names for the columns. Without ``observed`` they are only a design."""
+    if isinstance(trials, Mapping):
+        if not trials:
+            raise ValueError("The dict of trials is empty. It needs a table or a file for each role.")
+        return joined({str(role): _data_set(str(role), each, observed) for role, each in trials.items()})
     if isinstance(trials, pd.DataFrame):
         return trial_tables.from_frame(trials)
     if not isinstance(trials, str | os.PathLike):
         raise TypeError(f"The trials must be a DataFrame or the path of a file, not a {type(trials).__name__}.")
     return trial_tables.from_file(os.fspath(trials), observed=observed)
+
+
+def _data_set(role: str, trials: DataSet, observed: bool) -> pd.DataFrame:
+    """The trials of one role, with a source that tells them from the others."""
+    if not isinstance(trials, pd.DataFrame | str | os.PathLike):
+        raise TypeError(
+            f"In a dict of trials, each role has a DataFrame or the path of a file, and {role!r} has a "
+            f"{type(trials).__name__}. If the keys are columns, make it a DataFrame."
+        )
+    if isinstance(trials, str | os.PathLike):
+        return trial_tables.from_file(os.fspath(trials), observed=observed)
+    named = trials.copy(deep=False)
+    named.attrs = {"source": trials.attrs.get("source", f"the data set {role!r}")}
+    return trial_tables.from_frame(named)
 
 
 def _without_titles(sheet: Sheet, labels: Collection[str] = ()) -> list[Row]:

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Hashable, Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyro.distributions as dist
 import xarray as xr
 
@@ -16,7 +14,7 @@ from pragmatics.agents import arguments
 from pragmatics.agents.agent import Agent
 from pragmatics.agents.recursion import Base, recurse
 from pragmatics.errors import FitWarning, PrecisionWarning, about, unknown
-from pragmatics.files.tables import as_trials
+from pragmatics.files.tables import TrialData, as_trials
 from pragmatics.fitting import arviz_versions, choosing, diagnostics, identifiability, results
 from pragmatics.fitting.mixture import Model
 from pragmatics.fitting.parameters import Prior
@@ -38,7 +36,7 @@ DEFAULT_ALPHA = dist.LogNormal(0.0, 1.0)
 
 def fit(
     model: Model,
-    trials: pd.DataFrame | str | Path,
+    trials: TrialData,
     priors: Mapping[str, Prior] | None = None,
     *,
     lapse: Prior = DEFAULT_LAPSE,
@@ -58,6 +56,7 @@ def fit(
             If nothing but the lapse rate is fitted, give what it would return.
         trials: a table or file with ``given`` and ``choice``, and as needed ``role``, ``game``, ``count``,
             ``participant``, ``response``, and a column for each latent that the agent is given.
+            Several data sets come as a dict of those, by role.
         priors: for each of the model's arguments, a Pyro distribution, :class:`Pooled`, or a fixed value.
         lapse: how often people guess: a prior or a number. A guess is uniform, or among drawn :class:`Alternatives` a
             draw from the literal speaker.
@@ -159,7 +158,7 @@ def _require_used(problem: Problem, priors: Mapping[str, Prior], lapse: Prior, r
 
 def fit_depths(
     meaning: Base,
-    trials: pd.DataFrame | str | Path,
+    trials: TrialData,
     depths: Iterable[int] = range(4),
     *,
     alpha: Prior = DEFAULT_ALPHA,

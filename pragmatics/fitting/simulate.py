@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
 
-from pragmatics.files.tables import as_trials
+from pragmatics.files.tables import TrialData, as_trials
 from pragmatics.fitting.mixture import Model
 from pragmatics.fitting.parameters import Prior
 from pragmatics.fitting.problem import Problem
@@ -18,7 +17,7 @@ from pragmatics.runtime.devices import seeded
 
 def simulate(
     model: Model,
-    design: pd.DataFrame | str | Path,
+    design: TrialData,
     parameters: Mapping[str, Prior] | None = None,
     *,
     lapse: Prior = 0.0,

@@ -22,8 +22,9 @@ def column_named(rows: pd.DataFrame, name: str, source: str = "The trials") -> p
     """The column of this name, in any case."""
     place = Cells(source).place(list(rows.columns), name)
     if place is None:
+        where = f"the trials of {rows.attrs['source']}" if "source" in rows.attrs else "the trials"
         raise ValueError(
-            f"The model needs a column '{name}' in the trials. Their columns are: {listing(rows.columns, 40)}."
+            f"The model needs a column '{name}' in {where}. Their columns are: {listing(rows.columns, 40)}."
         )
     return rows.iloc[:, place]
 

@@ -10,6 +10,7 @@ import pandas as pd
 import torch
 
 from pragmatics.errors import DataWarning, listing, unknown
+from pragmatics.files.data_sets import as_in_data_set
 from pragmatics.files.unused import codes_of, joint
 from pragmatics.fitting import columns
 from pragmatics.fitting.blocks import Block, Layout
@@ -86,14 +87,18 @@ class Trials:
             raise self.error(bad, str(unknown("role", bad["role"].iloc[0], roles)))
         return found[codes]
 
+    def _own(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The user's table, with only those columns that the data set of these rows has."""
+        return as_in_data_set(self._table, rows.index[0])
+
     def _column(self, rows: pd.DataFrame, name: str) -> pd.Series:
         """The user's column of this name, for these rows."""
-        column = column_named(self._table, name, self.source).iloc[rows.index]
+        column = column_named(self._own(rows), name, self.source).iloc[rows.index]
         self._cells.codes(column.set_axis(pd.Index(rows["row"])))
         return column
 
-    def _has(self, name: str) -> bool:
-        return self._cells.place(list(self._table.columns), name) is not None
+    def _has(self, rows: pd.DataFrame, name: str) -> bool:
+        return self._cells.place(list(self._own(rows).columns), name) is not None
 
     def _answered(self, rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
         column = "response" if layout.kind.rated else "choice"
@@ -123,7 +128,7 @@ class Trials:
 
     def _given(self, rows: pd.DataFrame, layout: Layout) -> tuple[dict[str, np.ndarray], list[str]]:
         """Each row's position on each given axis, and the columns that were read for them."""
-        if GAME in rows and GAME not in layout.given:
+        if self._has(rows, GAME) and GAME not in layout.given:
             games = self._column(rows, GAME)
             if len(names := games[~is_blank(games)].unique().tolist()) > 1:
                 raise ValueError(
@@ -132,11 +137,13 @@ class Trials:
                 )
         keys: dict[str, np.ndarray] = {}
         read = []
+        has_given = self._has(rows, "given") and not is_blank(self._column(rows, "given")).all()
         for axis in sorted(layout.given, key=lambda axis: axis != GAME):
             labels = layout.given[axis]
-            is_given = axis == _GIVEN.get(layout.axis, "utterance") and ("given" in rows or not self._has(axis))
+            may_be_given = axis == _GIVEN.get(layout.axis, "utterance")
+            is_given = may_be_given and (has_given or not self._has(rows, axis))
             column = "given" if is_given else axis
-            if len(labels) == 1 and not self._has(column):
+            if len(labels) == 1 and not self._has(rows, column):
                 keys[axis] = np.zeros(len(rows), dtype=int)
             else:
                 keys[axis] = self._positions(rows, column, axis, labels, keys.get(GAME))
@@ -192,7 +199,8 @@ class Trials:
         observed: np.ndarray,
     ) -> None:
         """Warn of the columns that look as if the user meant them to matter. ``read`` are those of the model's axes."""
-        table = self._table.loc[:, ~self._table.columns.duplicated()].iloc[rows.index]
+        own = self._own(rows)
+        table = own.loc[:, ~own.columns.duplicated()].iloc[rows.index]
         used = {column_named(table, name, self.source).name for name in read}
         used |= {GAME, "role", "choice", "count", PARTICIPANT, "response", "trial"} & set(table.columns)
         others = table[[name for name in table if name not in used]]
@@ -215,7 +223,7 @@ class Trials:
         if "response" in table and self.observed and not layout.kind.rated:
             complaints += columns.response_complaint(table["response"], joint(conditions, choice))
         for complaint in complaints:
-            warnings.warn(f"{self.source}: {complaint}", DataWarning, stacklevel=2)
+            warnings.warn(f"{own.attrs.get('source', self.source)}: {complaint}", DataWarning, stacklevel=2)
 
     def _bets(
         self, rows: pd.DataFrame, given: np.ndarray, choice: np.ndarray, chips: np.ndarray, options: int
