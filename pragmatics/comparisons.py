@@ -20,6 +20,7 @@ from pragmatics.files.semantics import ByLabel, File, as_semantics
 from pragmatics.files.tables import as_trials, read_trials
 from pragmatics.fitting.arviz_versions import assemble
 from pragmatics.fitting.compare import compare, require_unit
+from pragmatics.fitting.estimates import with_interval
 from pragmatics.fitting.fit import fit_depths
 from pragmatics.fitting.folder import PLOTS, TABLE, Folder, comparing, fit_file, require_room
 from pragmatics.fitting.routes import METHODS, Method, route_of
@@ -171,7 +172,7 @@ def _kept_or_fitted(folder: Folder, depth: int, fit_at: Callable[[int], Fit]) ->
 
 
 def _table(comparison: pd.DataFrame) -> pd.DataFrame:
-    columns = list(dict.fromkeys(["alpha", *comparison]))
+    columns = list(dict.fromkeys([*with_interval("alpha"), *comparison]))
     return comparison.reindex(columns=columns).rename_axis("depth").reset_index()
 
 

@@ -20,6 +20,7 @@ from pragmatics.evaluation.depth_experiment import bound_literal_agents, draw_al
 from pragmatics.evaluation.selection import spread_as_asked
 from pragmatics.files.semantics import File
 from pragmatics.fitting.compare import require_unit
+from pragmatics.fitting.estimates import with_interval
 from pragmatics.fitting.fit import fit_depths
 from pragmatics.fitting.folder import Folder, comparing, require_room
 from pragmatics.fitting.importance import frugal_importance
@@ -87,8 +88,8 @@ def compare_run(
         for folder in folders.values():
             folder.finish()
     table = pd.concat(tables, names=["role"]).reset_index("role").reset_index(drop=True)
-    parameters = ["role", "depth", "alpha", "cost", "lapse"]
-    table = table.rename(columns={"cost_weight": "cost"})
+    parameters = ["role", "depth", *with_interval("alpha"), *with_interval("cost"), *with_interval("lapse")]
+    table = table.rename(columns=dict(zip(with_interval("cost_weight"), with_interval("cost"), strict=True)))
     return table.reindex(columns=list(dict.fromkeys([*parameters, *table])))
 
 

@@ -48,6 +48,27 @@ def show(frame: pd.DataFrame, form: Format, free_text: bool = True) -> None:
         _for_people(frame)
 
 
+def show_comparison(frame: pd.DataFrame, form: Format) -> None:
+    """Print a comparison of depths. For people, the intervals follow in a table of their own, to keep lines short."""
+    from pragmatics.fitting.estimates import INTERVAL, with_interval
+
+    if form is not Format.table:
+        show(frame, form, free_text=False)
+        return
+    ends = {name: with_interval(name)[1:] for name in frame if set(with_interval(name)) <= set(frame)}
+    show(frame.drop(columns=[end for pair in ends.values() for end in pair]), form)
+    intervals = frame.filter(["role", "depth"])
+    for name, (low, high) in ends.items():
+        intervals[name] = list(map(_span, frame[low], frame[high]))
+    if is_first_process():
+        print(f"\n{INTERVAL:.0%} intervals")
+    show(intervals, form)
+
+
+def _span(low: float, high: float) -> str:
+    return "" if math.isnan(low) else f"{_cell(low, 'low')} to {_cell(high, 'high')}"
+
+
 def _cell(value: object, column: str) -> str:
     if not isinstance(value, float):
         return str(value)

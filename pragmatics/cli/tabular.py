@@ -10,7 +10,7 @@ import typer
 import pragmatics as rsa
 from pragmatics.cli import options
 from pragmatics.cli.options import Device, Format, FormatOption, Seed
-from pragmatics.cli.output import note, show
+from pragmatics.cli.output import note, show, show_comparison
 
 Prior = Annotated[Path | None, typer.Option(help="A file of worlds and their prior weights.")]
 Cost = Annotated[Path | None, typer.Option(help="A file of utterances and their costs.")]
@@ -159,6 +159,6 @@ def compare(
         if out is not None:
             note("Interrupted. The finished fits are kept, and the same command goes on from them.")
         raise
-    show(table, form, free_text=False)
+    show_comparison(table, form)
     if out is not None:
         note(f"Saved the fits, the table and the plots in {out}.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from scipy import optimize, sparse, special
 
 from pragmatics.errors import FitWarning, unknown
 from pragmatics.fitting import arviz_versions, diagnostics
+from pragmatics.fitting.estimates import INTERVAL, estimates
 from pragmatics.fitting.observations import matched_trials, participants_in_order
 from pragmatics.fitting.stored import FORMAT, Fit, agreement, group
 
@@ -24,7 +25,13 @@ def require_unit(leave_out: str) -> None:
         raise unknown("unit to leave out", leave_out, _UNITS)
 
 
-def compare(fits: Mapping[Any, Fit], *, leave_out: str = "trial") -> pd.DataFrame:
+def compare(
+    fits: Mapping[Any, Fit],
+    *,
+    leave_out: str = "trial",
+    parameters: str | Sequence[str] | None = None,
+    interval: float = INTERVAL,
+) -> pd.DataFrame:
     """A row for each of several fits to the same trials, in the order given.
 
     The trials may have come in any order, as rows or as counts. Fits that predict other observations, or another kind
@@ -33,13 +40,16 @@ def compare(fits: Mapping[Any, Fit], *, leave_out: str = "trial") -> pd.DataFram
     Args:
         fits: results of :func:`fit` by name, such as by depth.
         leave_out: the unit of PSIS-LOO: a ``"trial"``, or a whole ``"participant"``.
+        parameters: those to show. By default, all that are a single number. A vector that is named here has columns
+            for each of its numbers, such as ``shares[2]``.
+        interval: the share of the posterior within each parameter's interval, with equal tails: 95% by default.
 
     Returns:
         ``rank`` (0 is best); ``elpd`` with its ``se``; ``elpd_diff`` from the best with ``se_diff``; ``p_loo``, the
         effective number of parameters; the stacking ``weight``; ``log_bayes_factor`` against the model with the most
         evidence, where the route gives it; Pearson's ``r`` between the model and people's mean responses; and the
-        worst ``pareto_k``. Before them stands the posterior median of each single-number parameter, which is empty
-        where it has no effect.
+        worst ``pareto_k``. Before them stands the posterior median of each parameter, such as ``alpha``, and the
+        ends of its interval, ``alpha_low`` and ``alpha_high``. They are empty where it has no effect.
     """
     require_unit(leave_out)
     if not fits:
@@ -71,9 +81,8 @@ def compare(fits: Mapping[Any, Fit], *, leave_out: str = "trial") -> pd.DataFram
         "r": [_correlation(each) for each in fits.values()],
         "pareto_k": shapes.max(1),
     })  # fmt: skip
-    medians = pd.DataFrame([_medians(each) for each in fits.values()], index=table.index)
-    medians = medians.rename(columns=lambda key: f"{key}_median" if key in table else key)
-    return medians.join(table).set_axis(pd.Index(list(fits), name="model", tupleize_cols=False))
+    shown = estimates(list(fits.values()), parameters, interval, taken=table.columns)
+    return shown.join(table).set_axis(pd.Index(list(fits), name="model", tupleize_cols=False))
 
 
 def _left_out(name: Hashable, fit: Fit, leave_out: str, units: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -88,13 +97,6 @@ def _left_out(name: Hashable, fit: Fit, leave_out: str, units: np.ndarray) -> tu
         warnings.warn(f"Model {name!r}: {complaint}", FitWarning, stacklevel=4)
     within = special.logsumexp(log_likelihood, (0, 1)) - np.log(draws)
     return elpd[places], within[places], shapes[places]
-
-
-def _medians(fit: Fit) -> dict[Hashable, float]:
-    posterior = group(fit, "posterior")
-    idle = posterior.attrs["no_effect"].split(",")
-    numbers = {name: draws for name, draws in posterior.items() if draws.ndim == 2 and name != "lp"}
-    return {name: np.nan if name in idle else float(draws.median()) for name, draws in numbers.items()}
 
 
 def _correlation(fit: Fit) -> float:

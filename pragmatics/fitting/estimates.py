@@ -1,0 +1,74 @@
+"""Each parameter's median and interval, for several fits side by side."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pragmatics.errors import unknown
+from pragmatics.fitting.stored import Fit, group
+
+INTERVAL = 0.95
+ENDS = ("low", "high")
+
+
+def with_interval(name: str) -> list[str]:
+    """The columns of a parameter: its median, and the two ends of its interval."""
+    return [name, *(f"{name}_{end}" for end in ENDS)]
+
+
+def estimates(
+    fits: Sequence[Fit], parameters: str | Sequence[str] | None, interval: float, taken: Collection[str]
+) -> pd.DataFrame:
+    """A row for each fit, with the columns :func:`with_interval` for each number of the ``parameters``.
+
+    A median whose name is ``taken`` gets the suffix ``_median``. An end whose name is taken, or is that of another
+    parameter, gets the suffix ``_bound``.
+    """
+    if not 0 < interval < 1:
+        raise ValueError(f"The interval is a share of the posterior between 0 and 1, such as 0.95, not {interval}.")
+    posteriors = [group(each, "posterior") for each in fits]
+    names = _chosen(posteriors, parameters)
+    levels = [0.5, (1 - interval) / 2, (1 + interval) / 2]
+    quantiles: dict[str, np.ndarray] = {}
+    for name, (row, posterior) in itertools.product(names, enumerate(posteriors)):
+        if name not in posterior or (parameters is None and posterior[name].ndim > 2):
+            continue
+        has_effect = name not in posterior.attrs["no_effect"].split(",")
+        for label, draws in _numbers(name, posterior[name]):
+            found = quantiles.setdefault(label, np.full((len(fits), len(levels)), np.nan))
+            if has_effect:
+                found[row] = np.nanquantile(draws, levels)
+    columns: dict[str, np.ndarray] = {}
+    for label, found in quantiles.items():
+        median, *ends = with_interval(label)
+        median = f"{median}_median" if median in taken else median
+        ends = [f"{end}_bound" if end in taken or end in quantiles else end for end in ends]
+        columns.update(zip([median, *ends], found.T, strict=True))
+    return pd.DataFrame(columns, index=range(len(fits)))
+
+
+def _chosen(posteriors: Sequence[xr.Dataset], parameters: str | Sequence[str] | None) -> list[str]:
+    """The parameters that were asked for, or else those that are a single number."""
+    dimensions = [(str(name), draws.ndim) for each in posteriors for name, draws in each.items() if name != "lp"]
+    if parameters is None:
+        return list(dict.fromkeys(name for name, count in dimensions if count == 2))
+    asked = [parameters] if isinstance(parameters, str) else list(parameters)
+    known = dict(dimensions)
+    if strangers := [name for name in asked if name not in known]:
+        raise unknown("parameter", strangers[0], known)
+    return asked
+
+
+def _numbers(name: str, draws: xr.DataArray) -> Iterator[tuple[str, np.ndarray]]:
+    """The draws of each number of a parameter, under ArviZ's name for it, such as ``shares[2]``."""
+    by_number = draws.transpose(..., "chain", "draw")
+    axes = [by_number[axis].to_numpy() for axis in by_number.dims[:-2]]
+    values = by_number.to_numpy().astype(float)
+    for place in np.ndindex(values.shape[:-2]):
+        labels = [str(axis[position]) for axis, position in zip(axes, place, strict=True)]
+        yield (f"{name}[{', '.join(labels)}]" if labels else name), values[place]
