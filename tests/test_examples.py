@@ -86,6 +86,11 @@ def test_belief_or_action(script, data):
     assert len(table) == 4 and table["r"].min() > 0.95
 
 
+def test_yoon_2020(script, data):
+    table = script("studies/yoon_2020.py", data / "human", "--method", "map", "--models", 1)["table"]
+    assert table["cells"].tolist() == [96] and table["r2"]["all three"] == pytest.approx(0.97, abs=0.02)
+
+
 def test_recovery(script):
     found = script("studies/recovery.py", "--sets", 8)
     assert found["found"][0] == (0, 0) and (found["low"] < found["high"]).all() and "nuts: alpha" in found["printed"]
