@@ -1,0 +1,157 @@
+"""NUTS on three studies, beside the same models written by hand in NumPyro, with the posteriors checked equal.
+
+Each side runs in a process of its own, and is timed from reading the files to its last draw: set-up, compilation and
+warm-up count, and imports do not. The figure is the time for 1,000 effective draws of the worst population parameter.
+It needs `pip install numpyro`, which is not a dependency of the project.
+"""
+
+import argparse
+import json
+import runpy
+import time
+from pathlib import Path
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import pyro.distributions as dist
+from timing import apart, report
+
+import pragmatics as rsa
+
+CHAINS = 4
+MOST_ERRORS = 4.0  # How many Monte Carlo errors the two means of a parameter may be apart.
+PLACES = ["target", "competitor", "distractor"]
+POPULATION = {
+    "crossed": ["alpha_Intercept", "alpha_1|participant_sigma", "alpha_1|item_sigma", "lapse"],
+    "mixture": ["shares_Intercept", "shares_C(experiment)", "alpha", "lapse"],
+    "politeness": ["meaning", "alpha", "negation_cost", "weights", "projected_phi"],
+}
+TITLES = {
+    "crossed": "Mayn and Demberg, crossed effects on alpha",
+    "mixture": "Mayn and Demberg, a mixture of depths",
+    "politeness": "Yoon et al., politeness",
+}
+YOON = runpy.run_path(str(Path(__file__).parents[1] / "examples/studies/yoon_2020.py"))
+
+
+def read_mayn_demberg(human):
+    """The truth table of each game, with messages in rows and places in columns, and the trials."""
+    rows = pd.read_csv(human / "mayn_demberg_2023/trials.csv")
+    is_swapped = rows["itemid"] == 20  # The published file has its target and distractor in each other's column.
+    rows.loc[is_swapped, ["target", "distractor"]] = rows.loc[is_swapped, ["distractor", "target"]].to_numpy()
+    rows["game"] = rows.groupby(["experiment", *PLACES]).ngroup()
+    messages = rows.groupby("experiment")["message"].unique()
+    games = {}
+    for row in rows.drop_duplicates("game").to_dict("records"):
+        own = sorted(messages[row["experiment"]])
+        truth = [[message in row[place].split("_") for place in PLACES] for message in own]
+        games[row["game"]] = pd.DataFrame(truth, own, PLACES, dtype=float)
+    names = {"participantid": "participant", "itemid": "item", "message": "given", "answer_which": "choice"}
+    return games, rows.rename(columns=names)[["experiment", "game", *names.values()]]
+
+
+def our_posterior(case, human, draws, warmup):
+    options = {"method": "nuts", "chains": CHAINS, "draws": draws, "warmup": warmup}
+    if case == "politeness":
+        return YOON["fit_politeness"](YOON["read"](human), **options).posterior
+    games, trials = read_mayn_demberg(human)
+    lexicon = rsa.Lexicon.of_games(games)
+    if case == "crossed":
+        priors = {"alpha": rsa.Regression("~ 1 + (1|participant) + (1|item)", link="log")}
+        return rsa.fit(lambda alpha: rsa.recurse(lexicon, 1, alpha=alpha), trials, priors, **options).posterior
+
+    def depths(alpha, shares):
+        return rsa.Mixture({depth: rsa.recurse(lexicon, depth, alpha=alpha) for depth in range(3)}, shares)
+
+    priors = {"shares": rsa.Regression("~ C(experiment)", link="softmax"), "alpha": dist.LogNormal(0.0, 1.0)}
+    return rsa.fit(depths, trials, priors, **options).posterior
+
+
+def ours(arguments):
+    """Our sampler, as a function of the case, with its imports done."""
+    for name in rsa.__all__:
+        getattr(rsa, name)
+    return lambda case: our_posterior(case, arguments.human, arguments.draws, arguments.warmup)
+
+
+def theirs(arguments):
+    """The same for NumPyro. Only its own process imports JAX."""
+    import numpyro
+
+    numpyro.set_host_device_count(CHAINS if arguments.chain_method == "parallel" else 1)
+    import jax
+    import numpyro_models
+    from numpyro.infer import MCMC, NUTS
+
+    def posterior(case):
+        if case == "politeness":
+            model = numpyro_models.politeness(YOON["read"](arguments.human), YOON["UTTERANCES"], YOON["GOALS"])
+        else:
+            model = getattr(numpyro_models, case)(*read_mayn_demberg(arguments.human))
+        sizes = {"num_warmup": arguments.warmup, "num_samples": arguments.draws, "num_chains": CHAINS}
+        mcmc = MCMC(NUTS(model), **sizes, chain_method=arguments.chain_method, progress_bar=False)
+        mcmc.run(jax.random.PRNGKey(0))
+        return jax.block_until_ready(mcmc.get_samples(group_by_chain=True))
+
+    return posterior
+
+
+def measured(posterior_of, case):
+    """The seconds that a side takes, and the mean, its Monte Carlo error and the bulk ESS of each number."""
+    start = time.perf_counter()
+    posterior = posterior_of(case)
+    seconds = time.perf_counter() - start
+    numbers = {}
+    for name in POPULATION[case]:
+        values = np.asarray(posterior[name])
+        for place in np.ndindex(values.shape[2:]):
+            draws = values[(..., *place)]
+            numbers[f"{name}{list(place) or ''}"] = {
+                "mean": float(draws.mean()),
+                "error": float(np.squeeze(az.mcse(draws, method="mean"))),
+                "ess": float(np.squeeze(az.ess(draws, method="bulk"))),
+            }
+    return {"seconds": seconds, "numbers": numbers}
+
+
+def errors_apart(first, second):
+    """The most Monte Carlo errors by which two summaries' means differ. Too many end the benchmark."""
+    distances = (first["mean"] - second["mean"]).abs() / np.hypot(first["error"], second["error"])
+    differing = distances[~(distances <= MOST_ERRORS)]  # NaN is of a number that one side lacks, or of stuck chains.
+    if len(differing):
+        means = pd.DataFrame({"ours": first["mean"], "NumPyro": second["mean"], "errors apart": distances})
+        raise SystemExit(f"The posteriors differ:\n{means.loc[differing.index].to_string()}")
+    return distances.max()
+
+
+def race(case, arguments):
+    options = ["--draws", arguments.draws, "--warmup", arguments.warmup, "--chain-method", arguments.chain_method]
+    summaries, costs = [], []
+    for side in SIDES:
+        found = apart(__file__, arguments.human, *options, "--cases", case, "--side", side)
+        summary = pd.DataFrame(found["numbers"]).T
+        ess = summary["ess"]
+        print(f"  {side}: {found['seconds']:.1f} s, least ESS {ess.min():,.0f} ({ess.idxmin()})", flush=True)
+        summaries.append(summary)
+        costs.append(1000 * found["seconds"] / ess.min())
+    print(f"  The means are at most {errors_apart(*summaries):.1f} Monte Carlo errors apart.")
+    report(f"{TITLES[case]}, 1,000 effective draws", *costs, "NumPyro")
+
+
+SIDES = {"ours": ours, "NumPyro": theirs}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("human", type=Path, help="the folder that holds mayn_demberg_2023 and yoon_2020_politeness")
+    parser.add_argument("--cases", nargs="+", choices=list(POPULATION), default=list(POPULATION))
+    parser.add_argument("--draws", type=int, default=1000, help="for each of four chains")
+    parser.add_argument("--warmup", type=int, default=500)
+    parser.add_argument("--chain-method", choices=["parallel", "sequential", "vectorized"], default="parallel")
+    parser.add_argument("--side", choices=list(SIDES), help="run only this side of the first case, and print JSON")
+    arguments = parser.parse_args()
+    if arguments.side:
+        print(json.dumps(measured(SIDES[arguments.side](arguments), arguments.cases[0])))
+    else:
+        for case in arguments.cases:
+            race(case, arguments)
