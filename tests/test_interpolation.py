@@ -24,7 +24,7 @@ def double(numbers, **options):
     return torch.tensor(numbers, dtype=torch.float64, **options)
 
 
-@pytest.mark.parametrize("point", [0, 0.07, 0.2, 0.35, 0.5, 0.99, 1])
+@pytest.mark.parametrize("point", [0, 0.07, 0.2, 0.3, 0.5, 0.99, 1])
 def test_a_number_is_read_as_numpy_reads_it(point):
     found = VALUES.at(phi=point)
     assert list(found.axes) == ["goal"]
@@ -122,7 +122,7 @@ def test_at_a_label_a_table_keeps_a_probability_that_is_too_small_for_a_float():
 
 def test_a_point_on_an_uncertain_axis_conditions_on_it():
     joint = rsa.Table.from_scores(rsa.tabulate([[0.1, 0.1], [0.2, 0.6]], phi=[0, 1], w=[0, 1]).log(), ["phi", "w"])
-    assert joint.at(phi=0.5).prob(w=1) == pytest.approx(0.35 / 0.5)
+    assert joint.at(phi=0.25).prob(w=1) == pytest.approx(0.225 / 0.35)
     with pytest.raises(ValueError, match=r"use \.log\.at\(phi"):
         joint.marginal("phi").at(phi=0.5)
 

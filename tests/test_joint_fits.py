@@ -40,8 +40,8 @@ def test_a_file_beside_a_table_with_answers_in_words(tmp_path):
 
 
 def test_judgments_give_the_beta_binomial():
-    fit = rsa.fit(model, {"meaning": JUDGED}, {"some_of_all": dist.Beta(2.0, 2.0)}, lapse=0.0)
-    evidence = special.betaln(5, 3) - special.betaln(2, 2)
+    fit = rsa.fit(model, {"meaning": JUDGED}, {"some_of_all": dist.Beta(4.0, 2.0)}, lapse=0.0)
+    evidence = special.betaln(7, 3) - special.betaln(4, 2)
     assert fit.posterior.attrs["log_marginal_likelihood"] == pytest.approx(evidence, abs=0.01)
 
 
