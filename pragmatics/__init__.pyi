@@ -45,6 +45,7 @@ from .fitting.design import choose_design as choose_design
 from .fitting.design import rank_trials as rank_trials
 from .fitting.fit import fit as fit
 from .fitting.fit import fit_depths as fit_depths
+from .fitting.judgments import Judgments as Judgments
 from .fitting.mixture import Mixture as Mixture
 from .fitting.parameters import Pooled as Pooled
 from .fitting.predict import predict as predict

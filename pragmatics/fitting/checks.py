@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from pragmatics.errors import unknown
-from pragmatics.files.tables import as_trials
+from pragmatics.files.tables import TrialData, as_trials
 from pragmatics.files.unused import joint
 from pragmatics.fitting import results
 from pragmatics.fitting.fit import DEFAULT_LAPSE
@@ -44,7 +43,7 @@ def check_posterior(fit: Fit, by: str | Sequence[str] = "given", *, interval: fl
 
 def check_prior(
     model: Model,
-    trials: pd.DataFrame | str | Path,
+    trials: TrialData,
     priors: Mapping[str, Prior] | None = None,
     by: str | Sequence[str] = "given",
     *,

@@ -41,7 +41,7 @@ class Covariates:
         return parts[0] if len(parts) == 1 else np.array([":".join(each) for each in zip(*parts, strict=True)], object)
 
     def _column(self, name: str) -> pd.Series:
-        if not self.trials.has(name):
+        if not self.trials.has(self.rows, name):
             raise ValueError(f"In the formula of '{self.parameter}': {unknown('column', name, self.trials.columns)}")
         column = self.trials.column(self.rows, name)
         self._require(~is_blank(column).to_numpy(), f"'{name}' is missing, and '{self.parameter}' depends on it.")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ import pandas as pd
 import torch
 
 from pragmatics.errors import about
-from pragmatics.files.tables import as_trials
+from pragmatics.files.tables import TrialData, as_trials
 from pragmatics.fitting.building import LAPSE
 from pragmatics.fitting.covariates import in_order
 from pragmatics.fitting.fit import fit
@@ -28,7 +27,7 @@ from pragmatics.tables import logspace
 
 def cross_validate(
     model: Model,
-    trials: pd.DataFrame | str | Path,
+    trials: TrialData,
     priors: Mapping[str, Prior] | None = None,
     *,
     by: str = "game",

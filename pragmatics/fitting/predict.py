@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from pragmatics.files.tables import as_trials
+from pragmatics.files.tables import TrialData, as_trials
 from pragmatics.fitting.blocks import Block
 from pragmatics.fitting.fitted import Fitted
 from pragmatics.fitting.mixture import Model
@@ -20,7 +19,7 @@ from pragmatics.runtime.devices import seeded
 def predict(
     model: Model,
     fit: Fit,
-    trials: pd.DataFrame | str | Path,
+    trials: TrialData,
     *,
     interval: float = 0.95,
     fixed: Mapping[str, object] | None = None,

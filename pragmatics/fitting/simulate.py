@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
-from pragmatics.files.tables import as_trials
+from pragmatics.files.tables import TrialData, as_trials
 from pragmatics.fitting.building import LAPSE
 from pragmatics.fitting.fitted import Fitted
 from pragmatics.fitting.mixture import Model
@@ -23,7 +22,7 @@ from pragmatics.runtime.devices import seeded
 
 def simulate(
     model: Model,
-    design: pd.DataFrame | str | Path,
+    design: TrialData,
     parameters: Mapping[str, Prior] | Fit | None = None,
     *,
     lapse: Prior = None,
