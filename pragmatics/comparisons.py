@@ -23,6 +23,7 @@ from pragmatics.fitting.compare import compare, require_unit
 from pragmatics.fitting.estimates import with_interval
 from pragmatics.fitting.fit import fit_depths
 from pragmatics.fitting.folder import PLOTS, TABLE, Folder, comparing, fit_file, require_room
+from pragmatics.fitting.regression import Regression
 from pragmatics.fitting.routes import METHODS, Method, route_of
 from pragmatics.fitting.stored import Fit, group
 from pragmatics.fitting.trials import PARTICIPANT, participants
@@ -38,6 +39,7 @@ def compare_depths(
     trials: pd.DataFrame | File,
     depths: Sequence[int] = range(4),
     *,
+    alpha: str | None = None,
     prior: ByLabel | File | None = None,
     cost: ByLabel | File | None = None,
     prior_at: str = "every",
@@ -54,6 +56,7 @@ def compare_depths(
 
     Args:
         lexicon, trials, prior, cost: each may be a file.
+        alpha: a formula for the logarithm of alpha, such as ``"~ condition + (1|participant)"``.
         columns, lexicon_columns: other names for the columns of those files, as in ``{"choice": "response"}``.
         out: a folder for each fit as it is done, and then the table and the plots. The same call resumes there.
         overwrite: replace the comparison in that folder, which stays whole until the new one is done.
@@ -74,6 +77,8 @@ def compare_depths(
         "method": method,
         "seed": seed,
     }
+    if alpha is not None:
+        options["alpha"] = Regression(alpha)
 
     def fit_at(depth: int) -> Fit:
         return fit_depths(lexicon, trials, [depth], **options)[depth]
@@ -172,16 +177,18 @@ def _kept_or_fitted(folder: Folder, depth: int, fit_at: Callable[[int], Fit]) ->
 
 
 def _table(comparison: pd.DataFrame) -> pd.DataFrame:
-    columns = list(dict.fromkeys([*with_interval("alpha"), *comparison]))
+    of_alpha = [name for name in comparison if name.startswith("alpha")] or with_interval("alpha")
+    columns = list(dict.fromkeys([*of_alpha, *comparison]))
     return comparison.reindex(columns=columns).rename_axis("depth").reset_index()
 
 
 def _save_plots(folder: Folder, fits: Mapping[int, Fit], comparison: pd.DataFrame) -> None:
-    alpha_matters = "alpha" in comparison and comparison["alpha"].notna().any()
+    with_effect = comparison.dropna(axis="columns", how="all")
+    shown = next((name for name in ("alpha", "alpha_Intercept") if name in with_effect), "lapse")
     drawn = [
         plots.plot_comparison(comparison),
         plots.plot_agreement(fits[comparison["elpd"].idxmax()]),
-        plots.plot_posteriors(fits, "alpha" if alpha_matters else "lapse"),
+        plots.plot_posteriors(fits, shown),
     ]
     for name, ax in zip(PLOTS, drawn, strict=True):
         figure: Any = ax.figure

@@ -49,20 +49,25 @@ def show(frame: pd.DataFrame, form: Format, free_text: bool = True) -> None:
 
 
 def show_comparison(frame: pd.DataFrame, form: Format) -> None:
-    """Print a comparison of depths. For people, the intervals follow in a table of their own, to keep lines short."""
+    """Print a comparison of depths. For people, the parameters follow in a table of their own, to keep lines short."""
+    import pandas as pd
+
     from pragmatics.fitting.estimates import INTERVAL, with_interval
 
     if form is not Format.table:
         show(frame, form, free_text=False)
         return
-    ends = {name: with_interval(name)[1:] for name in frame if set(with_interval(name)) <= set(frame)}
-    show(frame.drop(columns=[end for pair in ends.values() for end in pair]), form)
-    intervals = frame.filter(["role", "depth"])
-    for name, (low, high) in ends.items():
-        intervals[name] = list(map(_span, frame[low], frame[high]))
+    parameters = [name for name in frame if set(with_interval(name)) <= set(frame)]
+    plain = [name for name in parameters if not name.startswith("alpha_")]
+    show(frame.drop(columns=[each for name in parameters for each in with_interval(name)[name in plain :]]), form)
+    parts = []
+    for name in parameters:
+        median, low, high = (frame[each] for each in with_interval(name))
+        spans = list(map(_span, low, high))
+        parts.append(frame.filter(["role", "depth"]).assign(parameter=name, median=median, interval=spans))
     if is_first_process():
-        print(f"\n{INTERVAL:.0%} intervals")
-    show(intervals, form)
+        print(f"\nParameters, with {INTERVAL:.0%} intervals")
+    show(pd.concat(parts).dropna(subset="median").sort_index(kind="stable"), form)
 
 
 def _span(low: float, high: float) -> str:

@@ -99,6 +99,9 @@ def compare(
         Path | None, typer.Option(help="game,utterance,world,value, or one lexicon. For a run, how many test games.")
     ] = None,
     depths: Annotated[str, typer.Option(help="Such as 0-3 or 0,2.")] = "0-3",
+    alpha: Annotated[
+        str | None, typer.Option(help="A formula for log alpha, such as '~ condition + (1|participant)'.")
+    ] = None,
     prior: Prior = None,
     cost: Cost = None,
     prior_at: PriorAt = "every",
@@ -131,8 +134,15 @@ def compare(
     }
     try:
         if trials.is_dir():
-            for_lexica = {"--prior": prior, "--cost": cost, "--column": column, "--games-column": games_column}
-            _refuse(for_lexica | {"--prior-at": prior_at != "every"}, "a file of trials, not for a run")
+            for_lexica: dict[str, Any] = {
+                "--prior": prior,
+                "--cost": cost,
+                "--column": column,
+                "--games-column": games_column,
+            }
+            _refuse(
+                for_lexica | {"--prior-at": prior_at != "every", "--alpha": alpha}, "a file of trials, not for a run"
+            )
             count = _count(games)
             run = rsa.load(trials, device=device)
             table = rsa.compare_run(run, options.depths(depths), games=count, samples=samples, **shared)
@@ -147,6 +157,7 @@ def compare(
                 games,
                 trials,
                 options.depths(depths),
+                alpha=alpha,
                 prior_at=prior_at,
                 prior=prior,
                 cost=cost,

@@ -13,11 +13,11 @@ from pragmatics.errors import unknown
 from pragmatics.files.tables import TrialData, as_trials
 from pragmatics.files.unused import joint
 from pragmatics.fitting import results
+from pragmatics.fitting.estimates import INTERVAL, ends_of
 from pragmatics.fitting.fit import DEFAULT_LAPSE
 from pragmatics.fitting.mixture import Model
 from pragmatics.fitting.observations import stored_name
 from pragmatics.fitting.parameters import Prior
-from pragmatics.fitting.predict import ends_of
 from pragmatics.fitting.problem import Problem
 from pragmatics.fitting.stored import Fit, group
 from pragmatics.runtime.devices import seeded
@@ -26,7 +26,7 @@ from pragmatics.runtime.progress import track
 _DATA_SETS = 1000
 
 
-def check_posterior(fit: Fit, by: str | Sequence[str] = "given", *, interval: float = 0.95) -> pd.DataFrame:
+def check_posterior(fit: Fit, by: str | Sequence[str] = "given", *, interval: float = INTERVAL) -> pd.DataFrame:
     """A row for each ``choice`` in each group of the fitted trials, which :func:`plot_check` draws.
 
     Args:
@@ -48,7 +48,7 @@ def check_prior(
     by: str | Sequence[str] = "given",
     *,
     lapse: Prior = DEFAULT_LAPSE,
-    interval: float = 0.95,
+    interval: float = INTERVAL,
     seed: int = 0,
 ) -> pd.DataFrame:
     """As :func:`check_posterior`, with data sets from the priors. The other arguments are those of :func:`fit`."""

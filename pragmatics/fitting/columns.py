@@ -48,7 +48,8 @@ def pooling_complaint(others: pd.DataFrame, conditions: np.ndarray, tallied: np.
         return []
     return [
         f"rows that differ in the column {listing(names)} are pooled, since the model does not use it. Give the model "
-        "an axis of that name, or call the column 'game' or 'participant' if it is that. To pool them, drop it."
+        "an axis of that name or a Regression on it, or call the column 'game' or 'participant' if it is that. To "
+        "pool them, drop it."
     ]
 
 

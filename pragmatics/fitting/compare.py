@@ -17,6 +17,7 @@ from pragmatics.fitting.observations import matched_trials, participants_in_orde
 from pragmatics.fitting.stored import FORMAT, Fit, agreement, group
 
 _UNITS = ("trial", "participant")
+_ROUGH_EVIDENCE = 0.3
 
 
 def require_unit(leave_out: str) -> None:
@@ -40,8 +41,8 @@ def compare(
     Args:
         fits: results of :func:`fit` by name, such as by depth.
         leave_out: the unit of PSIS-LOO: a ``"trial"``, or a whole ``"participant"``.
-        parameters: those to show. By default, all that are a single number. A vector that is named here has columns
-            for each of its numbers, such as ``shares[2]``.
+        parameters: those to show. By default, all of up to 12 numbers that are not by participant or by group. A vector
+            has columns for each of its numbers, such as ``shares[2]``.
         interval: the share of the posterior within each parameter's interval, with equal tails: 95% by default.
 
     Returns:
@@ -66,9 +67,7 @@ def compare(
     elpds, withins, shapes = (np.stack(part) for part in zip(*scores, strict=True))
     totals = elpds @ weights
     differences = elpds - elpds[totals.argmax()]
-    evidence = pd.Series(
-        [group(each, "posterior").attrs.get("log_marginal_likelihood", np.nan) for each in fits.values()]
-    )
+    evidence = pd.Series([_log_evidence(name, each) for name, each in fits.items()])
     table = pd.DataFrame({
         "rank": np.argsort(np.argsort(-totals, kind="stable")),
         "elpd": totals,
@@ -97,6 +96,18 @@ def _left_out(name: Hashable, fit: Fit, leave_out: str, units: np.ndarray) -> tu
         warnings.warn(f"Model {name!r}: {complaint}", FitWarning, stacklevel=4)
     within = special.logsumexp(log_likelihood, (0, 1)) - np.log(draws)
     return elpd[places], within[places], shapes[places]
+
+
+def _log_evidence(name: Hashable, fit: Fit) -> float:
+    attributes = group(fit, "posterior").attrs
+    if not (error := attributes.get("log_marginal_likelihood_error", 0.0)) <= _ROUGH_EVIDENCE:
+        warnings.warn(
+            f"Model {name!r}: its log marginal likelihood has a standard error of at least {error:.2g}, so its Bayes "
+            "factor is rough. Raise draws.",
+            FitWarning,
+            stacklevel=4,
+        )
+    return attributes.get("log_marginal_likelihood", np.nan)
 
 
 def _correlation(fit: Fit) -> float:

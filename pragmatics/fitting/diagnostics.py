@@ -42,7 +42,8 @@ def pareto_complaints(shapes: np.ndarray, unit: str, draws: int) -> Iterator[str
     if bad := int((~(shapes <= limit)).sum()):
         yield (
             f"The Pareto k is above {limit:.2g} for {bad} distinct {unit}s, "
-            f"which sway the fit too much for its ELPD to be reliable with {draws:,} draws."
+            f"which sway the fit too much for its ELPD to be reliable with {draws:,} draws. "
+            "cross_validate needs no such approximation."
         )
 
 

@@ -83,6 +83,10 @@ class Effects:
         self.terms = Coding(self.formula, self.basis.expanded()).columns(table.iloc[first])
         self.groups = {factor: _groups(each[first]) for factor, each in names.items()}
         for term in self.terms:
+            if not term.numbers.size:
+                raise ValueError(
+                    f"These trials cannot identify the effects on '{self.name}': '{term.name}' has only one level."
+                )
             if (bad := rows[~np.isfinite(term.numbers).all(1)[own]]).size:
                 raise covariates.trials.error(bad, f"the term '{term.name}' of '{self.name}' is not a finite number.")
 
@@ -185,6 +189,11 @@ class Effects:
         linear = linear.expand(*linear.shape[:-2], len(patterns), -1)
         value = INVERSE_LINKS[self.regression.link](linear)
         return Values(value if self.over else value.squeeze(-1), axis | self.over)
+
+
+def unidentified(parameter: str, cause: object) -> ValueError:
+    """The error for a formula that asks more than the trials' design can tell."""
+    return ValueError(f"These trials cannot identify the effects on '{parameter}': {cause}")
 
 
 def _groups(names: np.ndarray) -> Groups:

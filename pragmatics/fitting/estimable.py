@@ -8,7 +8,7 @@ import numpy as np
 
 from pragmatics.errors import listing
 from pragmatics.files.unused import joint, varies_within
-from pragmatics.fitting.effects import Effects
+from pragmatics.fitting.effects import Effects, unidentified
 from pragmatics.fitting.formula import INTERCEPT, Columns
 from pragmatics.fitting.parameters import is_drawn
 
@@ -23,7 +23,7 @@ def require_estimable(effects: Effects) -> None:
         _require_independent(common)
         _require_groups(effects, common, grouped)
     except ValueError as error:
-        raise ValueError(f"These trials cannot identify the effects on '{effects.name}': {error}") from None
+        raise unidentified(effects.name, error) from None
 
 
 def _require_levels(effects: Effects) -> None:

@@ -11,9 +11,18 @@ import xarray as xr
 
 from pragmatics.errors import unknown
 from pragmatics.fitting.stored import Fit, group
+from pragmatics.fitting.trials import PARTICIPANT
 
 INTERVAL = 0.95
 ENDS = ("low", "high")
+_MOST_SHOWN = 12
+
+
+def ends_of(interval: float) -> list[float]:
+    """The quantiles that bound an interval with equal tails."""
+    if not 0 < interval < 1:
+        raise ValueError(f"The interval is a share of the posterior between 0 and 1, such as 0.95, not {interval}.")
+    return [(1 - interval) / 2, (1 + interval) / 2]
 
 
 def with_interval(name: str) -> list[str]:
@@ -29,19 +38,17 @@ def estimates(
     A median whose name is ``taken`` gets the suffix ``_median``. An end whose name is taken, or is that of another
     parameter, gets the suffix ``_bound``.
     """
-    if not 0 < interval < 1:
-        raise ValueError(f"The interval is a share of the posterior between 0 and 1, such as 0.95, not {interval}.")
     posteriors = [group(each, "posterior") for each in fits]
     names = _chosen(posteriors, parameters)
-    levels = [0.5, (1 - interval) / 2, (1 + interval) / 2]
+    levels = [0.5, *ends_of(interval)]
     quantiles: dict[str, np.ndarray] = {}
     for name, (row, posterior) in itertools.product(names, enumerate(posteriors)):
-        if name not in posterior or (parameters is None and posterior[name].ndim > 2):
+        if name not in posterior or (parameters is None and not _is_shown(posterior[name])):
             continue
-        has_effect = name not in posterior.attrs["no_effect"].split(",")
+        without_effect = posterior.attrs["no_effect"].split(",")
         for label, draws in _numbers(name, posterior[name]):
             found = quantiles.setdefault(label, np.full((len(fits), len(levels)), np.nan))
-            if has_effect:
+            if name not in without_effect and label not in without_effect:
                 found[row] = np.nanquantile(draws, levels)
     columns: dict[str, np.ndarray] = {}
     for label, found in quantiles.items():
@@ -52,13 +59,18 @@ def estimates(
     return pd.DataFrame(columns, index=range(len(fits)))
 
 
+def _is_shown(draws: xr.DataArray) -> bool:
+    """Whether a parameter is a few numbers about the population."""
+    is_by_group = any(dim == PARTICIPANT or str(dim).endswith("__factor_dim") for dim in draws.dims)
+    return draws[0, 0].size <= _MOST_SHOWN and not is_by_group
+
+
 def _chosen(posteriors: Sequence[xr.Dataset], parameters: str | Sequence[str] | None) -> list[str]:
-    """The parameters that were asked for, or else those that are a single number."""
-    dimensions = [(str(name), draws.ndim) for each in posteriors for name, draws in each.items() if name != "lp"]
+    """The parameters that were asked for, or else all."""
+    known = dict.fromkeys(str(name) for each in posteriors for name in each if name != "lp")
     if parameters is None:
-        return list(dict.fromkeys(name for name, count in dimensions if count == 2))
+        return list(known)
     asked = [parameters] if isinstance(parameters, str) else list(parameters)
-    known = dict(dimensions)
     if strangers := [name for name in asked if name not in known]:
         raise unknown("parameter", strangers[0], known)
     return asked

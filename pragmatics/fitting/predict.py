@@ -9,6 +9,7 @@ import pandas as pd
 
 from pragmatics.files.tables import TrialData, as_trials
 from pragmatics.fitting.blocks import Block
+from pragmatics.fitting.estimates import INTERVAL, ends_of
 from pragmatics.fitting.fitted import Fitted
 from pragmatics.fitting.mixture import Model
 from pragmatics.fitting.pointwise import expected_by_unit
@@ -21,7 +22,7 @@ def predict(
     fit: Fit,
     trials: TrialData,
     *,
-    interval: float = 0.95,
+    interval: float = INTERVAL,
     fixed: Mapping[str, object] | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
@@ -62,13 +63,6 @@ def predict(
     is_chosen = any(not block.layout.kind.rated for block in matched.trials.blocks.values())
     given = frame.rename(columns={"choice": "observed"}) if is_chosen and "observed" not in frame else frame
     return given.iloc[found.index].reset_index(drop=True).assign(**found.reset_index(drop=True))
-
-
-def ends_of(interval: float) -> list[float]:
-    """The quantiles that bound a central interval."""
-    if not 0 < interval < 1:
-        raise ValueError(f"interval is a probability between 0 and 1, such as 0.95, not {interval}.")
-    return [(1 - interval) / 2, (1 + interval) / 2]
 
 
 def _summary(draws: np.ndarray, quantiles: list[float]) -> np.ndarray:
