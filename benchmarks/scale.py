@@ -1,9 +1,13 @@
-"""Time and peak memory at the usual size and at ten times it, each in a process of its own. All data are generated."""
+"""Time and peak memory at the usual size and at ten times it, each in a process of its own. All data are generated.
+
+Usage: python benchmarks/scale.py [CASE ...]
+"""
 
 import json
 import os
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -78,12 +82,54 @@ def trials(count, folder):
     return lambda: rsa.compare(rsa.fit_depths(lexicon, folder / "trials.csv"))
 
 
+def reference_games(count):
+    """A trial in each of as many games of five objects, which have any of six features."""
+    objects = pd.DataFrame(generator.integers(1, 64, (count, 5)), columns=list("abcde"))
+    rows = objects.assign(given=np.log2(objects["a"]).astype(int))
+    return rsa.TrialGames(rows, lambda word, thing: thing >> word & 1, objects=list("abcde"), utterances=range(6))
+
+
+def distinct_games(count, folder):
+    """One depth, by the default route."""
+    games = reference_games(count)
+    lexicon = games.lexicon()
+    rows = rsa.simulate(rsa.recurse(lexicon, 1, alpha=2), games.trials, lapse=0.05)
+    return lambda: rsa.fit_depths(lexicon, rows, [1])
+
+
+def crossed(people, items):
+    """Each participant sees each item, which has a game of its own. The fit is short, and its warnings are ignored."""
+    games = reference_games(items)
+    lexicon = games.lexicon()
+    design = games.trials.assign(item=range(items)).merge(pd.DataFrame({"participant": range(people)}), how="cross")
+    truth = {"Intercept": 1.0, "1|participant_sigma": 0.5, "1|item_sigma": 0.5}
+    formula = "~ (1|participant) + (1|item)"
+
+    def model(alpha):
+        return rsa.recurse(lexicon, 1, alpha=alpha)
+
+    rows = rsa.simulate(model, design, {"alpha": rsa.Regression(formula, priors=truth)}, lapse=0.05)
+    warnings.simplefilter("ignore", rsa.FitWarning)
+    return lambda: rsa.fit(model, rows, {"alpha": rsa.Regression(formula)}, warmup=150, draws=100)
+
+
+def participants(count, folder):
+    return crossed(count, 30)
+
+
+def items(count, folder):
+    return crossed(30, count)
+
+
 CASES = {extraction: 8000, training: 8000, neural_games: 1000, tabular_games: 1000, trials: 10_000}
-if len(sys.argv) > 1:
+CASES |= {distinct_games: 3000, participants: 30, items: 30}
+if len(sys.argv) > 2 and sys.argv[2].isdigit():
     with tempfile.TemporaryDirectory() as scratch:
         print(json.dumps([seconds(globals()[sys.argv[1]](int(sys.argv[2]), Path(scratch)), 1), peak_megabytes()]))
     sys.exit()
 for case, usual in CASES.items():
+    if sys.argv[1:] and case.__name__ not in sys.argv[1:]:
+        continue
     (time, memory), (more_time, more_memory) = (apart(__file__, case.__name__, size) for size in (usual, 10 * usual))
     print(
         f"{case.__name__}, {10 * usual:,} against {usual:,}: "

@@ -97,6 +97,17 @@ def test_yoon_2020(script, data):
     assert table["cells"].tolist() == [96] and table["r2"]["all three"] == pytest.approx(0.97, abs=0.02)
 
 
+def test_mayn_demberg_2023(script, data):
+    found = script("studies/mayn_demberg_2023.py", data / "human", "--people", 8, "--draws", 50)
+    assert found["flagged"] == [20] and found["by_depth"]["elpd"].idxmin() == 0
+    assert found["held_out"].sum().idxmin() == "depth 0"
+
+
+def test_effects_recovery(script):
+    found = script("studies/effects_recovery.py", "--sets", 3)
+    assert len(found["table"]) == 5 and found["found"]["rank"].between(0.002, 0.998).mean() > 0.85
+
+
 def test_recovery(script):
     found = script("studies/recovery.py", "--sets", 8)
     assert found["found"][0] == (0, 0) and (found["low"] < found["high"]).all() and "nuts: alpha" in found["printed"]

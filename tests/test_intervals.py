@@ -33,7 +33,7 @@ def fits():
 @pytest.mark.parametrize(("options", "tail"), [({}, 0.025), ({"interval": 0.5}, 0.25)])
 def test_an_interval_is_that_of_the_exact_posterior(fits, options, tail):
     table = rsa.compare(fits, **options)
-    assert list(table)[:7] == ["p", "p_low", "p_high", "idle", "idle_low", "idle_high", "rank"]
+    assert list(table)[:7] == ["p", "p_low", "p_high", "idle", "idle_low", "idle_high", "shares[a]"]
     np.testing.assert_allclose(table.iloc[0, :3], stats.beta(31, 11).ppf([0.5, tail, 1 - tail]), atol=0.01)
     assert table.iloc[0, 3:6].isna().all() and table.iloc[1, :6].isna().all()
 
@@ -69,3 +69,15 @@ def test_the_command_prints_intervals_apart_and_saves_them_all(command, tmp_path
     scores, intervals = printed.split("95% intervals")
     assert "_low" not in scores and "elpd" in scores
     assert f"{saved['alpha_low'][1]:.3f} to {saved['alpha_high'][1]:.3f}" in intervals
+
+
+def test_the_command_takes_a_formula_for_alpha(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "games.csv").write_text("utterance,1,2\nsome,1,1\nall,0,1\n")
+    rows = ["some,1,90,low", "some,2,10,low", "some,1,70,high", "some,2,30,high", "all,2,99,low", "all,1,1,low"]
+    (tmp_path / "trials.csv").write_text("\n".join(["given,choice,count,load", *rows]))
+    options = ["--games", "games.csv", "--depths", "0-1", "--alpha", "~ load", "--out", "out"]
+    printed = command("compare", "trials.csv", *options).out
+    effect = pd.read_csv(tmp_path / "out/comparison.csv").filter(like="alpha_load[low]").iloc[1]
+    assert 0 < effect.iloc[1] < effect.iloc[0] < effect.iloc[2]
+    assert f"{effect.iloc[1]:.3f} to {effect.iloc[2]:.3f}" in printed

@@ -12,6 +12,7 @@ from scipy import special
 from toy import LANGUAGE, Toy, normalised, whole_speaker
 
 import pragmatics as rsa
+from pragmatics.fitting.importance import frugal_importance
 from pragmatics.models import RecurrentListener, RecurrentSpeaker, Vocabulary
 
 pytestmark = pytest.mark.filterwarnings("ignore::pragmatics.FitWarning")
@@ -101,7 +102,8 @@ def test_ninety_percent_intervals_cover_at_about_that_rate(samples):
     for seed in range(100):
         truth = {"alpha": generator.lognormal(0.5, 0.5), "cost": generator.normal(0, 0.5)}
         games = random_games(100, generator)
-        posterior = fit_of(games, said_by_s1(games, *truth.values(), generator), samples, seed).posterior
+        said = said_by_s1(games, *truth.values(), generator)
+        posterior = fit_of(games, said, samples, seed, method=frugal_importance).posterior
         covered.append(
             [np.prod(posterior[name].quantile([0.05, 0.95]).to_numpy() - true) < 0 for name, true in truth.items()]
         )

@@ -134,15 +134,9 @@ def compare(
     }
     try:
         if trials.is_dir():
-            for_lexica: dict[str, Any] = {
-                "--prior": prior,
-                "--cost": cost,
-                "--column": column,
-                "--games-column": games_column,
-            }
-            _refuse(
-                for_lexica | {"--prior-at": prior_at != "every", "--alpha": alpha}, "a file of trials, not for a run"
-            )
+            for_lexica = {"--prior": prior, "--cost": cost, "--column": column, "--games-column": games_column}
+            of_the_model = {"--prior-at": prior_at != "every", "--alpha": alpha}
+            _refuse({**for_lexica, **of_the_model}, "a file of trials, not for a run")
             count = _count(games)
             run = rsa.load(trials, device=device)
             table = rsa.compare_run(run, options.depths(depths), games=count, samples=samples, **shared)

@@ -7,6 +7,8 @@ from torch import Tensor
 
 from pragmatics.fitting.problem import Problem
 from pragmatics.fitting.sampler import Budget, Draws
+from pragmatics.runtime.progress import track
+from pragmatics.runtime.tape import Replayed
 
 
 def point(problem: Problem, budget: Budget) -> Draws:
@@ -16,23 +18,29 @@ def point(problem: Problem, budget: Budget) -> Draws:
 
 def highest(problem: Problem, jacobian: bool) -> Tensor:
     """The vector with the highest density: its own, or without ``jacobian`` that of its values."""
+    trials = problem.trials.counts.sum()
+
+    @Replayed
+    def loss_and_gradient(vector: Tensor) -> tuple[Tensor, Tensor]:
+        vector = vector.detach().requires_grad_()
+        loss = -problem.log_posterior(vector.clamp(*problem.limits).unsqueeze(0), jacobian)[0] / trials
+        return loss.detach(), torch.autograd.grad(loss, vector)[0]
 
     def climb(first: Tensor) -> Tensor:
-        steps = torch.zeros_like(first, requires_grad=True)
+        steps = torch.zeros_like(first)
         optimiser = torch.optim.LBFGS([steps], max_iter=300, tolerance_change=1e-11, line_search_fn="strong_wolfe")
 
-        def reached() -> Tensor:
-            return (first + steps * problem.scale).clamp(*problem.limits)
-
         def loss() -> Tensor:
-            optimiser.zero_grad()
-            value = -problem.log_posterior(reached().unsqueeze(0), jacobian)[0] / problem.trials.counts.sum()
-            value.backward()
+            value, gradient = loss_and_gradient(first + steps * problem.scale)
+            steps.grad = gradient * problem.scale
             return value
 
         optimiser.step(loss)
-        return reached().detach()
+        return (first + steps * problem.scale).clamp(*problem.limits)
 
-    starts = [*(mode.centre for mode in problem.modes), *problem.likeliest(3)][:4]
-    found = torch.stack([climb(first) for first in starts])
+    peaks = [mode.centre for mode in problem.modes]
+    if not peaks and not jacobian:  # The density of the values can trap a climb at a bound, and the vector's cannot.
+        peaks = [highest(problem, jacobian=True)]
+    starts = [*peaks, *problem.likeliest(3)][:4]
+    found = torch.stack([climb(first) for first in track(starts, "Climbing")])
     return found[problem.log_posterior(found, jacobian).argmax()]

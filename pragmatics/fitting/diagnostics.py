@@ -83,7 +83,8 @@ def edge_complaints(problem: Problem, vectors: Tensor) -> Iterator[str]:
             if pressed:
                 where = f"far in its {side} tail" if bound is None else f"against its {side} bound"
                 shown = problem.reported(name)
-                yield f"The posterior of '{shown}' is at the edge of its prior, {where}. Widen the prior."
+                advice = "Widen the prior" + ("." if bound is None else ", unless the parameter can go no further.")
+                yield f"The posterior of '{shown}' is at the edge of its prior, {where}. {advice}"
 
 
 def _pressed(site: Site, own: Tensor, prior: Tensor) -> tuple[bool, bool]:

@@ -84,9 +84,7 @@ class Effects:
         self.groups = {factor: _groups(each[first]) for factor, each in names.items()}
         for term in self.terms:
             if not term.numbers.size:
-                raise ValueError(
-                    f"These trials cannot identify the effects on '{self.name}': '{term.name}' has only one level."
-                )
+                raise unidentified(self.name, f"'{term.name}' has only one level.")
             if (bad := rows[~np.isfinite(term.numbers).all(1)[own]]).size:
                 raise covariates.trials.error(bad, f"the term '{term.name}' of '{self.name}' is not a finite number.")
 
