@@ -7,6 +7,7 @@ It needs `pip install numpyro`, which is not a dependency of the project.
 
 import argparse
 import json
+import os
 import runpy
 import time
 from pathlib import Path
@@ -15,6 +16,7 @@ import arviz as az
 import numpy as np
 import pandas as pd
 import pyro.distributions as dist
+import torch
 from timing import apart, report
 
 import pragmatics as rsa
@@ -69,7 +71,10 @@ def our_posterior(case, human, draws, warmup):
 
 
 def ours(arguments):
-    """Our sampler, as a function of the case, with its imports done."""
+    """Our sampler, as a function of the case, with its imports done. Both sides may use every core."""
+    import nutpie  # noqa: F401
+
+    torch.set_num_threads(min(CHAINS, os.cpu_count()))
     for name in rsa.__all__:
         getattr(rsa, name)
     return lambda case: our_posterior(case, arguments.human, arguments.draws, arguments.warmup)
@@ -145,8 +150,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("human", type=Path, help="the folder that holds mayn_demberg_2023 and yoon_2020_politeness")
     parser.add_argument("--cases", nargs="+", choices=list(POPULATION), default=list(POPULATION))
-    parser.add_argument("--draws", type=int, default=1000, help="for each of four chains")
-    parser.add_argument("--warmup", type=int, default=500)
+    parser.add_argument("--draws", type=int, default=500, help="for each of four chains")
+    parser.add_argument("--warmup", type=int, default=300)
     parser.add_argument("--chain-method", choices=["parallel", "sequential", "vectorized"], default="parallel")
     parser.add_argument("--side", choices=list(SIDES), help="run only this side of the first case, and print JSON")
     arguments = parser.parse_args()

@@ -18,6 +18,8 @@ from pragmatics.tables.labels import GAME, Axes
 from pragmatics.tables.table import Table
 from pragmatics.tables.values import Operand, Values, align, combine, merge_axes, moved_last, stand_in
 
+_SMALL_GAME = 48
+
 
 @dataclass(frozen=True)
 class Scaled:
@@ -71,22 +73,18 @@ class Scaled:
         It is impossible where the sum is empty or ``cancelled`` was impossible.
         """
         other = "world" if axis == "utterance" else "utterance"
-        axes, (truth, scores) = align(moved_last(self.truth, [axis, other]), factors)
-        scores = scores.squeeze(-1)
-        shift = logspace.peak(scores, (-1,))
-        scores = scores - shift
+        last = [axis, other, GAME] if _has_many_small_games(self.truth) else [axis, other]
+        axes, (truth, log_truth, scores) = align(moved_last(self.truth, last), self.log_truth, factors)
+        summed = -len(last)
+        scores = scores.contiguous()
+        shift = logspace.peak(scores, (summed,))
+        shifted = scores - shift
         # While the least factor is representable, no sum can underflow. Past that, each sum needs its own shift.
-        if _representable(scores):
-            weights = logspace.exp(scores)
-            one_table = truth.shape[:-2].numel() == 1
-            sums = (
-                weights @ truth.view(truth.shape[-2:])
-                if one_table
-                else torch.einsum("...a,...ab->...b", weights, truth)
-            )
-            total = Values(logspace.log(sums) + shift, {name: labels for name, labels in axes.items() if name != axis})
+        if _representable(shifted):
+            sums = logspace.log(_weighted_sums(logspace.exp(shifted), truth, summed)) + shift.squeeze(summed)
         else:
-            total = (self.log_truth + factors).logsumexp(axis)
+            sums = logspace.logsumexp(scores + log_truth.contiguous(), (summed,)).squeeze(summed)
+        total = Values(sums, {name: labels for name, labels in axes.items() if name != axis})
         return combine(lambda mine, old: (logspace.possible(old) - mine).nan_to_num(*[-math.inf] * 3), total, cancelled)
 
 
@@ -120,6 +118,21 @@ def log_terms(table: Table, axis: str) -> list[Values]:
     if isinstance(table, ScaledTable) and table.over == (axis,):
         return [table._scaled.log_truth, table._scaled.rows, table._scaled.columns]
     return [table.marginal(axis).log]
+
+
+def _has_many_small_games(truth: Values) -> bool:
+    """Then the games go last, since torch is slow where the last dimension is short, and at many tiny products."""
+    cells = len(truth.axes["utterance"]) * len(truth.axes["world"])
+    return cells <= _SMALL_GAME and len(truth.axes.get(GAME, ())) > cells
+
+
+def _weighted_sums(weights: Tensor, truth: Tensor, dim: int) -> Tensor:
+    """``(weights * truth).sum(dim)``, where the weights have size 1 in the next dimension."""
+    if dim != -2:
+        return (weights * truth.contiguous()).sum(dim)
+    if truth.shape[:-2].numel() == 1:
+        return weights.squeeze(-1) @ truth.view(truth.shape[-2:])
+    return torch.einsum("...a,...ab->...b", weights.squeeze(-1), truth)
 
 
 def _representable(log_factors: Tensor) -> bool:

@@ -137,7 +137,8 @@ def test_killed_at_random_moments_the_same_command_ends_with_the_same_run(tmp_pa
         time.sleep(moments.uniform(0.5, 1) * wait)
         process.send_signal(sign)
         said = process.communicate()[1]
-        assert "Traceback" not in said and process.returncode in (0, 130 if sign == signal.SIGINT else -sign)
+        # Python ends by the signal itself if it came during an exec, as in an import. A shell shows both as 130.
+        assert "Traceback" not in said and process.returncode in (0, 128 + sign, -sign)
         stopped += process.returncode != 0
         rsa.load(out, unfinished=True)
         if (out / "run.json").exists():

@@ -31,9 +31,11 @@ class NumpyDrawn(TorchDistribution):
 
 
 def _at(log_probs: Tensor, positions: Tensor) -> Tensor:
-    """The entries of the last dimension at ``positions``, which broadcast with the other dimensions."""
+    """The entries of ``(..., cell, draw, option)`` at ``positions``, which broadcast with the other dimensions."""
     batch = torch.broadcast_shapes(log_probs.shape[:-1], positions.shape)
-    return log_probs.expand(*batch, -1).gather(-1, positions.expand(batch).unsqueeze(-1)).squeeze(-1)
+    index = positions.expand(batch).unsqueeze(-1)
+    # With the cells last, since torch is slow where the last dimension is short.
+    return log_probs.expand(*batch, -1).movedim(-3, -1).gather(-2, index.movedim(-3, -1)).squeeze(-2).mT
 
 
 class OneOf(NumpyDrawn):

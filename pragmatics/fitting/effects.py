@@ -177,16 +177,17 @@ class Effects:
     def values(self, coefficients: dict[str, Tensor], patterns: np.ndarray, axis: Axes) -> Values:
         """The parameter at these patterns, which are the positions of ``axis``."""
         linear = torch.zeros((), dtype=torch.float64)
-        for term in self.terms:
-            effect = coefficients[term.name]
-            if term.factor is not None:
-                effect = take(effect, -3, torch.from_numpy(self.groups[term.factor].numbers[patterns]))
-            if (term.numbers != 1).any():
-                effect = effect * torch.from_numpy(term.numbers[patterns]).unsqueeze(-1)
-            linear = linear + (effect.sum(-2) if term.numbers.shape[1] > 1 else effect.squeeze(-2))
-        linear = linear.expand(*linear.shape[:-2], len(patterns), -1)
+        for term in self.terms:  # The patterns come last, because torch is slow where the last dimension is short.
+            effect = coefficients[term.name].movedim(-3, -1)
+            numbers = torch.from_numpy(term.numbers[patterns].T.copy())
+            if term.factor is None:
+                linear = linear + effect.squeeze(-1).mT @ numbers
+                continue
+            effect = take(effect, -1, torch.from_numpy(self.groups[term.factor].numbers[patterns]))
+            is_intercept = len(numbers) == 1 and (numbers == 1).all()
+            linear = linear + (effect.squeeze(-3) if is_intercept else (effect * numbers.unsqueeze(1)).sum(-3))
         value = INVERSE_LINKS[self.regression.link](linear)
-        return Values(value if self.over else value.squeeze(-1), axis | self.over)
+        return Values(value, self.over | axis) if self.over else Values(value.squeeze(-2), axis)
 
 
 def unidentified(parameter: str, cause: object) -> ValueError:

@@ -17,7 +17,7 @@ from pragmatics.fitting.effects import Effects
 from pragmatics.fitting.mixture import TYPE, Mixture
 from pragmatics.fitting.trials import Trials
 from pragmatics.tables import logspace
-from pragmatics.tables.indexing import index_at, summed_by, take
+from pragmatics.tables.indexing import summed_by, take, take_at
 from pragmatics.tables.labels import Labels
 
 SHARE_ROW = "row of the shares"
@@ -58,9 +58,10 @@ class Shares:
         values = len(self.positions[SHARE_ROW])
         if mixture is None:
             return torch.zeros(1, values, draws, dtype=torch.float64)
-        at = {axis: position.unsqueeze(1) for axis, position in self.positions.items()}
-        weights = index_at(mixture.shares, at, [TYPE]).to("cpu", torch.float64)
-        return logspace.normalise(logspace.log(weights), (-1,)).expand(values, draws, -1).permute(2, 0, 1)
+        types = torch.arange(len(mixture.types)).unsqueeze(1)
+        weights = take_at(mixture.shares, self.positions | {TYPE: types}).to("cpu", torch.float64)
+        shares = weights / weights.sum(-2, keepdim=True)
+        return logspace.log(shares).expand(draws, -1, values).permute(1, 2, 0)
 
 
 class Likelihood:
@@ -96,8 +97,8 @@ class Likelihood:
         """``(unit, draw)``, that of one trial, given all the others."""
         if len(by_type) == 1 and len(self.cells) == by_type.shape[1]:
             return by_type[0]
-        joint = take(by_type, 1, self.cells) + take(log_weights, 1, self.owners)
-        return logspace.logsumexp(joint, (0,))[0]
+        joint = take(by_type.mT, 2, self.cells) + take(log_weights.mT, 2, self.owners)
+        return logspace.logsumexp(joint, (0,))[0].T
 
     def by_person(self, by_type: Tensor, log_weights: Tensor) -> Tensor:
         """``(participant, draw)``, that of all of each participant's trials. Without participants there is one."""

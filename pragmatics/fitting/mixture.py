@@ -54,10 +54,10 @@ class Mixture:
         if isinstance(weights, Values) and TYPE not in weights.axes:
             raise ValueError("The weights of a mixture need the axis 'type'. For a Regression, say link='softmax'.")
         try:
-            self.shares = moved_last(tabulate(weights, type=list(types)), [TYPE])
+            self.shares = tabulate(weights, type=list(types))
         except ValueError as error:
             raise ValueError(f"A mixture of {len(types)} types needs {len(types)} weights. {error}") from error
-        self.weights = self.shares.tensor.double()
+        self.weights = moved_last(self.shares, [TYPE]).tensor.double()
         if not ((self.weights >= 0).all() and (self.weights.sum(-1) > 0).all()):
             raise ValueError("The weights of a mixture must not be negative, and not all 0.")
 

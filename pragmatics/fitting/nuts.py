@@ -29,6 +29,7 @@ nutpie = lazy_loader.load("nutpie")
 
 WARMUP = 300
 _TARGET_ACCEPTANCE = 0.85
+_MOST_FOR_LOW_RANK = 64  # With hundreds, warm-up has too few draws to tell correlations from noise.
 _FARTHEST = 3.0  # In units of the problem's limits. A trajectory that gets there has diverged.
 _SURELY_VALID = 0.5
 
@@ -42,7 +43,7 @@ def nuts(problem: Problem, budget: Budget) -> Draws:
     chains = [_Chain(density.offsets(start), seed=int(torch.randint(2**62, ()))) for start in starts]
     warmup = budget.warmup or WARMUP
     with ThreadPoolExecutor(len(chains)) as pool:
-        runs = [pool.submit(chain.run, _sampler(), warmup, budget.draws) for chain in chains]
+        runs = [pool.submit(chain.run, _sampler(problem.dimensions), warmup, budget.draws) for chain in chains]
         try:
             _serve(chains, density, warmup + budget.draws)
         finally:
@@ -56,8 +57,10 @@ def nuts(problem: Problem, budget: Budget) -> Draws:
     return found
 
 
-def _sampler() -> Callable[..., Any]:
-    """With the mass matrix that also adapts to the strongest correlations, whose option has been renamed."""
+def _sampler(dimensions: int) -> Callable[..., Any]:
+    """For few parameters, with the mass matrix that also adapts to correlations, whose option has been renamed."""
+    if dimensions > _MOST_FOR_LOW_RANK:
+        return nutpie.sample
     is_renamed = "adaptation" in inspect.signature(nutpie.sample).parameters
     low_rank = {"adaptation": "low_rank"} if is_renamed else {"low_rank_modified_mass_matrix": True}
     return functools.partial(nutpie.sample, **low_rank)

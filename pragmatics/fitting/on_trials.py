@@ -22,7 +22,7 @@ from pragmatics.fitting.building import Builder
 from pragmatics.fitting.effects import Basis
 from pragmatics.fitting.formula import Formula
 from pragmatics.fitting.likelihood import Likelihood, OneTypeEach, Shares
-from pragmatics.fitting.mixture import Model
+from pragmatics.fitting.mixture import TYPE, Model
 from pragmatics.fitting.parameters import Prior, Sites
 from pragmatics.fitting.reach import effects_of
 from pragmatics.fitting.response import Prediction
@@ -116,7 +116,7 @@ class ModelOnTrials:
             for role in built.types[0]
         }
         covariates = [column for each in builder.regressions.values() for column in Formula(each.formula).columns]
-        covariates += [] if mixture is None else list(mixture.shares.axes)[:-1]
+        covariates += [] if mixture is None else [axis for axis in mixture.shares.axes if axis != TYPE]
         by_participant = self.one_type_each or any(PARTICIPANT in layout.given for layout in layouts.values())
         self.trials = Trials(frame, layouts, by_participant, observed, covariates)
         self.on_responses, on_shares = effects_of(builder, self.trials, bases or {})

@@ -18,8 +18,9 @@ INVERSE_LINKS: dict[str, Callable[[Tensor], Tensor]] = {
     "identity": lambda linear: linear,
     "log": lambda linear: linear.clamp(-_FAR, _FAR).exp(),
     "logit": torch.sigmoid,
-    "softmax": lambda linear: functional.pad(linear, (1, 0)).softmax(-1),
+    "softmax": lambda linear: functional.pad(linear, (0, 0, 1, 0)).softmax(-2),
 }
+"""Each takes ``(..., label, row)``."""
 
 
 @dataclass(frozen=True)
