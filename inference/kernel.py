@@ -23,12 +23,16 @@ _SMALL_GAME = 48
 
 @dataclass(frozen=True)
 class Scaled:
-    """A truth table, its logarithm, and the log scale factors of its rows (utterances) and columns (worlds)."""
+    """A truth table, its logarithm, and the log scale factors of its rows (utterances) and columns (worlds).
+
+    ``cancelled`` are the factors that the latest level replaced when it normalised.
+    """
 
     truth: Values
     log_truth: Values
     rows: Values
     columns: Values
+    cancelled: Values | None = None
 
     @classmethod
     def of(cls, truth: Values, log_truth: Values) -> Scaled:
@@ -43,13 +47,13 @@ class Scaled:
     def listen(self, log_prior: Values | None) -> Scaled:
         """L(w | u), proportional to prior(w) times this table. The row factors cancel."""
         columns = self.columns if log_prior is None else self.columns + log_prior
-        return Scaled(self.truth, self.log_truth, self._normaliser(columns, "world", self.rows), columns)
+        return Scaled(self.truth, self.log_truth, self._normaliser(columns, "world", self.rows), columns, self.rows)
 
     def speak(self, alpha: Operand, log_weights: Values | None) -> Scaled:
         """S(u | w), proportional to weight(u) times this table to the power alpha. The column factors cancel."""
         rows = combine(logspace.power, self.rows, alpha) if isinstance(alpha, Values) else self.rows * alpha
         rows = rows if log_weights is None else rows + log_weights
-        return Scaled(self.truth, self.log_truth, rows, self._normaliser(rows, "utterance", self.columns))
+        return Scaled(self.truth, self.log_truth, rows, self._normaliser(rows, "utterance", self.columns), self.columns)
 
     def log(self) -> Values:
         """The whole table's logarithm."""
@@ -113,11 +117,13 @@ class ScaledTable(Table):
         return moved_last(self._scaled.probs(), self.over)
 
 
-def log_terms(table: Table, axis: str) -> list[Values]:
-    """Terms whose sum is the logarithm of a marginal, for reading some cells without building the others."""
-    if isinstance(table, ScaledTable) and table.over == (axis,):
-        return [table._scaled.log_truth, table._scaled.rows, table._scaled.columns]
-    return [table.marginal(axis).log]
+def score_terms(table: Table, axis: str) -> list[Values]:
+    """Terms whose sum is a marginal's logarithm, unnormalised, to read some cells without building the rest."""
+    if not isinstance(table, ScaledTable) or table.over != (axis,) or table._scaled.cancelled is None:
+        return [table.marginal(axis).log]
+    scaled, cancelled = table._scaled, table._scaled.cancelled
+    is_possible = Values(logspace.possible(cancelled.tensor), cancelled.axes)
+    return [scaled.log_truth, is_possible, scaled.columns if axis == "world" else scaled.rows]
 
 
 def _has_many_small_games(truth: Values) -> bool:

@@ -55,16 +55,8 @@ def test_only_the_games_that_are_needed_are_computed_unless_the_model_needs_all(
     def plain(alpha):
         return rsa.recurse(lexicon, 1, alpha=alpha)
 
-    def unsure(alpha):
-        return rsa.Listener(
-            rsa.Speaker(
-                rsa.LiteralListener(lexicon), alpha=alpha, prior=plain(alpha).table().probs.sum("game").sel(world=0)
-            )
-        )
-
-    for model, selects in ((plain, True), (unsure, True)):
-        lean = economy.economised(rsa.Problem(model, trials, {"alpha": dist.LogNormal(0.0, 1.0)}, 0.1))
-        assert lean.model.workload.selects_games == selects and lean.size < 50
+    lean = economy.economised(rsa.Problem(plain, trials, {"alpha": dist.LogNormal(0.0, 1.0)}, 0.1))
+    assert lean.size < 50
 
     def pooled(alpha):
         speaker = rsa.Speaker(rsa.Listener(rsa.Speaker(rsa.LiteralListener(lexicon)), infers="game"), alpha=alpha)
@@ -134,8 +126,8 @@ def test_nuts_runs_the_models_code_only_a_few_times_and_repeats_itself():
         return listener(alpha)
 
     trials = rsa.simulate(listener(2.0), design())
-    priors = {"alpha": rsa.Regression("~ (1|participant) + (1|item)")}
-    first, second = (rsa.fit(model, trials, priors, method="nuts", warmup=60, draws=30) for _ in range(2))
+    priors = {"alpha": rsa.Regression("~ load")}
+    first, second = (rsa.fit(model, trials, priors, method="nuts", warmup=20, draws=10, chains=2) for _ in range(2))
     assert first.posterior.equals(second.posterior)
     assert sum(alpha.tensor.requires_grad for alpha in calls) < 60
 

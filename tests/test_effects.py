@@ -154,6 +154,10 @@ def test_a_role_that_does_not_depend_on_the_parameter_needs_no_covariate(trials)
     lapse = draws_of(fit, "lapse")
     np.testing.assert_allclose(np.exp(log_likelihood(fit)[:, -2:]).T, [0.5 + 0 * lapse, 1 - 2 * lapse / 3], atol=1e-8)
     assert set(fit.posterior) == set(alone.posterior)
+    roles = rsa.predict(
+        lambda alpha: {"pragmatic": listener(alpha), "literal": rsa.LiteralListener(other)}, fit, literal
+    )
+    assert roles["probability"][:2].tolist() == pytest.approx([0.5, 0.5])
     with pytest.raises(ValueError, match=r"row 36: 'load' is missing, and 'alpha' depends on it"):
         rsa.fit(
             lambda alpha: {"pragmatic": listener(alpha), "literal": rsa.recurse(other, 1, alpha=alpha)}, both, priors
@@ -222,6 +226,8 @@ def test_a_regression_by_participant_leaves_people_out_as_pooled_does(trials):
         ("~ (group|participant)", {}, "needs 'group' to vary within a participant"),
         ("~ (1|lab)", {"lab": 1}, "needs at least two groups"),
         ("~ (1|item) + (1|game:given)", {}, "group the trials in the same way"),
+        ("~ dose", {"dose": lambda rows: np.resize(["250", "900", "1,250"], 36)}, "'1,250' is not clearly one"),
+        ("~ I(trial - np.mean(trial))", {}, "depends on the other rows"),
         ("~ mine(trial)", {}, "cannot be computed"),
     ],
 )
@@ -233,6 +239,8 @@ def test_what_the_trials_cannot_give_is_named(formula, change, message, trials):
 def test_a_wrong_regression_is_refused(trials):
     for arguments, message in [
         (["~ load +"], "cannot be read"),
+        (["2"], "A formula names columns"),
+        (["~ offset(trial)"], "has an offset"),
         (["~ load", "exp"], "Unknown link"),
         (["~ (1|item)", "log", {"1|item": 1.0}], r"Did you mean '1\|item_sigma'"),
     ]:
@@ -277,3 +285,35 @@ def test_the_work_grows_with_the_rows_and_not_with_their_product(monkeypatch):
     rows = design(people=30)
     rsa.simulate(listener, rows, {"alpha": rsa.Regression("~ (1|participant) + (1|item)")})
     assert max(sizes) == len(rows) * 4 * 4
+
+
+@pytest.mark.parametrize(
+    "term", ["I(trial**2)", "log(trial + 1)", "poly(trial, 2)", "I(trial / 10)", "I(trial > 9)", "C(load, Sum)"]
+)
+def test_a_call_may_have_literals_and_its_fit_is_saved_and_predicts(term, trials, tmp_path):
+    fit = at_prior(listener, trials, {"alpha": rsa.Regression(f"~ {term}")})
+    fit.to_netcdf(str(tmp_path / "fit.nc"))
+    found = rsa.predict(listener, fit, trials.tail(1)).query("choice == observed")
+    assert found["probability"].item() == pytest.approx(np.exp(log_likelihood(fit)[:, -1]).mean())
+
+
+def test_labels_that_are_equal_as_numbers_or_but_for_their_case_stay_apart(trials):
+    versions = trials.assign(version=np.resize(["1.1", "1.10", "1.2"], len(trials)))
+    fit = at_prior(listener, versions, {"alpha": rsa.Regression("~ C(version)")})
+    assert draws_of(fit, "alpha_C(version)").shape[1] == 2
+    with pytest.warns(rsa.DataWarning, match="'Low', 'low' are taken as different levels of 'load'"):
+        rsa.simulate(listener, trials.assign(load=["Low", *trials["load"][1:]]), {"alpha": rsa.Regression("~ load")})
+
+
+def test_simulated_bets_keep_the_trial_numbers_that_a_formula_uses():
+    bets = pd.DataFrame({"game": "pair", "given": "hat", "choice": "h", "response": 10, "trial": [5, 7]})
+    arguments = (lambda alpha: rsa.Bets(listener(alpha), 5.0), bets, {"alpha": rsa.Regression("~ trial")})
+    assert rsa.simulate(*arguments)["trial"].tolist() == [5, 5, 7, 7]
+    with pytest.raises(ValueError, match="new trial numbers"):
+        rsa.simulate(arguments[0], bets.assign(count=2), arguments[2])
+
+
+def test_one_level_of_a_categorical_can_be_simulated():
+    rows = pd.DataFrame({"game": "pair", "given": "hat", "count": 500, "load": pd.Categorical(["b"], ["a", "b"])})
+    truth = rsa.Regression("~ load", priors={"Intercept": -5.0, "load": 10.0})
+    assert (rsa.simulate(listener, rows, {"alpha": truth})["choice"] == "h").all()

@@ -175,3 +175,43 @@ def test_a_prior_check_has_not_seen_the_responses():
     check = rsa.check_prior(types(30.0, [0.5, 0.5], "participant"), trials, by="game", lapse=0.0).iloc[0]
     assert (check["choice"], check["people"]) == ("h", 1.0)
     assert check["model"] == pytest.approx((2 / 3 + 1) / 2, abs=0.01)
+
+
+def test_a_fixed_dict_is_held_and_an_own_site_can_be_replaced(trials):
+    def model(cost):
+        return rsa.recurse(LEXICON, 1, alpha=pyro.sample("alpha", ALPHA["alpha"]), cost={"hat": cost[1, "hat"]})
+
+    fit = at_prior(model, trials, {"cost": {(1, "hat"): 2.0}}, lapse=0.1)
+    found = rsa.predict(
+        model, fit, pd.DataFrame({"game": ["pair"], "given": "hat"}), fixed={"alpha": 3.0, "lapse": 0.0}
+    )
+    expected = rsa.recurse(LEXICON, 1, alpha=3.0, cost={"hat": 2.0}).table().given(game="pair", utterance="hat")
+    np.testing.assert_allclose(found["probability"], expected.probs.numpy())
+
+
+def test_a_vector_that_is_used_by_position_over_reordered_worlds_gives_a_warning():
+    def over(worlds):
+        return lambda salience: rsa.LiteralListener(rsa.Lexicon({"x": worlds}), prior=salience)
+
+    trials = pd.DataFrame({"given": "x", "choice": ["a", "b"]})
+    priors = {"salience": dist.Dirichlet(torch.ones(2))}
+    fit = at_prior(over(["a", "b"]), trials, priors, dims={"salience": {"world": ["a", "b"]}})
+    with pytest.warns(rsa.FitWarning, match="another order"):
+        rsa.predict(over(["b", "a"]), fit, trials)
+
+
+def test_the_users_columns_are_not_overwritten(trials):
+    named = trials.assign(low=trials["load"], model=trials["load"], observed=7)
+    fit = at_prior(listener, named, ALPHA, draws=100)
+    assert rsa.predict(listener, fit, named[:1])[["original_low", "original_observed"]].iloc[0].tolist() == [
+        trials["load"][0],
+        7,
+    ]
+    assert set(rsa.check_posterior(fit, "model")["original_model"]) == {"low", "high"}
+
+
+def test_a_check_is_not_made_of_one_draw_and_no_draw_repeats_the_simulation(trials):
+    fit = rsa.fit(listener(2.0), trials, lapse=0.2, chains=1, draws=1)
+    assert (fit.posterior_predictive["response"][0, 0] != fit.observed_data["response"]).any()
+    with pytest.raises(ValueError, match="at least 100 draws"):
+        rsa.check_posterior(fit)

@@ -115,7 +115,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder that holds yoon_2020_politeness")
     parser.add_argument("--method", default="nuts", help="'map' is quick, and has no evidence")
-    parser.add_argument("--draws", type=int, default=1000, help="for each of four chains")
+    parser.add_argument("--draws", type=int, default=500, help="for each of four chains")
     parser.add_argument("--models", type=int, choices=range(1, 5), default=4, help="fit only the first so many")
     arguments = parser.parse_args()
 

@@ -17,7 +17,7 @@ from pragmatics.errors import listing
 from pragmatics.fitting.blocks import Block, Layout, Parts
 from pragmatics.fitting.response import Response
 from pragmatics.inference import language
-from pragmatics.inference.kernel import log_terms
+from pragmatics.inference.kernel import score_terms
 from pragmatics.inference.level import CHOOSES, tables
 from pragmatics.inference.scope import Scope
 from pragmatics.tables import logspace
@@ -109,7 +109,7 @@ def _checked_shapes(response: Response) -> dict[str, torch.Size]:
 def parts_of(response: Response, table: Table, block: Block, lapse: Parameter) -> Parts:
     """What one type predicts for each cell."""
     axis = block.layout.axis
-    scores = functools.reduce(operator.add, [_for_cells(term, block) for term in log_terms(table, axis)])
+    scores = functools.reduce(operator.add, [_for_cells(term, block) for term in score_terms(table, axis)])
     scores = scores.expand(-1, len(block.layout.options), len(block.choice))
     log_probs = block.pooled(logspace.normalise(scores, (1,)).permute(2, 0, 1))
     all_ruled_out = scores.detach().amax(1, keepdim=True).isneginf().permute(2, 0, 1)

@@ -35,26 +35,44 @@ def _of_prior(prior: Prior) -> Note:
     if isinstance(prior, Pooled):
         return {"kind": "pooled", "median": _of_prior(prior.median), "spread": _of_prior(prior.spread)}
     value = prior.item() if isinstance(prior, np.generic) else prior
-    return {"kind": "fixed", "value": value} if _is_json(value) else {"kind": "unsaved"}
+    if not _is_plain(value):
+        return {"kind": "unsaved"}
+    return {"kind": "fixed", "value": _encoded(value)}
 
 
-def _is_json(value: Any) -> bool:
-    """Whether it would come back as it is, as a tuple or a dict with numbers as keys would not."""
-    if type(value) is dict:
-        return all(type(key) is str and _is_json(each) for key, each in value.items())
-    if type(value) is list:
-        return all(map(_is_json, value))
-    return value is None or type(value) in (bool, int, float, str)
+def _is_plain(value: Any) -> bool:
+    if type(value) in (dict, list, tuple):
+        return all(map(_is_plain, value.items() if isinstance(value, dict) else value))
+    return value is None or isinstance(value, bool | int | float | str)
+
+
+def _encoded(value: Any) -> Any:
+    """A container is stored with its kind, since JSON has no tuples, and only text as keys."""
+    if not isinstance(value, dict | list | tuple):
+        return value
+    return {type(value).__name__: list(map(_encoded, value.items() if isinstance(value, dict) else value))}
+
+
+def _decoded(stored: Any) -> Any:
+    if not isinstance(stored, dict):
+        return stored
+    ((kind, items),) = stored.items()
+    return {"dict": dict, "list": list, "tuple": tuple}[kind](map(_decoded, items))
+
+
+def value_of(note: Note) -> Any:
+    """A fixed value, from its note."""
+    return _decoded(note["value"])
 
 
 def _of_regression(effects: Effects) -> Note:
     covariates = effects.basis.covariates
-    over = {axis: list(labels) for axis, labels in effects.over.items()} if effects.regression.over else None
+    over = {axis: [each if _is_plain(each) else str(each) for each in labels] for axis, labels in effects.over.items()}
     return {
         "kind": "regression",
         "formula": effects.regression.formula,
         "link": effects.regression.link,
-        "over": over if _is_json(over) else {axis: list(map(str, labels)) for axis, labels in effects.over.items()},
+        "over": _encoded(over if effects.regression.over else None),
         "covariates": covariates.to_dict("list"),
         "levels": {name: list(column.cat.categories) for name, column in covariates.select_dtypes("category").items()},
         "counts": effects.basis.counts.tolist(),
@@ -66,4 +84,4 @@ def regression_of(note: Note) -> tuple[Regression, Basis]:
     covariates = pd.DataFrame(note["covariates"], index=range(len(note["counts"])))
     kinds = {name: pd.CategoricalDtype(levels, ordered=True) for name, levels in note["levels"].items()}
     basis = Basis(covariates.astype(kinds), np.array(note["counts"]))
-    return Regression(note["formula"], note["link"], over=note["over"]), basis
+    return Regression(note["formula"], note["link"], over=_decoded(note["over"])), basis

@@ -311,4 +311,5 @@ class BetBlock(Block):
     def as_rows(self, design: pd.DataFrame, values: np.ndarray, cells: np.ndarray) -> pd.DataFrame:
         bets, options = self.present.numpy()[cells].nonzero()
         rows = design.iloc[bets].assign(choice=self.option_labels(options, cells[bets]))
-        return rows.assign(trial=rows.index, response=values[bets, options])
+        are_repeated = design.filter(["participant", "trial"]).duplicated().any()
+        return rows.assign(trial=rows.index if are_repeated else rows["trial"], response=values[bets, options])

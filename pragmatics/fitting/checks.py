@@ -13,17 +13,18 @@ from pragmatics.errors import unknown
 from pragmatics.files.tables import TrialData, as_trials
 from pragmatics.files.unused import joint
 from pragmatics.fitting import results
+from pragmatics.fitting.columns import making_room
 from pragmatics.fitting.estimates import INTERVAL, ends_of
 from pragmatics.fitting.fit import DEFAULT_LAPSE
 from pragmatics.fitting.mixture import Model
-from pragmatics.fitting.observations import stored_name
+from pragmatics.fitting.observations import DIVIDED, stored_name
 from pragmatics.fitting.parameters import Prior
 from pragmatics.fitting.problem import Problem
 from pragmatics.fitting.stored import Fit, group
 from pragmatics.runtime.devices import seeded
 from pragmatics.runtime.progress import track
 
-_DATA_SETS = 1000
+_FEWEST, _DATA_SETS = 100, 1000
 
 
 def check_posterior(fit: Fit, by: str | Sequence[str] = "given", *, interval: float = INTERVAL) -> pd.DataFrame:
@@ -64,6 +65,12 @@ def _check(groups: results.Groups, by: str | Sequence[str], interval: float) -> 
     trials = groups["constant_data"].to_dataframe()
     if "options" not in trials:
         raise ValueError("This fit is from an earlier release, and does not hold its trials' options. Fit it again.")
+    if (trials["options"] == DIVIDED).any():
+        raise ValueError("A fit replicates only one row of each bet, so it has no check. Use predict, or agreement.")
+    replicated = groups["posterior_predictive"]["response"]
+    chains, draws = replicated.shape[:2]
+    if chains * draws < _FEWEST:
+        raise ValueError(f"A check needs at least {_FEWEST} draws, and this fit has {chains * draws}.")
     by = [by] if isinstance(by, str) else list(by)
     by = list(dict.fromkeys(["role", *by] if trials["role"].nunique() > 1 else by))
     columns = {name: name if name == "role" else stored_name(name) for name in by}
@@ -81,15 +88,14 @@ def _check(groups: results.Groups, by: str | Sequence[str], interval: float) -> 
     def means(responses: np.ndarray) -> np.ndarray:
         return weights @ np.where(position < 0, responses[trial], responses[trial] == position) / count
 
-    replicated = groups["posterior_predictive"]["response"]
-    chains, draws = replicated.shape[:2]
     spread = np.linspace(0, chains * draws - 1, min(chains * draws, _DATA_SETS)).astype(int).tolist()
     model = np.stack([means(replicated.variable[divmod(each, draws)].to_numpy()) for each in track(spread, "Checking")])
     people = means(groups["observed_data"]["response"].to_numpy())
     low, high = np.quantile(model, quantiles, 0)
     table = table.iloc[np.unique(row, return_index=True)[1]].reset_index(drop=True)
     is_outside = (people < low - 1e-12) | (people > high + 1e-12)
-    return table.assign(n=count, people=people, model=model.mean(0), low=low, high=high, outside=is_outside)
+    found = {"n": count, "people": people, "model": model.mean(0), "low": low, "high": high, "outside": is_outside}
+    return making_room(table, found).assign(**found)
 
 
 def _points(trials: pd.DataFrame) -> pd.DataFrame:

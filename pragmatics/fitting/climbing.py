@@ -18,6 +18,15 @@ def point(problem: Problem, budget: Budget) -> Draws:
 
 def highest(problem: Problem, jacobian: bool) -> Tensor:
     """The vector with the highest density: its own, or without ``jacobian`` that of its values."""
+    peaks = [mode.centre for mode in problem.modes]
+    if not peaks and not jacobian:  # The density of the values can trap a climb at a bound, and the vector's cannot.
+        peaks = [highest(problem, jacobian=True)]
+    found = climbed(problem, torch.stack([*peaks, *problem.likeliest(3)][:4]), jacobian, steps=300)
+    return found[problem.log_posterior(found, jacobian).argmax()]
+
+
+def climbed(problem: Problem, starts: Tensor, jacobian: bool, steps: int) -> Tensor:
+    """Where each of the ``starts`` is after at most so many steps of L-BFGS."""
     trials = problem.trials.counts.sum()
 
     @Replayed
@@ -27,20 +36,15 @@ def highest(problem: Problem, jacobian: bool) -> Tensor:
         return loss.detach(), torch.autograd.grad(loss, vector)[0]
 
     def climb(first: Tensor) -> Tensor:
-        steps = torch.zeros_like(first)
-        optimiser = torch.optim.LBFGS([steps], max_iter=300, tolerance_change=1e-11, line_search_fn="strong_wolfe")
+        offsets = torch.zeros_like(first)
+        optimiser = torch.optim.LBFGS([offsets], max_iter=steps, tolerance_change=1e-11, line_search_fn="strong_wolfe")
 
         def loss() -> Tensor:
-            value, gradient = loss_and_gradient(first + steps * problem.scale)
-            steps.grad = gradient * problem.scale
+            value, gradient = loss_and_gradient(first + offsets * problem.scale)
+            offsets.grad = gradient * problem.scale
             return value
 
         optimiser.step(loss)
-        return (first + steps * problem.scale).clamp(*problem.limits)
+        return (first + offsets * problem.scale).clamp(*problem.limits)
 
-    peaks = [mode.centre for mode in problem.modes]
-    if not peaks and not jacobian:  # The density of the values can trap a climb at a bound, and the vector's cannot.
-        peaks = [highest(problem, jacobian=True)]
-    starts = [*peaks, *problem.likeliest(3)][:4]
-    found = torch.stack([climb(first) for first in track(starts, "Climbing")])
-    return found[problem.log_posterior(found, jacobian).argmax()]
+    return torch.stack([climb(first) for first in track(list(starts), "Climbing")])

@@ -1,4 +1,4 @@
-"""What to tell the user about the columns of their trials that a model does not use."""
+"""The columns of a user's trials that a model does not use: what to say of them, and how to keep them."""
 
 from __future__ import annotations
 
@@ -11,6 +11,11 @@ from pragmatics.errors import listing
 from pragmatics.files import unused
 from pragmatics.files.trials import COLUMNS
 from pragmatics.tables.cells import column_key
+
+
+def making_room(table: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
+    """With the user's columns renamed where ours will take their names."""
+    return table.rename(columns={name: f"original_{name}" for name in names})
 
 
 def count_complaint(others: pd.DataFrame, conditions: np.ndarray, outcomes: np.ndarray | None) -> list[str]:

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import math
+import re
+import unicodedata
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from pragmatics.errors import unknown
+from pragmatics.errors import DataWarning, listing, unknown
 from pragmatics.fitting.formula import Formula
 from pragmatics.fitting.spelling import as_text, is_blank
 from pragmatics.fitting.trials import Trials
 from pragmatics.tables.cells import Cells
 from pragmatics.tables.labels import as_number
 
-_FEWEST_FOR_A_SCALE = 5  # A column with so many numbers is meant as numbers, and any other cell is a slip.
+_DIGITS = re.compile(r"[-+]?[\d.,'\s]+")
 
 
 class Covariates:
@@ -38,6 +41,8 @@ class Covariates:
     def groups(self, factor: str) -> np.ndarray:
         """The name of each row's group."""
         parts = [as_text(self._column(name)) for name in self.formula.factors[factor]]
+        for name, texts in zip(self.formula.factors[factor], parts, strict=True):
+            self._warn_of_slips(name, texts)
         return parts[0] if len(parts) == 1 else np.array([":".join(each) for each in zip(*parts, strict=True)], object)
 
     def _column(self, name: str) -> pd.Series:
@@ -55,20 +60,35 @@ class Covariates:
         column = self._column(name)
         texts = as_text(column)
         if isinstance(column.dtype, pd.CategoricalDtype):
-            order = as_text(column.cat.remove_unused_categories().cat.categories.to_series())
-            return pd.Categorical(texts, list(dict.fromkeys(order)), ordered=True)
-        numbers = _numbers(column)
-        is_number = ~np.isnan(numbers)
-        has_many = len(set(texts[is_number])) >= max(_FEWEST_FOR_A_SCALE, len(set(texts[~is_number])))
-        if is_number.all() or (has_many and f"C({name}" not in self.formula.text):
+            levels = (column.cat.remove_unused_categories() if self.trials.observed else column).cat.categories
+            return pd.Categorical(texts, list(dict.fromkeys(as_text(levels.to_series()))), ordered=True)
+        if self._is_meant_as_numbers(name, texts, _numbers(column)):
             return self._as_numbers(name)
+        self._warn_of_slips(name, texts)
         return pd.Categorical(texts, in_order(texts), ordered=True)
+
+    def _is_meant_as_numbers(self, name: str, texts: np.ndarray, numbers: np.ndarray) -> bool:
+        """It is if half of its distinct cells look like numbers. One that the formula calls levels must all be."""
+        distinct = dict(zip(texts, numbers, strict=True))
+        if re.search(rf"\bC\(\s*`?{re.escape(name)}(?!\w)", self.formula.text):
+            return not np.isnan(numbers).any() and len(set(numbers)) == len(distinct)
+        alike = sum(not math.isnan(number) or bool(_DIGITS.fullmatch(text)) for text, number in distinct.items())
+        return 2 * alike >= len(distinct)
+
+    def _warn_of_slips(self, name: str, texts: np.ndarray) -> None:
+        spellings: dict[str, list[str]] = {}
+        for text in in_order(texts):
+            spellings.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), []).append(text)
+        if alike := next((each for each in spellings.values() if len(each) > 1), None):
+            message = f"{self.trials.source}: {listing(alike)} are taken as different levels of '{name}'."
+            warnings.warn(f"{message} If they are one, spell them alike.", DataWarning, stacklevel=2)
 
     def _as_numbers(self, name: str) -> np.ndarray:
         column = self._column(name)
         numbers = _numbers(column)
         if (bad := column[~np.isfinite(numbers)]).size:
-            self._require(np.isfinite(numbers), f"'{name}' is a column of numbers, and {bad.iloc[0]!r} is not one.")
+            cause = f"'{name}' is a column of numbers, and {bad.iloc[0]!r} is not clearly one."
+            self._require(np.isfinite(numbers), f"{cause} If these are levels, write C({name}).")
         are_whole = (numbers % 1 == 0).all() and np.abs(numbers).max() < 2**31
         return numbers.astype(int) if are_whole else numbers
 

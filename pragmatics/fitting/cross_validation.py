@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from pragmatics.errors import about
+from pragmatics.errors import about, listing
 from pragmatics.files.tables import TrialData, as_trials
 from pragmatics.fitting.building import LAPSE
 from pragmatics.fitting.covariates import in_order
@@ -59,14 +59,18 @@ def cross_validate(
     scores = []
     for fold in track(range(min(folds, len(values))), "Folds"):
         is_held = of_rows == fold
-        with about(f"Fold {fold}"):
-            trained = fit(model, frame[~is_held], priors, seed=seed, **options)
-        with seeded(seed):
-            scored = _scores(Fitted(model, trained, frame[is_held], fixed, observed=True))
+        try:
+            with about(f"Fold {fold}"):
+                trained = fit(model, frame[~is_held], priors, seed=seed, **options)
+            with seeded(seed):
+                scored = _scores(Fitted(model, trained, frame[is_held], fixed, observed=True))
+        except ValueError as error:
+            raise ValueError(f"With the {by} {listing(in_order(names[is_held]), 3)} held out: {error}") from error
         rows = np.flatnonzero(is_held)[scored.index]
         scores.append(scored.assign(name=names[rows], value=column.to_numpy()[rows], fold=fold))
     table = pd.concat(scores).groupby("name").agg({"value": "first", "fold": "first", "n": "sum", "elpd": "sum"})
-    return table.loc[in_order(table.index)].rename(columns={"value": by}).reset_index(drop=True)
+    shown = f"original_{by}" if by in ("fold", "n", "elpd") else by
+    return table.loc[in_order(table.index)].rename(columns={"value": shown}).reset_index(drop=True)
 
 
 def _is_fixed(prior: Prior) -> bool:

@@ -16,6 +16,7 @@ from pragmatics.errors import listing
 from pragmatics.fitting import arviz_versions
 from pragmatics.fitting.parameters import Site
 from pragmatics.fitting.problem import Problem
+from pragmatics.fitting.trials import Trials
 
 HIGH_RHAT = 1.01
 _NEAR_BOUND = 3.9  # The logit of the last 2% of an interval.
@@ -59,9 +60,9 @@ def effect_complaints(idle: list[str], tangled: list[str]) -> Iterator[str]:
         )
 
 
-def order_complaints(problem: Problem, dims: Mapping[str, Mapping[str, Iterable[Hashable]]]) -> Iterator[str]:
+def order_complaints(trials: Trials, dims: Mapping[str, Mapping[str, Iterable[Hashable]]]) -> Iterator[str]:
     """Labels for a vector that are those of one of the model's axes, in another order."""
-    layouts = [block.layout for block in problem.trials.blocks.values()]
+    layouts = [block.layout for block in trials.blocks.values()]
     axes = {axis: labels for each in layouts for axis, labels in (each.given | {each.axis: each.options}).items()}
     for name, labelled in dims.items():
         for axis in labelled.keys() & axes.keys():

@@ -24,6 +24,7 @@ from pragmatics.tables.values import Values
 
 _INTERCEPT_WIDTH = {"identity": 2.5, "log": 1.0, "logit": 1.5, "softmax": 1.5}
 _LAPSE_LOGIT = -2.5  # About 8%, as under the usual prior of the lapse rate.
+_TO_SIMULATE = " To simulate one level of several, make the column a pandas Categorical that has them all."
 
 Dims = dict[str, list[str]]
 
@@ -80,24 +81,26 @@ class Effects:
         first = np.unique(own, return_index=True)[1]
         self.pattern = pd.Series(own, rows.index).reindex(covariates.trials.rows.index, fill_value=0).to_numpy()
         self.counts = np.bincount(own, rows["count"])
-        self.terms = Coding(self.formula, self.basis.expanded()).columns(table.iloc[first])
+        coding = Coding(self.formula, self.basis.expanded())
+        self.terms = coding.columns(table.iloc[first])
         self.groups = {factor: _groups(each[first]) for factor, each in names.items()}
         for term in self.terms:
             if not term.numbers.size:
-                raise unidentified(self.name, f"'{term.name}' has only one level.")
+                raise unidentified(self.name, f"'{term.name}' has only one level.{_TO_SIMULATE}")
             if (bad := rows[~np.isfinite(term.numbers).all(1)[own]]).size:
                 raise covariates.trials.error(bad, f"the term '{term.name}' of '{self.name}' is not a finite number.")
+        coding.require_row_by_row(self.basis.covariates)
 
     def site(self, term: Columns, part: str = "") -> str:
         """The name of a term's effects, or of their ``"_sigma"`` or ``"_offset"``."""
-        return f"{self.name}_{term.name}{part}"
+        return _storable(f"{self.name}_{term.name}{part}")
 
     def _dims(self, term: Columns) -> Dims:
         """Those of one group's effect."""
         dims = {}
         if term.levels is not None:
             name = f"{self.site(term)}_dim" if term.factor is None else f"{term.name.rpartition('|')[0]}__expr_dim"
-            dims[name] = term.levels
+            dims[_storable(name)] = term.levels
         for axis, labels in self.over.items():
             has_reference = self.regression.link == "softmax"
             dims[f"{self.name}_{axis}"] = [str(label) for label in labels][has_reference:]
@@ -110,7 +113,7 @@ class Effects:
             if term.factor is None:
                 yield self.site(term), dims
             else:
-                by_group = {f"{term.factor}__factor_dim": self.groups[term.factor].labels} | dims
+                by_group = {_storable(f"{term.factor}__factor_dim"): self.groups[term.factor].labels} | dims
                 yield from [(self.site(term, "_sigma"), dims), (self.site(term), by_group)]
 
     def sample(self) -> dict[str, Tensor]:
@@ -163,7 +166,7 @@ class Effects:
         return width.view((*([-1] if term.levels else []), *[1] * len(self.over)))
 
     def _draw(self, name: str, default: TorchDistributionMixin, shape: list[int]) -> Tensor:
-        site = f"{self.name}_{name}"
+        site = _storable(f"{self.name}_{name}")
         prior = self.regression.priors.get(name, default)
         try:
             if isinstance(prior, TorchDistributionMixin):
@@ -193,6 +196,11 @@ class Effects:
 def unidentified(parameter: str, cause: object) -> ValueError:
     """The error for a formula that asks more than the trials' design can tell."""
     return ValueError(f"These trials cannot identify the effects on '{parameter}': {cause}")
+
+
+def _storable(name: str) -> str:
+    """A file of a fit allows no slash in a name."""
+    return name.replace("/", "\N{DIVISION SIGN}")
 
 
 def _groups(names: np.ndarray) -> Groups:

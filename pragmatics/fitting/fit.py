@@ -168,7 +168,7 @@ def _require_used(problem: Problem, priors: Mapping[str, Prior], lapse: Prior, r
     for names, known in ((ranges, problem.sites), (dims, problem.first.values)):
         if strangers := [name for name in names if name not in known]:
             raise unknown("parameter", strangers[0], known)
-    for complaint in diagnostics.order_complaints(problem, dims):
+    for complaint in diagnostics.order_complaints(problem.trials, dims):
         warnings.warn(complaint, FitWarning, stacklevel=3)
 
 

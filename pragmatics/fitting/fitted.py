@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import json
+import warnings
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -12,9 +13,10 @@ import pyro.distributions as dist
 import torch
 from torch import Tensor
 
-from pragmatics.errors import listing
-from pragmatics.fitting.arguments import Note, regression_of
+from pragmatics.errors import FitWarning, listing, unknown
+from pragmatics.fitting.arguments import Note, regression_of, value_of
 from pragmatics.fitting.building import LAPSE, as_function
+from pragmatics.fitting.diagnostics import order_complaints
 from pragmatics.fitting.effects import Basis, Effects
 from pragmatics.fitting.mixture import TYPE, Model
 from pragmatics.fitting.on_trials import (
@@ -50,17 +52,28 @@ class Fitted:
         stored = group(fit, "distinct").attrs.get("arguments")
         notes = self._guessed_notes(model) if stored is None else json.loads(stored)
         self.bases: dict[str, Basis] = {}
-        priors = {name: self._prior(name, note) for name, note in notes.items() if name not in fixed} | dict(fixed)
+        arguments = {LAPSE, *notes, *inspect.signature(as_function(model)).parameters}
+        priors = {name: self._prior(name, note) for name, note in notes.items() if name not in fixed}
+        priors |= {name: value for name, value in fixed.items() if name in arguments}
         self.model = ModelOnTrials(model, frame, priors, priors.get(LAPSE, 0.0), observed, self.bases)
         if self.model.shares_lapse and LAPSE not in priors:
             raise ValueError("The fit does not hold a lapse rate for this model. Give it as fixed={'lapse': ...}.")
         self.values = {name: self._draws(name) for name in self.model.probe.sites if name in self.posterior}
+        for name in fixed.keys() - arguments:  # Those that the model samples itself.
+            if name not in self.values:
+                raise unknown("parameter", name, [*arguments, *self.values])
+            self.values[name] = torch.as_tensor(fixed[name], dtype=torch.float64).expand_as(self.values[name])
         for name in self.model.builder.pooled:
             self.values[f"{name}_offset"] = self._for_groups(f"{name}_offset", list(self.model.builder.people or ()))
         for effects in self.model.effects.values():
             self._require_same_labels(effects)
             self.values |= self._coefficients(effects)
         self._require_same_parameters(fixed)
+        vectors = {name: self.posterior[name] for name in self.model.probe.sites if name in self.posterior}
+        dims = {name: {str(dim): draws[dim].to_numpy() for dim in draws.dims} for name, draws in vectors.items()}
+        by_position = {name: own for name, own in dims.items() if not name.endswith("_offset")}
+        for complaint in order_complaints(self.model.trials, by_position):
+            warnings.warn(complaint, FitWarning, stacklevel=3)
 
     def _guessed_notes(self, model: Model) -> dict[str, Note]:
         """A fit of release 0.1 has no notes, and no trace of what was fixed."""
@@ -74,7 +87,7 @@ class Fitted:
     def _prior(self, name: str, note: Note) -> object:
         """One that has the same sites as the prior that was fitted."""
         if note["kind"] == "fixed":
-            return note["value"]
+            return value_of(note)
         if note["kind"] == "pooled":
             return Pooled(self._prior(f"{name}_median", note["median"]), self._prior(f"{name}_spread", note["spread"]))
         if note["kind"] == "regression":
@@ -124,7 +137,7 @@ class Fitted:
     def _require_same_parameters(self, fixed: Mapping[str, object]) -> None:
         if missing := [name for name in self.model.probe.sites if name not in self.values]:
             raise ValueError(f"The model samples {listing(missing)}, which the fit lacks. Is it the fitted model?")
-        arguments = [*fixed, *self.model.effects, LAPSE]
+        arguments = [*fixed, *self.model.builder.regressions, LAPSE]
         others = [name for name in self.posterior.attrs["parameters"].split(",") if name in self.posterior]
         others = [name for name in others if not any(f"{name}_".startswith(f"{each}_") for each in arguments)]
         if unused := [name for name in others if name not in self.values]:

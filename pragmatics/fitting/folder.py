@@ -164,7 +164,7 @@ def _named_by_table(folder: Path) -> list[Path]:
     if not (folder / TABLE).is_file():
         return []
     content = (folder / TABLE).read_bytes()
-    if not re.match(rb"depth,alpha,(.*,)?lapse,(.*,)?rank,elpd,.*,pareto_k\r?\n", content):
+    if not re.match(rb"depth,alpha(,alpha_\w+)*,lapse(,lapse_\w+)*,rank,elpd,.*,pareto_k\r?\n", content):
         return []
     depths = map(int, re.findall(rb"^(\d+),", content, re.MULTILINE))
     places = [folder / name for name in (TABLE, *PLOTS, *map(fit_file, depths))]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from formulae import model_description
+from formulae.categorical import ENCODINGS
 from formulae.environment import Environment
 from formulae.matrices import DesignMatrices
 from formulae.terms import Model, Term, Variable
@@ -45,13 +46,21 @@ class Formula:
         if not parsed.terms:
             raise ValueError(f"The formula {text!r} has no term.")
         slopes = [*parsed.common_terms, *(term.expr for term in parsed.group_terms)]
-        self.covariates: list[str] = sorted(set().union(*(term.var_names for term in slopes)))
+        self.covariates = sorted({name for term in slopes for name in self._columns_of(term)})
         self.factors = {
-            term.factor.name: [name for part in term.factor.components for name in part.var_names]
+            term.factor.name: [name for part in term.factor.components for name in self._columns_of(part)]
             for term in parsed.group_terms
         }
+        if any(term.name.startswith("offset(") for term in parsed.common_terms):
+            raise ValueError(f"The formula {text!r} has an offset. For a slope of 1, fix it with priors={{'x': 1.0}}.")
         self.prior_names = [term.name for term in parsed.common_terms]
         self.prior_names += [f"{term.name}_sigma" for term in parsed.group_terms]
+
+    def _columns_of(self, term: Term) -> list[str]:
+        """The parser lists a literal within a call as an empty name, and a way of coding levels as a column."""
+        if not all(isinstance(name, str) for name in term.var_names):
+            raise ValueError(f"A formula names columns, as in '~ condition + (1|participant)', and not {self.text!r}.")
+        return sorted(term.var_names - {"", *ENCODINGS})
 
     @property
     def columns(self) -> list[str]:
@@ -87,6 +96,17 @@ class Coding:
                 "functions of formulae, such as C, scale and center. For any other, add a column to the trials."
             ) from error
         self.common = list(parsed.common_terms)  # It may have added terms that an interaction needs.
+
+    def require_row_by_row(self, covariates: pd.DataFrame) -> None:
+        """Refuse a term such as ``I(x - np.mean(x))``, which would mean something else among other trials."""
+        together = self.columns(covariates)
+        for row in {0, len(covariates) // 2, len(covariates) - 1}:
+            for whole, alone in zip(together, self.columns(covariates.iloc[[row]]), strict=True):
+                if not np.allclose(whole.numbers[row], alone.numbers[0], equal_nan=True):
+                    raise ValueError(
+                        f"The term '{whole.name}' depends on the other rows, so a prediction would too. Use center() "
+                        "or scale(), which remember the fitted trials, or add a column."
+                    )
 
     def columns(self, covariates: pd.DataFrame) -> list[Columns]:
         """The terms for these rows."""

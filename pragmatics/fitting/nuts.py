@@ -20,6 +20,7 @@ import torch
 from torch import Tensor
 
 from pragmatics.fitting import evidence
+from pragmatics.fitting.climbing import climbed
 from pragmatics.fitting.problem import Problem
 from pragmatics.fitting.sampler import Budget, Draws
 from pragmatics.runtime.progress import track
@@ -29,16 +30,17 @@ nutpie = lazy_loader.load("nutpie")
 
 WARMUP = 300
 _TARGET_ACCEPTANCE = 0.85
-_MOST_FOR_LOW_RANK = 64  # With hundreds, warm-up has too few draws to tell correlations from noise.
+_DEEPEST = 8  # At most 255 steps a draw. The first draws of warm-up take as many as they may.
+_FEW = 64
+_NEGLIGIBLE = 10.0  # In log density.
+_JITTER = 0.2  # In units of the prior's width.
 _FARTHEST = 3.0  # In units of the problem's limits. A trajectory that gets there has diverged.
 _SURELY_VALID = 0.5
 
 
 def nuts(problem: Problem, budget: Budget) -> Draws:
-    """The chains start from different draws of the prior."""
-    candidates = problem.prior_draws[: 8 * budget.chains]
-    starts = candidates[problem.log_posterior(candidates).argsort(descending=True)]
-    starts = starts[torch.arange(budget.chains) % len(starts)]
+    """Draws, and from them the marginal likelihood."""
+    starts = _starts(problem, budget.chains)
     density = _Density(problem)
     chains = [_Chain(density.offsets(start), seed=int(torch.randint(2**62, ()))) for start in starts]
     warmup = budget.warmup or WARMUP
@@ -57,9 +59,33 @@ def nuts(problem: Problem, budget: Budget) -> Draws:
     return found
 
 
+def _starts(problem: Problem, chains: int) -> Tensor:
+    """The best of some draws of the prior.
+
+    A chain can stay for good on a peak that holds next to nothing. So where there are few parameters, the draws climb
+    first, and the chains start near the peaks that are not far below the highest.
+    """
+    candidates = problem.prior_draws[: 8 * chains]
+    starts = candidates[problem.log_posterior(candidates).argsort(descending=True)]
+    if problem.dimensions > _FEW:
+        return _repeated(starts, chains)
+    try:
+        peaks = climbed(problem, starts[: 2 * chains], jacobian=True, steps=150)
+        heights = problem.log_posterior(peaks)
+    except ValueError:  # The model refuses values that a climb tried, and that a chain may never try.
+        return _repeated(starts, chains)
+    near = _repeated(peaks[heights >= heights.max() - _NEGLIGIBLE], chains)
+    moved = near + _JITTER * problem.scale * torch.randn_like(near)
+    return torch.where(problem.log_posterior(moved).isfinite().unsqueeze(1), moved, near)
+
+
+def _repeated(vectors: Tensor, count: int) -> Tensor:
+    return vectors[torch.arange(count) % len(vectors)]
+
+
 def _sampler(dimensions: int) -> Callable[..., Any]:
     """For few parameters, with the mass matrix that also adapts to correlations, whose option has been renamed."""
-    if dimensions > _MOST_FOR_LOW_RANK:
+    if dimensions > _FEW:  # With hundreds, warm-up has too few draws to tell correlations from noise.
         return nutpie.sample
     is_renamed = "adaptation" in inspect.signature(nutpie.sample).parameters
     low_rank = {"adaptation": "low_rank"} if is_renamed else {"low_rank_modified_mass_matrix": True}
@@ -102,7 +128,7 @@ class _Chain:
                 make_initial_point_fn=lambda seed: self.start,
             )
             options = {"chains": 1, "cores": 1, "progress_bar": False, "target_accept": _TARGET_ACCEPTANCE}
-            trace = sample(model, draws=draws, tune=warmup, seed=self.seed, **options)
+            trace = sample(model, draws=draws, tune=warmup, seed=self.seed, maxdepth=_DEEPEST, **options)
             return trace["sample_stats"]["diverging"].to_numpy()[0].astype(bool)
         finally:
             self.requests.put(None)

@@ -21,6 +21,7 @@ from pragmatics.fitting.trials import PARTICIPANT, Trials
 from pragmatics.tables.display import label_text
 from pragmatics.tables.labels import GAME, Labels
 
+DIVIDED = "divided"
 _READ_BY_US = ("role", "count", "response")
 _OUR_COLUMNS = ("trial", "outcome", "options", "role", "cell", "person", "weight")
 _ALWAYS_MATCHED = ("outcome", "role", GAME, "given")
@@ -83,7 +84,7 @@ def _cells(block: Block, asked: str) -> pd.DataFrame:
 def _options(block: Block) -> np.ndarray:
     """Where a response is the position of a choice, the label at each position, as JSON. A lacking one is null."""
     if block.layout.kind.rated:
-        return np.full(len(block.choice), "", dtype=object)
+        return np.full(len(block.choice), DIVIDED if block.layout.kind.divided else "", dtype=object)
     cells, options = block.present.nonzero().T
     labels = np.full(block.present.shape, None, dtype=object)
     labels[cells, options] = block.label_texts(block.layout.options, options, cells)

@@ -138,7 +138,8 @@ class ModelOnTrials:
 
     def regressed(self, name: str) -> Values:
         """Sample a regression. It comes on the axis of the rows for which it is needed."""
-        effects = self.effects[name]
+        if (effects := self.effects.get(name)) is None:
+            return self.builder.stand_in(name)
         if name in self.on_responses:
             return effects.values(effects.sample(), self.workload.patterns[name], {GAME: self.workload.selection})
         return effects.values(effects.sample(), self.shares.patterns[name], self.shares.axis)

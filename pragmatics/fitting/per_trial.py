@@ -79,7 +79,7 @@ class Predictive(_PerTrial):
         self.shape = (type_probability.shape[0], type_probability.shape[1], len(units))
 
     def row(self, chain: int, draw: int) -> np.ndarray:
-        generator = np.random.default_rng([self.seed, chain, draw])
+        generator = np.random.default_rng([self.seed, chain, draw, 1])  # Without the 1, it may be simulate's stream.
         types = self.likelihood.draw_types(self.type_probability[chain, draw], self.units, generator)
         result = np.empty(self.shape[2])
         for role, block in self.blocks.items():

@@ -9,6 +9,7 @@ import pandas as pd
 
 from pragmatics.files.tables import TrialData, as_trials
 from pragmatics.fitting.blocks import Block
+from pragmatics.fitting.columns import making_room
 from pragmatics.fitting.estimates import INTERVAL, ends_of
 from pragmatics.fitting.fitted import Fitted
 from pragmatics.fitting.mixture import Model
@@ -61,7 +62,9 @@ def predict(
         parts.append(_options(block, rows.index[own], cells, summary[:, places]))
     found = pd.concat(parts).sort_index(kind="stable")
     is_chosen = any(not block.layout.kind.rated for block in matched.trials.blocks.values())
-    given = frame.rename(columns={"choice": "observed"}) if is_chosen and "observed" not in frame else frame
+    given = making_room(frame, ["probability", "low", "high"])
+    if is_chosen and "choice" in given:
+        given = making_room(given, ["observed"]).rename(columns={"choice": "observed"})
     return given.iloc[found.index].reset_index(drop=True).assign(**found.reset_index(drop=True))
 
 

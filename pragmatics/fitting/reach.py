@@ -38,6 +38,8 @@ def effects_of(
                 )
             over = {TYPE: types}
         rows = trials.rows[trials.rows["role"].isin(roles)]
+        if name in bases and types is None and rows.empty:
+            continue  # None of the trials to be predicted depends on it.
         covariates = Covariates(name, Formula(regression.formula), trials, rows if len(rows) else trials.rows)
         (on_responses if types is None else on_shares)[name] = Effects(regression, covariates, over, bases.get(name))
     return on_responses, on_shares

@@ -19,13 +19,15 @@ from pragmatics.fitting.problem import Problem
 from pragmatics.fitting.stored import Fit, is_fit
 from pragmatics.runtime.devices import seeded
 
+_NO_LAPSE = float("0")  # An object of its own, so that it can be told from a 0.0 that was given.
+
 
 def simulate(
     model: Model,
     design: TrialData,
     parameters: Mapping[str, Prior] | Fit | None = None,
     *,
-    lapse: Prior = None,
+    lapse: Prior = _NO_LAPSE,
     fixed: Mapping[str, object] | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
@@ -45,13 +47,13 @@ def simulate(
     fixed = dict(fixed or {})
     with seeded(seed), torch.no_grad():
         if is_fit(parameters):
-            fitted = Fitted(model, parameters, frame, fixed if lapse is None else fixed | {LAPSE: lapse})
+            fitted = Fitted(model, parameters, frame, fixed if lapse is _NO_LAPSE else fixed | {LAPSE: lapse})
             draw = int(torch.randint(fitted.count, ()))
             matched, evaluation = fitted.model, fitted.at(draw)
             type_probability = fitted.type_probability(evaluation, draw)
         else:
             priors = {**(parameters or {}), **fixed}
-            problem = Problem(model, frame, priors, 0.0 if lapse is None else lapse, observed=False)
+            problem = Problem(model, frame, priors, lapse, observed=False)
             matched, evaluation = problem.model, problem.evaluate(problem.draw_from_prior(1)[0])
             type_probability = matched.likelihood.shares(evaluation.log_weights).exp()
     check_padding(evaluation)
@@ -67,6 +69,9 @@ def _trials(
     if (broken := trials.rows[trials.rows["count"] % 1 != 0]).size:
         raise trials.error(broken, "to simulate, the count must be a whole number.")
     rows = trials.expanded()
+    has_bets = any(block.layout.kind.divided for block in trials.blocks.values())
+    if has_bets and "trial" in trials.covariates and (repeated := trials.rows[trials.rows["count"] > 1]).size:
+        raise trials.error(repeated, "bets that repeat get new trial numbers, and a formula uses those. List each.")
     design = trials.as_given(rows).drop(columns="count", errors="ignore").assign(role=rows["role"])
     units = model.likelihood.unit[trials.repeated()]
     types = model.likelihood.draw_types(type_probability[..., 0].numpy(), units, generator)
