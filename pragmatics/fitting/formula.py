@@ -110,6 +110,8 @@ class Coding:
 
     def columns(self, covariates: pd.DataFrame) -> list[Columns]:
         """The terms for these rows."""
+        # As categoricals, formulae would want every level among them.
+        covariates = covariates.astype(dict.fromkeys(covariates.select_dtypes("category"), object))
         terms = [(term.name, None, term) for term in self.common]
         terms += [(name, factor, term.expr) for name, factor, term in self.grouped]
         found = []
