@@ -98,7 +98,7 @@ def test_yoon_2020(script, data):
 
 
 def test_mayn_demberg_2023(script, data):
-    found = script("studies/mayn_demberg_2023.py", data / "human", "--people", 8, "--draws", 50)
+    found = script("studies/mayn_demberg_2023.py", data / "human", "--people", 8, "--draws", 100)
     assert found["flagged"] == [20] and found["by_depth"]["elpd"].idxmin() == 0
     assert found["held_out"].sum().idxmin() == "depth 0"
 

@@ -17,7 +17,7 @@ import pragmatics as rsa
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("data", type=Path, help="the folder that holds mayn_demberg_2023/trials.csv")
 parser.add_argument("--people", type=int, default=60, help="how many of each experiment's participants to use")
-parser.add_argument("--draws", type=int, default=500, help="for each of four chains")
+parser.add_argument("--draws", type=int, default=1000, help="for each of four chains")
 arguments = parser.parse_args()
 rows = pd.read_csv(arguments.data / "mayn_demberg_2023" / "trials.csv")
 rows = rows[rows.groupby("experiment")["participantid"].rank("dense") <= arguments.people]
@@ -59,7 +59,8 @@ def mixed(alpha, shares):
 
 
 alpha = {"alpha": dist.LogNormal(1.0, 1.0)}
-shares = rsa.Regression("~ C(experiment) + (1|participant) + (1|itemid)", link="softmax")
+spreads = dict.fromkeys(["1|participant_sigma", "1|itemid_sigma"], dist.HalfNormal(3.0))  # People differ widely.
+shares = rsa.Regression("~ C(experiment) + (1|participant) + (1|itemid)", link="softmax", priors=spreads)
 fit = rsa.fit(mixed, trials, alpha | {"shares": shares}, draws=arguments.draws)
 effects = rsa.compare({"crossed": fit}).filter(regex="^(alpha|shares|lapse)").iloc[0]
 print("The log odds of depth 1 against depth 0, with experiment 1 as the reference:")
@@ -72,7 +73,7 @@ rivals = {
     "crossed": (mixed, alpha | {"shares": shares}),
 }
 held_out = pd.DataFrame({
-    name: rsa.cross_validate(model, trials, priors, by="game", folds=3, draws=arguments.draws // 2)["elpd"]
+    name: rsa.cross_validate(model, trials, priors, by="game", folds=3, draws=arguments.draws // 4)["elpd"]
     for name, (model, priors) in rivals.items()
 })  # fmt: skip
 behind = held_out.sub(held_out[held_out.sum().idxmax()], axis="index")
