@@ -249,3 +249,11 @@ def test_fits_of_format_1_open():
 
     table = rsa.compare({"stored": az.from_netcdf(str(STORED / "fit.nc"))})
     assert table["elpd"].item() == pytest.approx(json.loads((STORED / "expected.json").read_text())["fit"], abs=0.01)
+
+
+def test_fits_of_format_1_predict():
+    from pragmatics.fitting.arviz_versions import az
+
+    fit, lexicon = az.from_netcdf(str(STORED / "fit.nc")), rsa.Lexicon({"some": [1, 2], "all": [2]})
+    found = rsa.predict(lambda alpha: rsa.recurse(lexicon, 1, alpha=alpha), fit, pd.DataFrame({"given": ["some"]}))
+    assert found["probability"].tolist() == pytest.approx(rsa.agreement(fit)["model"].tolist(), abs=1e-6)
