@@ -9,8 +9,9 @@ from __future__ import annotations
 import functools
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import Any
 
@@ -32,7 +33,8 @@ WARMUP = 300
 _TARGET_ACCEPTANCE = 0.85
 _DEEPEST = 8  # At most 255 steps a draw. The first draws of warm-up take as many as they may.
 _FEW = 64
-_NEGLIGIBLE = 10.0  # In log density.
+_SMALL = 10_000
+_SAME_HEIGHT, _NEGLIGIBLE = 0.1, 10.0  # In log density.
 _JITTER = 0.2  # In units of the prior's width.
 _FARTHEST = 3.0  # In units of the problem's limits. A trajectory that gets there has diverged.
 _SURELY_VALID = 0.5
@@ -44,7 +46,7 @@ def nuts(problem: Problem, budget: Budget) -> Draws:
     density = _Density(problem)
     chains = [_Chain(density.offsets(start), seed=int(torch.randint(2**62, ()))) for start in starts]
     warmup = budget.warmup or WARMUP
-    with ThreadPoolExecutor(len(chains)) as pool:
+    with ThreadPoolExecutor(len(chains)) as pool, _one_thread_if(problem.size < _SMALL):
         runs = [pool.submit(chain.run, _sampler(problem.dimensions), warmup, budget.draws) for chain in chains]
         try:
             _serve(chains, density, warmup + budget.draws)
@@ -57,6 +59,17 @@ def nuts(problem: Problem, budget: Budget) -> Draws:
     if budget.draws >= evidence.FEWEST_DRAWS:
         found.log_evidence, found.evidence_error = evidence.bridged(problem, found.vectors, budget.chains)
     return found
+
+
+@contextmanager
+def _one_thread_if(is_small: bool) -> Iterator[None]:
+    """On small tensors torch's threads gain nothing, and while they wait they take the cores from the chains."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1 if is_small else threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _starts(problem: Problem, chains: int) -> Tensor:
@@ -73,6 +86,8 @@ def _starts(problem: Problem, chains: int) -> Tensor:
         peaks = climbed(problem, starts[: 2 * chains], jacobian=True, steps=150)
         heights = problem.log_posterior(peaks)
     except ValueError:  # The model refuses values that a climb tried, and that a chain may never try.
+        return _repeated(starts, chains)
+    if heights.max() - heights.min() < _SAME_HEIGHT:  # There is one peak, and warm-up is quicker from afar.
         return _repeated(starts, chains)
     near = _repeated(peaks[heights >= heights.max() - _NEGLIGIBLE], chains)
     moved = near + _JITTER * problem.scale * torch.randn_like(near)
