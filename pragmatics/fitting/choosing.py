@@ -16,6 +16,7 @@ from pragmatics.fitting.sampler import Budget, Draws
 
 _MOST_FOR_GRID = 3
 _MOST_FOR_IMPORTANCE = 8
+_LARGE = 50_000  # Tables of more numbers get the fewest evaluations that will do.
 _SHARE_TOLERANCE = 0.02
 
 
@@ -25,6 +26,10 @@ def draw(problem: Problem, route: Route | None, budget: Budget) -> tuple[Route, 
         return routes.EXACT, routes.EXACT.sampler(problem, budget)
     if route is not None:
         return route, _checked(problem, route, budget)
+    if problem.size > _LARGE and problem.modes:
+        found = _checked(problem, routes.FRUGAL, budget)
+        if not found.complaints:
+            return routes.FRUGAL, found
     if problem.dimensions <= _MOST_FOR_GRID:
         found = _checked(problem, routes.GRID, budget)
         if not found.complaints:

@@ -56,6 +56,7 @@ GRID = Route("grid", grid, follows_gradient=False, takes_warmup=False, independe
 IMPORTANCE = Route(
     "importance", importance, follows_gradient=False, takes_warmup=False, independent=True, weighs_modes=True
 )
+FRUGAL = replace(IMPORTANCE, sampler=frugal_importance)
 NUTS = Route("nuts", nuts)
 SVI = Route("svi", svi, independent=True)
 MAP = Route("map", point, takes_warmup=False, independent=True, is_point=True)
@@ -70,7 +71,7 @@ def route_of(method: Method) -> Route | None:
             raise unknown("method", method, METHODS)
         return NAMED.get(method)
     if method is frugal_importance:
-        return replace(IMPORTANCE, sampler=frugal_importance)
+        return FRUGAL
     name = _name_of(method)
     if is_subclass(method, MCMCKernel):
         sampler = functools.partial(by_kernel, cast(Kernel, method))
