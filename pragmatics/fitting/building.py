@@ -15,10 +15,10 @@ from pragmatics.agents.agent import Agent
 from pragmatics.errors import listing
 from pragmatics.fitting.mixture import AnyShares, Mixture, Model, by_role
 from pragmatics.fitting.parameters import Pooled, Prior, drawn
-from pragmatics.fitting.regression import INVERSE_LINKS, Regression
+from pragmatics.fitting.regression import INVERSE_LINKS, Regression, axes_of
 from pragmatics.fitting.response import Response
 from pragmatics.fitting.trials import participants
-from pragmatics.tables.labels import Axes, Labels
+from pragmatics.tables.labels import Axes
 from pragmatics.tables.values import Values
 
 LAPSE = "lapse"
@@ -104,7 +104,7 @@ class Builder:
     def stand_in(self, name: str, axes: Axes | None = None) -> Values:
         """A regression without any effect, for the runs by which we learn which trials depend on it."""
         regression, axes = self.regressions[name], axes or {}
-        over = {axis: Labels.of(axis, labels) for axis, labels in (regression.over or {}).items()}
+        over = axes_of(regression)
         zeros = torch.zeros([len(labels) for labels in (axes | over).values()], dtype=torch.float64)
         if regression.link != "softmax":
             return Values(INVERSE_LINKS[regression.link](zeros), axes | over)

@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 import torch
 
-from pragmatics.agents.agent import Agent
 from pragmatics.errors import FitWarning, listing
 from pragmatics.files.tables import as_trials
+from pragmatics.fitting.building import as_function
 from pragmatics.fitting.fit import DEFAULT_LAPSE
 from pragmatics.fitting.forecast import forecasts
 from pragmatics.fitting.information import Experiments, Outcomes, Trial
@@ -175,10 +175,8 @@ def _priors_by_model(models: Mapping[Any, Model], priors: Mapping[Any, Any]) -> 
 def _takes(model: Model, name: str) -> bool:
     if name == "lapse":
         return True
-    if not callable(model) or isinstance(model, Agent):
-        return False
     try:
-        inspect.signature(model).bind_partial(**{name: None})
+        inspect.signature(as_function(model)).bind_partial(**{name: None})
     except TypeError:
         return False
     return True

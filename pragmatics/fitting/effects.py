@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -148,12 +149,16 @@ class Effects:
             return self._draw(INTERCEPT, default, shape)
         intercept = self._draw(f"{INTERCEPT}_centred", default, shape)
         for other in self.terms:
-            if other.factor is None and other is not term and (means := self._moments(other)[0]).any():
+            if other.factor is None and other is not term and (means := self._moments[other.name][0]).any():
                 shift = (means.unsqueeze(1) * slopes[other.name]).sum((-3, -2))
                 intercept = intercept - (shift if shape else shift.squeeze(-1))
         return pyro.deterministic(self.site(term), intercept)
 
-    def _moments(self, term: Columns) -> tuple[Tensor, Tensor]:
+    @cached_property
+    def _moments(self) -> dict[str, tuple[Tensor, Tensor]]:
+        return {term.name: self._moments_of(term) for term in self.terms}
+
+    def _moments_of(self, term: Columns) -> tuple[Tensor, Tensor]:
         """The mean and the standard deviation of each column. Those that code levels count as 0 and 1."""
         mean = np.average(term.numbers, 0, self.counts)
         spread = np.sqrt(np.average((term.numbers - mean) ** 2, 0, self.counts))
@@ -162,7 +167,7 @@ class Effects:
 
     def _width(self, term: Columns) -> Tensor:
         """That of the default prior: a change of 1 on the link's scale, for a level or a standard deviation."""
-        width = 1 / self._moments(term)[1]
+        width = 1 / self._moments[term.name][1]
         return width.view((*([-1] if term.levels else []), *[1] * len(self.over)))
 
     def _draw(self, name: str, default: TorchDistributionMixin, shape: list[int]) -> Tensor:

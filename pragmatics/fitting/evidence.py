@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import torch
 from torch import Tensor
 from torch.distributions import MultivariateNormal
@@ -25,10 +23,7 @@ def bridged(problem: Problem, vectors: Tensor, chains: int) -> tuple[float, floa
     proposal = _normal_like(early.flatten(0, 1), problem.scale)
     from_posterior = late.flatten(0, 1)
     from_proposal = proposal.sample((len(from_posterior),))
-    lowest, highest = problem.limits
-    is_inside = ((from_proposal > lowest) & (from_proposal < highest)).all(1)
-    at_proposal = problem.log_posterior(from_proposal.clamp(lowest, highest)) - proposal.log_prob(from_proposal)
-    at_proposal = at_proposal.masked_fill(~is_inside, -math.inf)
+    at_proposal = problem.log_posterior_within_limits(from_proposal) - proposal.log_prob(from_proposal)
     at_posterior = problem.log_posterior(from_posterior) - proposal.log_prob(from_posterior)
 
     estimate = at_posterior.median()

@@ -60,10 +60,8 @@ def _weighted(problem: Problem, mean: Tensor, covariance: Tensor, count: int) ->
     """Draws from a Student t, and their log weights."""
     ridge = torch.diag(1e-10 * problem.scale.clamp(max=1.0) ** 2)
     proposal = dist.MultivariateStudentT(mean.new_tensor(5.0), mean, torch.linalg.cholesky(covariance + ridge))
-    vectors, (lowest, highest) = proposal.sample((count,)), problem.limits
-    log_weights = problem.log_posterior(vectors.clamp(lowest, highest)) - proposal.log_prob(vectors)
-    is_inside = ((vectors > lowest) & (vectors < highest)).all(1)
-    return vectors, log_weights.masked_fill(~is_inside, logspace.IMPOSSIBLE)
+    vectors = proposal.sample((count,))
+    return vectors, problem.log_posterior_within_limits(vectors) - proposal.log_prob(vectors)
 
 
 def _around(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -39,19 +39,24 @@ class Kept:
 
 def keep(problem: Problem, vectors: Tensor, chains: int, has_seen_responses: bool = True) -> Kept:
     """For ``vectors (chain x draw, dimension)``, as arrays ``(chain, draw, ...)``."""
-    parts = [_keep_batch(problem, each, has_seen_responses) for each in problem.evaluations(vectors)]
+    parts = []
+    expected: dict[str, np.ndarray] = {}
+    for evaluation in problem.evaluations(vectors):
+        part = _keep_batch(problem, evaluation, has_seen_responses)
+        for role, mean in part.expected.items():  # Summed as they come, since each is as large as the whole's.
+            expected[role] = expected.get(role, 0.0) + mean * (len(part.by_unit) / len(vectors))
+        parts.append(replace(part, expected={}))
 
     def joined(arrays: list[np.ndarray]) -> np.ndarray:
         return np.concatenate(arrays).reshape(chains, len(vectors) // chains, *arrays[0].shape[1:])
 
-    roles, sizes = parts[0].predicted, [len(part.by_unit) for part in parts]
     return Kept(
         sites={name: joined([part.sites[name] for part in parts]) for name in parts[0].sites},
         by_unit=joined([part.by_unit for part in parts]),
         by_person=joined([part.by_person for part in parts]),
         type_probability=joined([part.type_probability for part in parts]),
-        predicted={role: joined([part.predicted[role] for part in parts]) for role in roles},
-        expected={role: np.average([part.expected[role] for part in parts], 0, sizes) for role in roles},
+        predicted={role: joined([part.predicted[role] for part in parts]) for role in expected},
+        expected=expected,
     )
 
 

@@ -176,6 +176,12 @@ class Problem:
             -math.inf, -math.inf, -math.inf
         )
 
+    def log_posterior_within_limits(self, vectors: Tensor) -> Tensor:
+        """For draws of a proposal. One beyond the :attr:`limits` is impossible, and the model is not run there."""
+        lowest, highest = self.limits
+        is_inside = ((vectors > lowest) & (vectors < highest)).all(1)
+        return self.log_posterior(vectors.clamp(lowest, highest)).masked_fill(~is_inside, -math.inf)
+
     def check_means(self) -> None:
         """Refuse a response model whose distribution has no mean, which a fit needs at its end."""
         evaluation = next(self.evaluations(self.prior_draws[:8]))

@@ -14,6 +14,7 @@ from pragmatics.fitting.effects import Basis, Effects
 from pragmatics.fitting.formula import Formula
 from pragmatics.fitting.mixture import TYPE
 from pragmatics.fitting.parameters import Sites
+from pragmatics.fitting.regression import axes_of
 from pragmatics.fitting.trials import Trials
 from pragmatics.tables.labels import GAME, Axes, Labels
 from pragmatics.tables.selection import Selection, selection_in
@@ -30,7 +31,7 @@ def effects_of(
         roles, types = _reach(builder, name)
         if roles and types:
             raise ValueError(f"'{name}' acts on the shares and on the responses. Give each a Regression of its own.")
-        over = {axis: Labels.of(axis, labels) for axis, labels in (regression.over or {}).items()}
+        over = axes_of(regression)
         if regression.link == "softmax" and not over:
             if types is None:
                 raise ValueError(

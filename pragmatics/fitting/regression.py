@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from pragmatics.errors import unknown
 from pragmatics.fitting.formula import Formula
+from pragmatics.tables.labels import Axes, Labels
 
 _FAR = 100.0  # A sampler may try a log this large, whose exponential must stay finite.
 
@@ -54,3 +55,8 @@ class Regression:
         terms = Formula(self.formula).prior_names
         if strangers := [name for name in self.priors if name not in terms]:
             raise unknown(f"term of {self.formula!r}", strangers[0], terms)
+
+
+def axes_of(regression: Regression) -> Axes:
+    """The axis that it is over, if any."""
+    return {axis: Labels.of(axis, labels) for axis, labels in (regression.over or {}).items()}

@@ -27,6 +27,7 @@ from pragmatics.fitting.problem import Problem
 from pragmatics.fitting.stored import FORMAT
 from pragmatics.fitting.trials import PARTICIPANT, Trials
 from pragmatics.tables.display import label_text
+from pragmatics.tables.indexing import summed_by
 from pragmatics.tables.labels import GAME
 
 Coords = dict[str, Any]
@@ -125,7 +126,7 @@ def _agreement(model: ModelOnTrials, kept: Kept) -> xr.Dataset:
         rows, cells = block.own(trials.rows["cell"].to_numpy())
         counts = torch.tensor(trials.rows["count"].to_numpy()[rows])
         weighted = torch.from_numpy(kept.expected[role][model.likelihood.unit[rows]]) * counts.unsqueeze(1)
-        totals = weighted.new_zeros(len(block.choice), weighted.shape[1]).index_add(0, torch.tensor(cells), weighted)
+        totals = summed_by(weighted, 0, torch.tensor(cells), len(block.choice))
         of_cells = trials.counts[block.cells]
         frames.append(_by_condition(block, totals / of_cells.unsqueeze(1), of_cells).assign(role=role))
     frame = pd.concat(frames, ignore_index=True)

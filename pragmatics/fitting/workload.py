@@ -48,8 +48,8 @@ class Workload:
         first_cell = np.unique(position, return_index=True)[1]
         blocks, start = {}, 0
         for role, block in trials.blocks.items():
-            own = (kept >= block.cells.start) & (kept < block.cells.stop)
-            blocks[role] = replace(block.take(kept[own] - block.cells.start, start), rows=torch.tensor(position[own]))
+            own, cells = block.own(kept)
+            blocks[role] = replace(block.take(cells, start), rows=torch.tensor(position[own]))
             start = blocks[role].cells.stop
         return cls(
             blocks,
