@@ -9,7 +9,9 @@ from pragmatics.models.feedforward import (
     NgramListener,
     ReferentEncoder,
 )
+from pragmatics.models.image_text import ImageTextScorer
 from pragmatics.models.literal_speaker import Describer
+from pragmatics.models.pictures import Region
 from pragmatics.models.pretrained import PretrainedSpeaker
 from pragmatics.models.recurrent import RecurrentListener, RecurrentSpeaker
 from pragmatics.models.sentences import SentenceScorer
@@ -22,12 +24,14 @@ __all__ = [
     "Describer",
     "DescriptionEncoder",
     "FeedForwardSpeaker",
+    "ImageTextScorer",
     "NgramListener",
     "PictureEncoder",
     "PretrainedSpeaker",
     "RecurrentListener",
     "RecurrentSpeaker",
     "ReferentEncoder",
+    "Region",
     "SentenceScorer",
     "Vocabulary",
 ]

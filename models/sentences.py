@@ -7,13 +7,12 @@ from pathlib import Path
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
+from pragmatics.models.embeddings import Embeddings
 from pragmatics.models.hub import import_transformers, model_folder
 from pragmatics.runtime.devices import choose_device
 
 DEFAULT_SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-_MOST_CACHED = 200_000
 
 
 class SentenceScorer:
@@ -38,20 +37,16 @@ class SentenceScorer:
             transformers.AutoModel.from_pretrained(folder, dtype=torch.float32).to(choose_device(device)).eval()
         )
         self.temperature = temperature
-        self._known: dict[str, Tensor] = {}
+        self._embeddings = Embeddings[str](self._encode, str, 64, "Reading texts")
 
-    @torch.no_grad()
     def embed(self, texts: Sequence[str]) -> Tensor:
         """Unit vectors ``(text, feature)``. A text is embedded once."""
-        if len(self._known) > _MOST_CACHED:
-            self._known.clear()
-        new = sorted(set(texts) - self._known.keys(), key=lambda text: (len(text), text))
-        for start in range(0, len(new), 64):
-            batch = new[start : start + 64]
-            inputs = self.tokenizer(batch, padding=True, truncation=True, return_tensors="pt").to(self.model.device)
-            states = self.model(**inputs).last_hidden_state * inputs["attention_mask"].unsqueeze(-1)
-            self._known |= zip(batch, functional.normalize(states.sum(1)), strict=True)
-        return torch.stack([self._known[text] for text in texts])
+        self._embeddings(sorted(texts, key=lambda text: (len(text), text)))  # Little of a batch is then padding.
+        return self._embeddings(texts)
+
+    def _encode(self, texts: list[str]) -> Tensor:
+        inputs = self.tokenizer(texts, padding=True, truncation=True, return_tensors="pt").to(self.model.device)
+        return (self.model(**inputs).last_hidden_state * inputs["attention_mask"].unsqueeze(-1)).sum(1)
 
     def prepare(self, utterances: Sequence[str], worlds: Sequence[str | Sequence[str]]) -> None:
         """Embed the texts of many games in large batches, before they are scored game by game."""

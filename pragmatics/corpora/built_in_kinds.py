@@ -159,7 +159,7 @@ class Pictures(Kind):
     def restore(self, stored: Json, folder: Path) -> Path | Region:
         name, *box = stored
         path = resolved_from(folder, name)
-        return Region(path, tuple(box)) if box else path
+        return Region(path, tuple(box), clip=True) if box else path
 
     def identify(self, referent: Path | Region) -> Json:
         path, box = file_and_box(referent)

@@ -215,7 +215,7 @@ def _corpus(name: str, captions: Iterable[Caption], files: _Pictures, by_people:
         if (file := files.find(caption.file)) is None:
             missing.append(caption.file)
             continue
-        number = numbers.setdefault(file if caption.box is None else Region(file, caption.box), len(numbers))
+        number = numbers.setdefault(file if caption.box is None else Region(file, caption.box, clip=True), len(numbers))
         rows.append((caption.text, (number,), caption.split, caption.group or str(file)))
         if caption.objects:
             objects[number] = caption.objects

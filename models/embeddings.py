@@ -1,0 +1,49 @@
+"""Vectors that are computed once, in batches, and kept."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Generic, TypeVar
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from pragmatics.runtime.progress import track
+
+Item = TypeVar("Item")
+_MOST_KEPT = 200_000
+
+
+class Embeddings(Generic[Item]):
+    """The unit vectors of texts or of pictures.
+
+    Args:
+        encode: from a batch of items to their vectors ``(item, feature)``.
+        key: items with the same key have the same vector.
+        batch: how many are encoded at once.
+        doing: the label of the progress bar.
+    """
+
+    def __init__(
+        self, encode: Callable[[list[Item]], Tensor], key: Callable[[Item], Hashable], batch: int, doing: str
+    ) -> None:
+        self._encode = encode
+        self._key = key
+        self._batch = batch
+        self._doing = doing
+        self._known: dict[Hashable, Tensor] = {}
+
+    @torch.no_grad()
+    def __call__(self, items: Sequence[Item]) -> Tensor:
+        """Unit vectors ``(item, feature)``. Those that are new are encoded in the order given."""
+        if len(self._known) > _MOST_KEPT:
+            self._known.clear()
+        keys = [self._key(item) for item in items]
+        new = {key: item for key, item in zip(keys, items, strict=True) if key not in self._known}
+        new_keys = list(new)
+        for start in track(range(0, len(new), self._batch), self._doing):
+            batch = new_keys[start : start + self._batch]
+            vectors = self._encode([new[key] for key in batch])
+            self._known |= zip(batch, functional.normalize(vectors.float()), strict=True)
+        return torch.stack([self._known[key] for key in keys])

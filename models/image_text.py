@@ -1,0 +1,79 @@
+"""An image-text model, such as SigLIP or CLIP, as a scorer of utterances against pictures."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from pragmatics.errors import listing
+from pragmatics.models.embeddings import Embeddings
+from pragmatics.models.hub import import_transformers, model_folder
+from pragmatics.models.pictures import Picture, identity, open_picture
+from pragmatics.runtime.devices import choose_device
+
+DEFAULT_IMAGE_TEXT_MODEL = "google/siglip-base-patch16-224"
+
+# SigLIP reads a text at its last position. It was trained in lower case, with every text padded to the full length.
+_SIGLIPS = ("siglip", "siglip2")
+_FAMILIES = (*_SIGLIPS, "clip")
+
+
+class ImageTextScorer:
+    """Scores an utterance against a picture, or a region of one, by the model's own logit.
+
+    ``LiteralListener(ImageTextScorer())`` is a listener, and so also a judge. Each text and picture is encoded once.
+
+    Args:
+        name: the hub name or folder of a SigLIP or CLIP model.
+    """
+
+    scale = "log"
+
+    def __init__(
+        self,
+        name: str | Path = DEFAULT_IMAGE_TEXT_MODEL,
+        *,
+        dtype: torch.dtype = torch.float32,
+        device: str | torch.device | None = None,
+    ) -> None:
+        transformers, folder = import_transformers(), model_folder(name)
+        config = transformers.AutoConfig.from_pretrained(folder)
+        if config.model_type not in _FAMILIES:
+            raise ValueError(
+                f"'{name}' is a model of the type '{config.model_type}'. To match texts with pictures, it must be one "
+                f"of {listing(_FAMILIES)}."
+            )
+        self.model = transformers.AutoModel.from_pretrained(folder, dtype=dtype).to(choose_device(device)).eval()
+        self.processor = transformers.AutoProcessor.from_pretrained(folder)
+        self._is_siglip = config.model_type in _SIGLIPS
+        self._texts = Embeddings[str](self._encode_texts, str, 16, "Reading captions")
+        self._pictures = Embeddings[Picture](self._encode_pictures, identity, 4, "Looking at pictures")
+
+    def prepare(self, utterances: Sequence[str], worlds: Sequence[Picture]) -> None:
+        """Encode the texts and pictures of many games in batches, before they are scored game by game."""
+        self._pictures(worlds)
+        self._texts(utterances)
+
+    @torch.no_grad()
+    def __call__(self, utterances: Sequence[str], worlds: Sequence[Picture]) -> Tensor:
+        """Log scores ``(utterance, world)``. The sigmoid of one of SigLIP's is its probability that the two match."""
+        logits = self._texts(utterances) @ self._pictures(worlds).T * self.model.logit_scale.float().exp()
+        return logits + self.model.logit_bias.float() if self._is_siglip else logits
+
+    def _encode_texts(self, texts: list[str]) -> Tensor:
+        inputs = self.processor.tokenizer(
+            [text.lower() for text in texts],
+            padding="max_length" if self._is_siglip else "longest",
+            max_length=self.model.config.text_config.max_position_embeddings,
+            truncation=True,
+            return_attention_mask=not self._is_siglip,
+            return_tensors="pt",
+        )
+        return self.model.get_text_features(**inputs.to(self.model.device)).pooler_output
+
+    def _encode_pictures(self, pictures: list[Picture]) -> Tensor:
+        inputs = self.processor.image_processor([open_picture(each) for each in pictures], return_tensors="pt")
+        return self.model.get_image_features(**inputs.to(self.model.device, self.model.dtype)).pooler_output
