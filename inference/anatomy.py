@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 
+from pragmatics.games import Games
 from pragmatics.inference.level import Level, depths
 from pragmatics.inference.scope import bottom_up
 from pragmatics.inference.semantics import Neural, SpeakerNetwork
@@ -71,4 +73,14 @@ class Anatomy:
             raise ValueError(
                 f"{what} is for a speaker at depth 1 with a finite alpha. A deeper speaker needs normalisers over the "
                 "whole language: use Importance(), which estimates them."
+            )
+
+    def warn_if_spelt_differently(self, games: Games) -> None:
+        """For a search, which weighs the same symbols in every world of a game."""
+        speakers = [network for network in self.networks if isinstance(network, SpeakerNetwork)]
+        if any(network.spells_differently(games) for network in speakers if network not in self.for_target):
+            warnings.warn(
+                "Only some prompts of a game end in a word, and the others in a line break or nothing. The same tokens "
+                "are weighed after each, so the space before the first word will tell them apart. End them alike.",
+                stacklevel=2,
             )

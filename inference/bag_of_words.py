@@ -48,6 +48,8 @@ class BagOfWords(nn.Module):
         self.vocabulary = traits.vocabulary
         self.batch_rows = traits.batch_rows
         self.sees = traits.sees
+        self.open_ended = traits.open_ended
+        self.encode_for = traits.encode_for
         self._known: dict[Hashable, Tensor] = {}
 
     def start(self, worlds: Worlds) -> tuple[Tensor, _State]:

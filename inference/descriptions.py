@@ -39,7 +39,8 @@ class Description:
     Attributes:
         utterance: the likeliest candidate.
         candidates: a row for each, best first. ``probability`` is the speaker's, among these candidates.
-            ``speaker_score`` is log S0(u | target), and ``listener_score`` is log L(target | u).
+            ``speaker_score`` is log S0(u | target), and ``listener_score`` is log L(target | u). For a pretrained
+            model, ``cut_off`` is true if no candidate ended within ``max_length``.
         ess: the effective sample size, for importance sampling and SMC.
     """
 
@@ -59,7 +60,9 @@ class Description:
         ``listener_1``... hold L0's posterior given the text so far, and ``belief_0``... the carried belief.
         """
         origin = self._source
-        return origin.method._trace(NeuralSpeaker(origin.speaker, origin.numbers), origin.games, origin.symbols[0])
+        was_cut_off = "cut_off" in self.candidates and self.candidates["cut_off"].iloc[0]
+        symbols = origin.symbols[0][:-1] if was_cut_off else origin.symbols[0]
+        return origin.method._trace(NeuralSpeaker(origin.speaker, origin.numbers), origin.games, symbols)
 
 
 def origin_of(description: Description) -> Origin:
@@ -104,6 +107,8 @@ def describe(agent: Level, games: Games, method: Method, seed: int) -> Descripti
 
     @torch.no_grad()
     def run(numbers: Tensor) -> tuple[pd.DataFrame, list[list[int]], Tensor | None]:
+        if speaker.depth:
+            speaker._anatomy.warn_if_spelt_differently(games[numbers])
         outcome = method.run(NeuralSpeaker(agent, numbers.tolist()), games[numbers], seeds_of_chunk(numbers, seed))
         _require_outcome(outcome, method, len(numbers))
         return _frame(outcome, numbers), _winning_symbols(outcome), None if outcome.ess is None else outcome.ess.cpu()

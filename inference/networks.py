@@ -17,6 +17,9 @@ Worlds = Any
 State = Any
 """What an autoregressive model remembers. Inference only hands it back."""
 
+Encode = Callable[[str], Sequence[int]]
+"""From a text to its symbols, without the end symbol."""
+
 
 @runtime_checkable
 class Autoregressive(Protocol):
@@ -24,7 +27,7 @@ class Autoregressive(Protocol):
 
     Attributes:
         end: the symbol that ends an utterance.
-        max_length: after this many symbols, the utterance ends with probability one.
+        max_length: after this many symbols, the utterance ends with probability one, unless it is ``open_ended``.
     """
 
     end: int
@@ -64,6 +67,10 @@ class Traits:
         features: the length of a speaker's feature vectors. With 0 it is a language model, and runs once for a game.
         batch_rows: how many rows a speaker should take at once.
         sees: whether a speaker's worlds are picture files.
+        open_ended: whether a speaker's ``max_length`` only limits searches. Every utterance then pays for its end,
+            and one that has not ended by the limit is cut off.
+        encode_for: for a speaker whose spelling depends on what it has read, from a world to the ``encode`` for it.
+            Worlds that are spelt alike have the same one.
         scale: whether a listener of texts returns a ``"probability"`` or a ``"log"`` score.
         prepare: called with all the texts and worlds before a listener of texts scores them game by game.
     """
@@ -72,6 +79,8 @@ class Traits:
     features: int | None = None
     batch_rows: int | None = None
     sees: bool = False
+    open_ended: bool = False
+    encode_for: Callable[[Referent], Encode] | None = None
     scale: str | None = None
     prepare: Callable[[Sequence[str], Worlds], None] | None = None
 
@@ -81,3 +90,8 @@ class Traits:
         return cls(
             **{field.name: getattr(network, field.name) for field in fields(cls) if hasattr(network, field.name)}
         )
+
+
+def most_choices(model: Autoregressive) -> int:
+    """How many symbols a search may choose. After ``max_length``, an open-ended model still chooses whether to end."""
+    return model.max_length + 1 if Traits.of(model).open_ended else model.max_length

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import torch
 from torch import Tensor
 
 from pragmatics.games import Games
@@ -40,12 +41,16 @@ class Sample:
         counts: how often each was drawn.
         first_draw: the number of the draw at which it first came up.
         log_proposal: its log-probability in one draw.
+        draws: how many each game had, with any that were cut off and left out.
+        cut_off: for an open-ended network, whether it was cut off. Such are kept only in a game where none finished.
     """
 
     candidates: Candidates
     counts: Tensor
     first_draw: Tensor
     log_proposal: Tensor
+    draws: int
+    cut_off: Tensor | None
 
 
 class NeuralSpeaker:
@@ -69,21 +74,25 @@ class NeuralSpeaker:
 
     def _draw(self, proposal: SpeakerNetwork, games: Games, samples: int, seeds: Seeds) -> Sample:
         every_world = self.depth > 1 or self._anatomy.has_channel
-        tokens, log_probs = draw_tokens(proposal, games, samples, seeds, target_only=not every_world)
-        support = Support.of(tokens)
+        drawn = draw_tokens(proposal, games, samples, seeds, target_only=not every_world)
+        if drawn.cut_off is None:
+            support, cut_off = Support.of(drawn.tokens), None
+        else:
+            support = Support.of(drawn.tokens, sequences.preferred(~drawn.cut_off, torch.ones_like(drawn.cut_off)))
+            cut_off = drawn.cut_off.gather(1, support.first)
         candidates = said_by(proposal, games, support.tokens, support.slots)
         if every_world:
             scores = scores_of(proposal, candidates)
             log_proposal = logspace.logsumexp(scores, (-1,))[..., 0] - math.log(scores.shape[-1])
         else:
-            log_proposal = log_probs.gather(1, support.first)
+            log_proposal = drawn.log_probs.gather(1, support.first)
             scores = log_proposal.unsqueeze(-1)
         own = self._anatomy.networks[0]
         if isinstance(own, SpeakerNetwork) and own.traits.vocabulary is not None and own.shares_symbols_with(proposal):
             candidates = replace(candidates, _author=own)  # S0 scores the very symbols that were drawn.
         if every_world or proposal in self._anatomy.for_target:
             candidates = replace(candidates, _known={proposal: scores})
-        return Sample(candidates, support.counts, support.first, log_proposal)
+        return Sample(candidates, support.counts, support.first, log_proposal, drawn.tokens.shape[1], cut_off)
 
     def weigh(self, candidates: Candidates, log_measure: Tensor | None = None) -> Outcome:
         """The speaker's distribution for the target, if the language had only these utterances.
@@ -126,8 +135,10 @@ def network_of(proposal: Level) -> SpeakerNetwork:
 
 def draw_tokens(
     proposal: SpeakerNetwork, games: Games, samples: int, seeds: Seeds, target_only: bool
-) -> tuple[Tensor, Tensor]:
-    """``samples`` draws for each world, as tokens ``(game, draw, position)`` and their log-probabilities."""
+) -> sequences.Sequences:
+    """``samples`` draws for each world. Each tensor begins with the dimensions ``(game, draw)``."""
     started = proposal.start(games, target_only)
     drawn = sequences.sample(started, started.rows.repeat_interleave(samples, 1).flatten(), seeds)
-    return drawn.tokens.unflatten(0, (len(games), -1)), drawn.log_probs.view(len(games), -1)
+    shape = (len(games), -1)
+    cut_off = None if drawn.cut_off is None else drawn.cut_off.view(shape)
+    return sequences.Sequences(drawn.tokens.unflatten(0, shape), drawn.log_probs.view(shape), cut_off)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import pyro
 import torch
+from torch import Tensor
 
 from pragmatics.games import Games
 from pragmatics.inference import sequences
@@ -15,7 +16,7 @@ from pragmatics.inference.candidates import Outcome, axes_of, bind, on_axes, sai
 from pragmatics.inference.draws import Seeds
 from pragmatics.inference.level import Level
 from pragmatics.inference.method import Method, require_count
-from pragmatics.inference.neural_speaker import NeuralSpeaker, network_of
+from pragmatics.inference.neural_speaker import NeuralSpeaker, Sample, network_of
 from pragmatics.inference.scope import Scope
 from pragmatics.tables import logspace
 
@@ -35,7 +36,7 @@ class Sampled(Method):
     def run(self, speaker: NeuralSpeaker, games: Games, seeds: Seeds) -> Outcome:
         sample = speaker.draw(games, self.samples, seeds)
         outcome = speaker.weigh(sample.candidates)
-        return replace(outcome, columns={**outcome.columns, "count": sample.counts, "first_draw": sample.first_draw})
+        return replace(outcome, columns={**outcome.columns, **_columns(sample)})
 
 
 @dataclass(frozen=True)
@@ -55,12 +56,17 @@ class Importance(Sampled):
     def run(self, speaker: NeuralSpeaker, games: Games, seeds: Seeds) -> Outcome:
         sample = speaker.draw(games, self.samples, seeds, self.proposal)
         counts = sample.counts.double()
-        log_share = (counts / counts.sum(1, keepdim=True)).log()
+        log_share = (counts / torch.full_like(counts, sample.draws)).log()
         outcome = speaker.weigh(sample.candidates, log_share - logspace.finite_or_zero(sample.log_proposal))
         probs = logspace.normalise(outcome.log_weights, (-1,)).exp().to(counts.device)
         weight = probs / counts.clamp(min=1)  # That of one draw.
-        columns = {**outcome.columns, "count": sample.counts, "first_draw": sample.first_draw, "weight": weight}
+        columns = {**outcome.columns, **_columns(sample), "weight": weight}
         return replace(outcome, columns=columns, ess=1 / (counts * weight**2).sum(1))
+
+
+def _columns(sample: Sample) -> dict[str, Tensor]:
+    columns = {"count": sample.counts, "first_draw": sample.first_draw}
+    return columns if sample.cut_off is None else columns | {"cut_off": sample.cut_off}
 
 
 def utterance_model(speaker: Level, game: Games) -> Callable[[], str]:
@@ -73,13 +79,17 @@ def utterance_model(speaker: Level, game: Games) -> Callable[[], str]:
         if isinstance(proposal.network, torch.nn.Module):
             pyro.module("speaker", proposal.network)
         started = proposal.start(game, target_only=True)
-        tokens = pyro.sample("utterance", sequences.Utterances(started, started.rows[0, 0]))
+        utterances = sequences.Utterances(started, started.rows[0, 0])
+        tokens = pyro.sample("utterance", utterances)
         said = said_by(proposal, game, tokens.view(1, -1), torch.zeros((1, 1), dtype=torch.long))
         if not anatomy.speakers:  # With no factor, it can also be a guide.
             return said.texts[0]
         axes = axes_of(said)
         scope = Scope(bind(anatomy, said, axes))
-        log_proposal = on_axes(scope.bound[proposal], axes)[0, 0, 0]
+        if proposal.traits.open_ended:  # A draw that reaches the limit has not paid for its end, and its score has.
+            log_proposal = utterances.log_prob(tokens)
+        else:
+            log_proposal = on_axes(scope.bound[proposal], axes)[0, 0, 0]
         pyro.factor("utility", unnormalised(speaker, scope, axes)[0, 0] - log_proposal)
         return said.texts[0]
 

@@ -17,7 +17,7 @@ from pragmatics.errors import unknown
 from pragmatics.games import Games, distinct_referents
 from pragmatics.inference import sequences
 from pragmatics.inference.kernel import Scaled
-from pragmatics.inference.networks import Autoregressive, Traits, Worlds
+from pragmatics.inference.networks import Autoregressive, Encode, Traits, Worlds
 from pragmatics.inference.scope import Node, Result, Scope
 from pragmatics.inference.sequences import Started
 from pragmatics.lexicon import Lexicon, check_range, is_truth_table
@@ -210,7 +210,31 @@ class SpeakerNetwork(Neural):
         return Started(self.network, log_probs, state, places.to(log_probs.device))
 
     def score(self, games: Games, texts: Sequence[str], slots: Tensor, target_only: bool = False) -> Tensor:
-        tokens = pad([self.network.encode(text) for text in texts], self.network.end)
+        encoders, own = self.encoders(games)
+        if len(encoders) == 1:
+            return self._score_spelt(encoders[0], games, texts, slots, target_only)
+        scores = torch.stack([self._score_spelt(encode, games, texts, slots, target_only) for encode in encoders])
+        own = own[(slots >= 0).nonzero()[:, 0].cpu(), : scores.shape[2]]
+        return scores.gather(0, own.unsqueeze(0).to(scores.device))[0]
+
+    def encoders(self, games: Games) -> tuple[list[Encode], Tensor]:
+        """The ways in which the network spells a text in these games, and that of each ``(game, world)``."""
+        if (encode_for := self.traits.encode_for) is None:
+            return [self.network.encode], torch.zeros_like(games.worlds)
+        worlds, places = self.worlds(games)
+        numbers: dict[Encode, int] = {}
+        own = torch.tensor([numbers.setdefault(encode_for(world), len(numbers)) for world in worlds])
+        return list(numbers), own[places]
+
+    def spells_differently(self, games: Games) -> bool:
+        """Whether a text has other symbols in some world of a game than in its target."""
+        encoders, own = self.encoders(games)
+        return len(encoders) > 1 and bool((own != own[:, :1]).any())
+
+    def _score_spelt(
+        self, encode: Encode, games: Games, texts: Sequence[str], slots: Tensor, target_only: bool
+    ) -> Tensor:
+        tokens = pad([encode(text) for text in texts], self.network.end)
         scores = self.score_tokens(games, tokens, slots, target_only)
         if (vocabulary := self.traits.vocabulary) is None:
             return scores

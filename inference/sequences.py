@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import torch
@@ -13,7 +13,7 @@ from torch.distributions import constraints
 from torch.nn import functional
 
 from pragmatics.inference.draws import Seeds, pick
-from pragmatics.inference.networks import Autoregressive, State
+from pragmatics.inference.networks import Autoregressive, State, Traits, most_choices
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,14 @@ class Started:
 
 @dataclass(frozen=True)
 class Sequences:
-    """Utterances as ``tokens (draw, position)``, padded with the end symbol, and their ``log_probs (draw,)``."""
+    """Utterances as ``tokens (draw, position)``, padded with the end symbol, and their ``log_probs (draw,)``.
+
+    For draws from an open-ended model, ``cut_off (draw,)`` says which would have gone on past ``max_length``.
+    """
 
     tokens: Tensor
     log_probs: Tensor
+    cut_off: Tensor | None = None
 
 
 def where_true(mask: Tensor) -> Tensor:
@@ -44,17 +48,31 @@ def distinct(keys: Tensor) -> tuple[Tensor, Tensor]:
     return (keys, torch.arange(len(keys), device=keys.device)) if keys.is_meta else keys.unique(return_inverse=True)
 
 
+def preferred(is_finished: Tensor, is_possible: Tensor) -> Tensor:
+    """Which of the possible ``(game, utterance)`` count: the finished ones, or all in a game that has none."""
+    finished = is_finished & is_possible
+    return torch.where(finished.any(1, keepdim=True), finished, is_possible)
+
+
 def _uniforms(seeds: Seeds, rows: Tensor) -> Tensor:
     return seeds.uniform(len(rows) // seeds.games, rows.device).flatten()
 
 
 def sample(started: Started, rows: Tensor, seeds: Seeds) -> Sequences:
     """One utterance for each of the flat ``rows``, of which each game has as many."""
+    model, cut_off = started.model, torch.zeros_like(rows, dtype=torch.bool)
 
     def draw(position: int, log_probs: Tensor, nodes: Tensor, live: Tensor) -> Tensor:
-        return pick(log_probs, nodes, _uniforms(seeds, rows)[live])
+        symbols = pick(log_probs, nodes, _uniforms(seeds, rows)[live])
+        if position < model.max_length:
+            return symbols
+        cut_off[live] = symbols != model.end
+        return torch.full_like(symbols, model.end)
 
-    return _walk(started, rows, started.model.max_length, draw)
+    drawn = _walk(started, rows, most_choices(model), draw)
+    if not Traits.of(model).open_ended:
+        return drawn
+    return replace(drawn, tokens=drawn.tokens[:, : model.max_length + 1], cut_off=cut_off)
 
 
 def expected_counts(started: Started, rows: Tensor, temperature: float, seeds: Seeds) -> Tensor:
@@ -83,11 +101,12 @@ def _walk(
     live = torch.arange(len(rows), device=rows.device)
     tokens = rows.new_full((len(rows), length + 1), model.end)
     total = torch.zeros(len(rows), dtype=torch.float64, device=rows.device)
+    must_end_at = None if Traits.of(model).open_ended else model.max_length
     for position in range(length):
         symbols = choose(position, log_probs, nodes, live)
         tokens[live, position] = symbols
         chosen = log_probs[nodes, symbols].double()
-        if position == model.max_length:
+        if position == must_end_at:
             chosen = chosen.masked_fill(symbols == model.end, 0.0)
         total = total.index_add(0, live, chosen)
         going = where_true(symbols != model.end)
@@ -100,7 +119,10 @@ def _walk(
 
 
 class Utterances(TorchDistribution):
-    """S0 as a Pyro distribution over padded sequences of symbols, for the worlds in ``rows``."""
+    """S0 as a Pyro distribution over padded sequences of symbols, for the worlds in ``rows``.
+
+    So that it sums to one, an utterance of ``max_length`` symbols stands for all that begin with them.
+    """
 
     arg_constraints: ClassVar[dict[str, Any]] = {}  # type: ignore[misc]
     support = constraints.independent(constraints.nonnegative_integer, 1)
@@ -122,4 +144,6 @@ class Utterances(TorchDistribution):
     def log_prob(self, value: Tensor) -> Tensor:
         shape = torch.broadcast_shapes(value.shape[:-1], self.batch_shape)
         tokens = value.expand(*shape, -1).reshape(-1, value.shape[-1])
+        if Traits.of(self.started.model).open_ended:
+            tokens = tokens[:, : self.started.model.max_length]
         return score(self.started, self.rows.expand(shape).flatten(), tokens).view(shape)

@@ -100,7 +100,7 @@ class UtteranceSets:
         """The number of the text of each ``(game, draw)``, or -1 where a game has fewer referents."""
         numbers = torch.full((len(self.games), self.games.worlds.shape[1] * samples), -1)
         for chunk in chunks(self.games, lambda worlds: proposal.batch_rows // (samples * worlds)):
-            tokens, _ = draw_tokens(proposal, self.games[chunk], samples, seeds_of_chunk(chunk, seed), False)
+            tokens = draw_tokens(proposal, self.games[chunk], samples, seeds_of_chunk(chunk, seed), False).tokens
             support = Support.of(tokens)
             distinct = self._number(proposal.decode(support.tokens))
             numbers[chunk, : tokens.shape[1]] = distinct[support.slots.gather(1, support.drawn).cpu()]

@@ -2,52 +2,48 @@
 
 from __future__ import annotations
 
-import copy
 import functools
-import inspect
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
+from pragmatics.models import families
 from pragmatics.models.hub import import_transformers, model_folder
-from pragmatics.models.pictures import Picture, open_picture
+from pragmatics.models.load_check import require_own_scores
+from pragmatics.models.pictures import Picture, identity, open_picture
+from pragmatics.models.prompts import SPACES, After, Chat, begins_itself, continuation_tokens, prompt_tokens
+from pragmatics.models.stepper import Inputs, State, Stepper, extended, joined
+from pragmatics.models.stops import Stops
 from pragmatics.runtime.devices import choose_device
+from pragmatics.tables.labels import Labels
+from pragmatics.tables.values import Values
 
 DEFAULT_CAPTIONER = "HuggingFaceTB/SmolVLM-256M-Instruct"
 DEFAULT_INSTRUCTION = "Write a caption for this photo."
 _PICTURES_KEPT = 256
 
 
-@dataclass(frozen=True)
-class _State:
-    """The key-value cache, which of its positions are not padding, and an encoder's output if there is one."""
-
-    cache: Any
-    mask: Tensor
-    encoded: Tensor | None = None
-
-
 class PretrainedSpeaker(nn.Module):
     """S0 from a vision-language model (worlds are pictures), or a causal or encoder-decoder language model (prompts).
 
-    Each world is encoded once, and its key-value cache is reused for every utterance.
+    Each world is encoded once, and its key-value cache is reused for every utterance. A model of an untested family
+    is checked against its own forward pass when it loads.
 
     Args:
-        name: a hub name or a folder.
+        name: a hub name, which may end in ``@revision``, or a folder.
         instruction: for pictures, what the model is asked. For prompts, a template in which ``{}`` is the world.
         opening: words with which the answer is made to begin. They are not part of the utterance.
-        stop: tokens that consist of one of these end the utterance, as the model's own end token does.
-        max_length: the most tokens in an utterance.
+        system: a system prompt, for a model with a chat template.
+        chat: with False, a language model reads its prompts as plain text, even if it has a chat template.
+        stop: marks that end the utterance, as the model's own end token does.
+        max_length: the most tokens that a search says. No score depends on it.
     """
 
     batch_rows = 120
-    ends: Tensor
+    open_ended = True
 
     def __init__(
         self,
@@ -55,6 +51,8 @@ class PretrainedSpeaker(nn.Module):
         *,
         instruction: str | None = None,
         opening: str = "",
+        system: str | None = None,
+        chat: bool = True,
         stop: Sequence[str] = (),
         max_length: int = 24,
         dtype: torch.dtype = torch.float32,
@@ -64,180 +62,187 @@ class PretrainedSpeaker(nn.Module):
         if max_length < 1:
             raise ValueError(f"max_length must be at least 1, not {max_length}.")
         transformers, folder = import_transformers(), model_folder(name)
-        config = transformers.AutoConfig.from_pretrained(folder)
-        self.sees = hasattr(config, "vision_config")
-        self.encoder_decoder = bool(getattr(config, "is_encoder_decoder", False))
+        self.model = families.load_generator(name, folder, dtype)
+        self.sees = families.takes_pictures(self.model.config)
+        self.encoder_decoder = bool(self.model.config.is_encoder_decoder)
         self.max_length = max_length
         self.opening = opening
-        self.instruction = instruction or (DEFAULT_INSTRUCTION if self.sees else "{}")
+        self.system = system
+        self._is_suffixed = families.answers_as_suffix(self.model.config)
+        self.instruction = instruction or self._default_instruction()
         if not self.sees and "{}" not in self.instruction:
             raise ValueError("For a language model, the instruction must contain {}, where the world goes.")
-        kind = "ImageTextToText" if self.sees else "Seq2SeqLM" if self.encoder_decoder else "CausalLM"
-        loader = getattr(transformers, f"AutoModelFor{kind}")
-        try:
-            self.model = loader.from_pretrained(folder, dtype=dtype).to(choose_device(device))
-        except ValueError as error:
-            raise ValueError(
-                f"'{name}' is not a model that generates text: {str(error).splitlines()[0][:200]}"
-            ) from error
         self.processor: Any = transformers.AutoProcessor.from_pretrained(folder) if self.sees else None
-        self.tokenizer = (
-            self.processor.tokenizer if self.processor else transformers.AutoTokenizer.from_pretrained(folder)
-        )
-        if self.processor and hasattr(getattr(self.processor, "image_processor", None), "do_image_splitting"):
+        self.tokenizer = self.processor.tokenizer if self.sees else transformers.AutoTokenizer.from_pretrained(folder)
+        if hasattr(getattr(self.processor, "image_processor", None), "do_image_splitting"):
             self.processor.image_processor.do_image_splitting = False  # One tile instead of seventeen.
-        own = self.model.generation_config.eos_token_id
-        ends = own if isinstance(own, list) else [self.tokenizer.eos_token_id if own is None else own]
-        self.end = ends[0]
-        self.stops_early = bool(stop)
-        ends = [*ends, *self._stop_tokens(stop)]
-        self.register_buffer("ends", torch.tensor(sorted(set(ends)), device=self.model.device), persistent=False)
-        self._arguments = inspect.signature(self.model.forward).parameters
-        self._cache_name = "cache" if "cache" in self._arguments else "past_key_values"
-        self._of_file = functools.lru_cache(_PICTURES_KEPT)(lambda picture, _changed: self._read_picture(picture))
-        self.eval().requires_grad_(False)
+        self._chat = self._chat_template(name, chat)
+        self.prompt()  # A system prompt that has no place is refused now.
+        self._stops = Stops(self.tokenizer, self._own_ends(), stop)
+        self.end = self._stops.end
+        self._stepper = Stepper(self.model)
+        self._encoders = {after: functools.partial(self._encode, after=after) for after in After}
+        self._pictures: dict[Hashable, tuple[Tensor, State]] = {}
+        self.to(choose_device(device)).eval().requires_grad_(False)
+        if not families.is_tested(self.model.config):
+            require_own_scores(str(name), self._stepper, self._read, self._inputs)
 
-    def _stop_tokens(self, stop: Sequence[str]) -> list[int]:
-        """The tokens that consist of one of the marks."""
-        if not stop:
-            return []
-        pieces = self.tokenizer.batch_decode([[token] for token in range(len(self.tokenizer))])
-        return [token for token, piece in enumerate(pieces) if any(_consists_of(piece, mark) for mark in stop)]
+    def _default_instruction(self) -> str:
+        if not self.sees:
+            return "{}"
+        return "caption en" if self._is_suffixed else DEFAULT_INSTRUCTION
+
+    def _chat_template(self, name: str | Path, wanted: bool) -> Chat | None:
+        owner = self.processor if self.sees else self.tokenizer
+        if self._is_suffixed:
+            return None
+        if wanted and owner.chat_template:
+            return Chat(owner, self.sees)
+        if self.sees:
+            lack = "has none" if wanted else "cannot take chat=False"
+            raise ValueError(f"A chat template says where the picture goes in a prompt, and '{name}' {lack}.")
+        return None
+
+    def _own_ends(self) -> list[int]:
+        own = self.model.generation_config.eos_token_id
+        return own if isinstance(own, list) else [self.tokenizer.eos_token_id if own is None else own]
 
     def prompt(self, world: Any = "") -> str:
-        """The text that the model reads before it speaks."""
-        text = self.instruction if self.sees else self.instruction.replace("{}", str(world))
-        if self.processor is not None:
-            message = [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": text}]}]
-            text = self.processor.apply_chat_template(message, add_generation_prompt=True)
-        elif self.tokenizer.chat_template:
-            text = self.tokenizer.apply_chat_template(
-                [{"role": "user", "content": text}], add_generation_prompt=True, tokenize=False
-            )
-        if self.encoder_decoder or not self.opening:
+        """The text that the model reads before it speaks. Spaces at the end of a world or an instruction are dropped.
+
+        An encoder-decoder and PaliGemma read the ``opening`` apart from this, as the start of their answer.
+        """
+        text = self._question(world)
+        if self._answers_apart:
             return text
-        gap = "" if text[-1:].isspace() else " "
-        return text + gap + self.opening
+        opening = self.opening.strip(SPACES)
+        return text + self._answer_follows(world).gap(opening) + opening
 
     @torch.no_grad()
-    def start(self, worlds: Sequence[Any]) -> tuple[Tensor, _State]:
+    def start(self, worlds: Sequence[Any]) -> tuple[Tensor, State]:
         """Log-probabilities ``(world, token)`` of the first token, and the state."""
-        if self.sees:
-            firsts, states = zip(*map(self._picture, worlds), strict=True)
-            return self._log_probs(torch.cat(firsts), first=True), _stacked(states)
-        if not all(isinstance(world, str) for world in worlds):
-            raise ValueError("This is a language model, so its worlds must be text.")
-        special = not self.tokenizer.chat_template
-        rows = [
-            self.tokenizer(self.prompt(world), add_special_tokens=special)["input_ids"] or [self.end]
-            for world in worlds
-        ]
-        longest = max(map(len, rows))
-        limit = getattr(self.model.config, "max_position_embeddings", math.inf)
-        if longest + self.max_length > limit:
-            raise ValueError(f"A prompt has {longest} tokens, and this model reads at most {limit} with its answer.")
-        side = "right" if self.encoder_decoder else "left"
-        ids = nn.utils.rnn.pad_sequence([torch.tensor(row) for row in rows], True, -1, side).to(self.model.device)
-        ids, mask = ids.clamp(min=0), (ids >= 0).long()
-        if self.encoder_decoder:
-            encoded = self.model.get_encoder()(input_ids=ids, attention_mask=mask).last_hidden_state
-            begun = [self.model.generation_config.decoder_start_token_id, *self.encode(self.opening)]
-            logits, state = self._forward(_State(None, mask, encoded), ids.new_tensor(begun).expand(len(ids), -1))
-        else:
-            logits, state = self._forward(_State(None, mask), ids)
-        return self._log_probs(logits, first=True), state
+        logits, state = self._read(worlds)
+        return self._stops.log_probs(logits), state
 
     @torch.no_grad()
-    def step(self, state: _State, symbols: Tensor) -> tuple[Tensor, _State]:
+    def step(self, state: State, symbols: Tensor) -> tuple[Tensor, State]:
         """Log-probabilities ``(row, token)`` of what follows ``symbols``, and the new state."""
-        mask = state.mask if self.encoder_decoder else functional.pad(state.mask, (0, 1), value=1)
-        logits, state = self._forward(replace(state, cache=_twin(state.cache), mask=mask), symbols.unsqueeze(1))
-        return self._log_probs(logits), state
+        logits, state = self._stepper.step(state, symbols)
+        return self._stops.log_probs(logits, symbols), state
 
-    def select(self, state: _State, rows: Tensor) -> _State:
-        """The state of the given rows. The cache is copied only if they change."""
-        if len(rows) == len(state.mask) and torch.equal(rows, torch.arange(len(rows), device=rows.device)):
-            return state
-        cache = _twin(state.cache)
-        cache.reorder_cache(rows)
-        return _State(cache, state.mask[rows], None if state.encoded is None else state.encoded[rows])
+    def select(self, state: State, rows: Tensor) -> State:
+        """The state of the given rows."""
+        return self._stepper.select(state, rows)
 
     def encode(self, text: str) -> list[int]:
-        """The tokens of ``text``, as the continuation of a prompt."""
-        gap = "" if self.encoder_decoder or self.prompt("x")[-1].isspace() else " "
-        tokens = self.tokenizer(gap + text, add_special_tokens=False)["input_ids"] if text else []
-        ends = set(self.ends.tolist())
-        while tokens and tokens[-1] in ends:
-            tokens.pop()
-        if ends.intersection(tokens):
-            raise ValueError(f"This speaker cannot say {text!r}: it stops at a mark within it.")
-        return tokens
+        """The tokens of ``text``, as the continuation of a prompt whose world ends in a word."""
+        return self.encode_for("x")(text)
+
+    def encode_for(self, world: Any) -> Callable[[str], list[int]]:
+        """The :meth:`encode` for one world. A first word has a space before it, but not after a line break."""
+        return self._encoders[self._utterance_follows(world)]
 
     def decode(self, symbols: Sequence[int]) -> str:
         """The text that ``symbols`` spell."""
         return self.tokenizer.decode(list(symbols), skip_special_tokens=True).strip()
 
-    def _log_probs(self, logits: Tensor, first: bool = False) -> Tensor:
-        """All the ways to end are one symbol. With ``stop``, the speaker may not end before it has begun."""
-        logits = logits.to(torch.float32, copy=True)
-        ended = logits[:, self.ends].logsumexp(1)
-        logits[:, self.ends] = -math.inf
-        logits[:, self.end] = -math.inf if first and self.stops_early else ended
-        return logits.log_softmax(-1)
+    @torch.no_grad()
+    def surprisal(self, continuations: Sequence[str], worlds: Sequence[Any] | Mapping[Hashable, Any]) -> Values:
+        """-log P(continuation | world) in nats, over the axes ``utterance`` and ``world``. A dict labels the worlds.
 
-    def _forward(self, state: _State, tokens: Tensor, **inputs: Any) -> tuple[Tensor, _State]:
+        It is the model's own probability of going on with these tokens. No end token is counted, and ``stop`` and
+        ``max_length`` play no part.
+        """
+        if isinstance(continuations, str) or isinstance(worlds, str | Path) or not len(continuations) * len(worlds):
+            raise ValueError("Give a list of continuations and a list of worlds, as in (['barked'], ['The dog']).")
+        referents = list(worlds.values() if isinstance(worlds, Mapping) else worlds)
+        are_named = isinstance(worlds, Mapping) or all(isinstance(world, str) for world in worlds)
+        axes = {
+            "utterance": Labels.of("utterance", continuations),
+            "world": Labels.of("world", worlds if are_named else range(len(worlds))),
+        }
+        return Values(torch.stack([self._surprisals(list(continuations), world) for world in referents], 1), axes)
+
+    def _surprisals(self, texts: list[str], world: Any) -> Tensor:
+        after = self._utterance_follows(world)
+        rows = [continuation_tokens(self.tokenizer, text, after) for text in texts]
+        first = self._read([world])
+        batches = (rows[start : start + self.batch_rows] for start in range(0, len(rows), self.batch_rows))
+        return -torch.cat([self._log_prob(*first, batch) for batch in batches]).cpu()
+
+    def _log_prob(self, logits: Tensor, state: State, rows: list[list[int]]) -> Tensor:
+        """Of each row of tokens, after the one prompt that ``state`` has read."""
+        padded = nn.utils.rnn.pad_sequence([torch.tensor(row, dtype=torch.long) for row in rows], True, -1)
+        copies = torch.zeros(len(rows), dtype=torch.long, device=logits.device)
+        logits, state, total = logits[copies], self.select(state, copies), copies.double()
+        for position, tokens in enumerate(padded.T.to(logits.device), 1):
+            said = tokens.clamp(min=0)
+            total += logits.float().log_softmax(-1).gather(1, said.unsqueeze(1))[:, 0].where(tokens >= 0, 0.0)
+            if position < padded.shape[1]:
+                logits, state = self._stepper.step(state, said)
+        return total
+
+    @property
+    def _answers_apart(self) -> bool:
+        return self.encoder_decoder or self._is_suffixed
+
+    def _question(self, world: Any) -> str:
+        """The prompt without the opening."""
+        text = self.instruction if self.sees else self.instruction.replace("{}", str(world).rstrip(SPACES))
+        if self._chat is not None:
+            return self._chat.prompt(text.rstrip(SPACES), self.system)
+        if self.system:
+            raise ValueError("Without a chat template there is no system prompt. Put it in the instruction.")
+        return text.rstrip(SPACES)
+
+    def _answer_follows(self, world: Any) -> After:
+        if self._answers_apart:
+            return After.NOTHING
+        return After.text(self._question(world)) if self._chat is None else self._chat.answer_follows
+
+    def _utterance_follows(self, world: Any) -> After:
+        opening = self.opening.strip(SPACES)
+        return After.text(opening) if opening else self._answer_follows(world)
+
+    def _encode(self, text: str, after: After) -> list[int]:
+        return self._stops.utterance(continuation_tokens(self.tokenizer, text, after), text)
+
+    def _read(self, worlds: Sequence[Any]) -> tuple[Tensor, State]:
+        """The model's own logits for the first token, and the state."""
+        if self.sees:
+            logits, states = zip(*map(self._read_picture, worlds), strict=True)
+            return torch.cat(logits), joined(states)
+        if not all(isinstance(world, str) for world in worlds):
+            raise ValueError("This is a language model, so its worlds must be text.")
+        return self._stepper.read_texts([self._inputs(world) for world in worlds])
+
+    def _read_picture(self, picture: Picture) -> tuple[Tensor, State]:
+        """The pictures that were used last are remembered."""
+        key = (identity(picture), self.prompt(), self.opening, self.model.device, self.model.dtype)
+        self._pictures[key] = self._pictures.pop(key, None) or self._stepper.read_picture(self._inputs(picture))
+        if len(self._pictures) > _PICTURES_KEPT:
+            del self._pictures[next(iter(self._pictures))]
+        return self._pictures[key]
+
+    def _inputs(self, world: Any) -> Inputs:
+        """The arguments of the model's own forward pass, up to where the utterance begins."""
+        inputs = self._picture_inputs(world) if self.sees else {"input_ids": torch.tensor([self._tokens(world)])}
         if self.encoder_decoder:
-            inputs |= {"decoder_input_ids": tokens, "encoder_outputs": (state.encoded,)}
-        else:
-            inputs["input_ids"] = tokens
-            # Some vision-language models lay out positions in their own way, which must be left to them.
-            if "position_ids" in self._arguments and not (self.sees and state.mask.all()):
-                inputs["position_ids"] = (state.mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
-        if "logits_to_keep" in self._arguments:
-            inputs["logits_to_keep"] = 1
-        output = self.model(**inputs, **{self._cache_name: state.cache}, attention_mask=state.mask, use_cache=True)
-        return output.logits[:, -1], replace(state, cache=output.get("cache") or output.get("past_key_values"))
+            inputs["decoder_input_ids"] = torch.tensor([families.decoder_start(self.model)])
+        if self._answers_apart:
+            opening = continuation_tokens(self.tokenizer, self.opening, After.NOTHING)
+            inputs = extended(inputs, opening, self.model.config)
+        return {name: tensor.to(self.model.device) for name, tensor in inputs.items()}
 
-    def _picture(self, picture: Picture) -> tuple[Tensor, _State]:
-        if isinstance(picture, str | Path) and Path(picture).is_file():
-            return self._of_file(Path(picture), (Path(picture).stat().st_mtime_ns, self.prompt(), self.model.device))
-        return self._read_picture(picture)
+    def _picture_inputs(self, picture: Picture) -> Inputs:
+        prompt = self.prompt()
+        options = {"add_special_tokens": False} if begins_itself(self.tokenizer, prompt) else {}
+        processed = self.processor(text=prompt, images=[open_picture(picture)], return_tensors="pt", **options)
+        return {name: tensor for name, tensor in processed.to(self.model.dtype).items() if name != "labels"}
 
-    def _read_picture(self, picture: Picture) -> tuple[Tensor, _State]:
-        assert self.processor is not None
-        processed = self.processor(text=self.prompt(), images=[open_picture(picture)], return_tensors="pt")
-        inputs = dict(processed.to(self.model.device))
-        return self._forward(_State(None, inputs.pop("attention_mask")), inputs.pop("input_ids"), **inputs)
-
-
-def _consists_of(piece: str, mark: str) -> bool:
-    """Whether a token is one or more of a mark, with any spaces around them."""
-    rest = piece.strip(" ").replace(mark, "")
-    return bool(piece) and mark in piece and not rest
-
-
-def _twin(cache: Any) -> Any:
-    """A cache that shares the tensors of ``cache``, and can grow or be reordered without changing it."""
-    twin = copy.copy(cache)
-    if hasattr(cache, "self_attention_cache"):
-        twin.self_attention_cache = _twin(cache.self_attention_cache)
-        twin.cross_attention_cache = _twin(cache.cross_attention_cache)
-    else:
-        # Attention layers replace their tensors as they grow. Recurrent ones write into theirs.
-        twin.layers = [
-            copy.deepcopy(layer) if hasattr(layer, "update_conv_state") else copy.copy(layer) for layer in cache.layers
-        ]
-    return twin
-
-
-def _stacked(states: Sequence[_State]) -> _State:
-    """Several one-row states as one, padded on the left."""
-    length = max(state.mask.shape[1] for state in states)
-    cache = _twin(states[0].cache)
-    for number, layer in enumerate(cache.layers):
-        for name in ("keys", "values"):
-            parts = [getattr(state.cache.layers[number], name) for state in states]
-            longest = max(part.shape[-2] for part in parts)
-            padded = [functional.pad(part, (0, 0, longest - part.shape[-2], 0)) for part in parts]
-            setattr(layer, name, torch.cat(padded))
-    return _State(cache, torch.cat([functional.pad(state.mask, (length - state.mask.shape[1], 0)) for state in states]))
+    def _tokens(self, world: str) -> list[int]:
+        prompt = self.prompt(world)
+        if self._chat is not None or self.encoder_decoder:
+            return self.tokenizer(prompt, add_special_tokens=self._chat is None)["input_ids"]
+        beginning = self.end if self.tokenizer.bos_token_id is None else self.tokenizer.bos_token_id
+        return prompt_tokens(self.tokenizer, prompt) or [beginning]

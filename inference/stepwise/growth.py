@@ -9,7 +9,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from pragmatics.inference.networks import Autoregressive
+from pragmatics.inference.networks import Autoregressive, most_choices
 from pragmatics.inference.stepwise.search import Hypotheses, Step
 from pragmatics.tables import logspace
 from pragmatics.tables.labels import GAME, Labels
@@ -71,7 +71,7 @@ class StepGrowth:
     def after(self) -> Texts:
         """The longer texts."""
         tokens, symbols = self.step.tokens, self.step.symbols
-        is_whole = (symbols == self.model.end) | (tokens.shape[1] + 1 == self.model.max_length)
+        is_whole = (symbols == self.model.end) | (tokens.shape[1] + 1 == most_choices(self.model))
         is_possible = self.step.next_symbol[0].amax(1) > logspace.IMPOSSIBLE
         return Texts(self.model, tokens.unsqueeze(1), symbols, is_whole, is_possible)
 
@@ -101,7 +101,7 @@ class WholeGrowth:
     def added(self, of_texts: OfTexts, like: Values, only_whole: bool) -> Values:
         """All that a function of the text has come to."""
         so_far = self.hypotheses
-        is_whole = so_far.done | (so_far.tokens.shape[-1] >= self.model.max_length)
+        is_whole = so_far.done | (so_far.tokens.shape[-1] >= most_choices(self.model))
         nothing = torch.full_like(so_far.length, self.model.end)
         texts = Texts(self.model, so_far.tokens, nothing, is_whole, torch.ones_like(is_whole))
         return texts.worth(of_texts, like, only_whole)

@@ -76,7 +76,17 @@ class Stepwise(Method):
     def run(self, speaker: NeuralSpeaker, games: Games, seeds: Seeds) -> Outcome:
         rule = self._rule(speaker._anatomy, games)
         strategy = self.strategy(seeds, rule.potential)
-        found = search(rule.start(), rule, strategy.keep, Limits(self.candidates, self.plausibility))
+        earlier: list[Hypotheses] = []
+
+        def keep_and_remember(hypotheses: Hypotheses, log_probs: Tensor, symbols: Tensor) -> tuple[Tensor, Tensor]:
+            earlier.append(hypotheses)
+            return strategy.keep(hypotheses, log_probs, symbols)
+
+        limits = Limits(self.candidates, self.plausibility)
+        if rule.networks[0].traits.open_ended:
+            found = strategy._finished(search(rule.start(), rule, keep_and_remember, limits), earlier)
+        else:
+            found = search(rule.start(), rule, strategy.keep, limits)
         return _merged(found, games, rule, strategy)
 
     def _rule(self, anatomy: Anatomy, games: Games) -> StepRule:
@@ -207,6 +217,8 @@ def _merged(found: Hypotheses, games: Games, rule: StepRule, strategy: Strategy)
         "stepwise_score": found.score.gather(1, support.first),
         "count": support.counts,
     }
+    if rule.networks[0].traits.open_ended:
+        columns["cut_off"] = ~found.done.gather(1, support.first)
     if rule.anatomy.speakers and (heard := rule.heard(found)) is not None:
         columns["listener_score"] = heard.take_along_dim(first, 1)[..., 0]
     weights = strategy.log_weights(found).masked_fill(~is_possible, logspace.IMPOSSIBLE)

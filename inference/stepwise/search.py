@@ -14,6 +14,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from pragmatics.inference.networks import most_choices
 from pragmatics.inference.sequences import Started, where_true
 from pragmatics.tables import logspace
 from pragmatics.tables.logspace import IMPOSSIBLE
@@ -125,11 +126,15 @@ def search(networks: Sequence[Started], rule: Rule, keep: Keep, limits: Limits, 
         zeros.bool(),
     )
     live = torch.arange(games, device=zeros.device)
-    steps = model.max_length if steps is None else steps
+    limit = model.max_length if steps is None else steps
+    steps = most_choices(model) if steps is None else steps
     predictions = [each.log_probs[each.rows] for each in networks]
     for position in range(steps):
         step = _step(now, live, *_candidates(predictions, limits))
+        so_far = now.score.flatten()[live]
         now, source = _extend(now, live, step, rule(step), keep, model.end)
+        if position == limit:
+            now = _cut_off(now, source, step, so_far, [each[..., model.end] for each in predictions], model.end)
         live = where_true((~now.done & (now.score > IMPOSSIBLE)).flatten())
         if len(live) == 0 or position == steps - 1:
             break
@@ -196,6 +201,29 @@ def _extend(
         now.length[game, parent] + ~done,
         symbol == end,
     ), source
+
+
+def _cut_off(
+    now: Hypotheses, source: Tensor, step: Step, scores: Tensor, endings: Sequence[Tensor], end: int
+) -> Hypotheses:
+    """Take back the last symbol of each hypothesis that has not ended. Its networks score an end in that place.
+
+    ``scores`` and each network's ``endings (row, world)`` are for the rows of ``step``, which ``source`` numbers.
+    """
+
+    def taken_back(new: Tensor, old: Tensor) -> Tensor:
+        return torch.where(now.done.unsqueeze(-1), new, old[source])
+
+    ended = [total + ending for total, ending in zip(step.literal, endings, strict=True)]
+    return Hypotheses(
+        torch.nn.functional.pad(now.tokens[..., :-1], (0, 1), value=end),
+        torch.where(now.done | now.score.isneginf(), now.score, scores[source]),
+        tuple(map(taken_back, now.literal, ended)),
+        tuple(map(taken_back, now.scored, step.scored)),
+        taken_back(now.belief, step.belief),
+        now.length - (~now.done).long(),
+        now.done,
+    )
 
 
 def _advance(started: Started, source: Tensor, symbols: Tensor) -> Started:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from pragmatics.inference.draws import Seeds, never_empty, pick, systematic
+from pragmatics.inference.stepwise import endings
 from pragmatics.inference.stepwise.search import Hypotheses, Potential
 from pragmatics.tables import logspace
 from pragmatics.tables.logspace import IMPOSSIBLE
@@ -36,6 +38,10 @@ class Strategy(ABC):
         """Each game's effective sample size, if the hypotheses are an importance sample."""
         return None
 
+    def _finished(self, found: Hypotheses, earlier: Sequence[Hypotheses]) -> Hypotheses:
+        """What counts of an open-ended search, which held the ``earlier`` hypotheses on its way."""
+        return endings.finished_first(found)
+
 
 @dataclass(frozen=True)
 class KeepBest(Strategy):
@@ -52,6 +58,11 @@ class KeepBest(Strategy):
 
     def log_weights(self, hypotheses: Hypotheses) -> Tensor:
         return self._rank(hypotheses.score, hypotheses.length)
+
+    def _finished(self, found: Hypotheses, earlier: Sequence[Hypotheses]) -> Hypotheses:
+        """A finished hypothesis may have lost its place to longer ones that were then cut off."""
+        pool = endings.distinct(endings.finished_first(endings.with_finished(found, earlier)))
+        return endings.taken(pool, self.log_weights(pool).topk(min(self.width, pool.score.shape[1])).indices)
 
     def _rank(self, scores: Tensor, lengths: Tensor) -> Tensor:
         return scores / lengths.double() ** self.length_penalty

@@ -14,7 +14,7 @@ from pragmatics.errors import ImpossibleError
 from pragmatics.games import Games
 from pragmatics.inference.anatomy import Anatomy
 from pragmatics.inference.level import Level
-from pragmatics.inference.networks import Autoregressive
+from pragmatics.inference.networks import Autoregressive, Traits
 from pragmatics.inference.stepwise.rule import StepRule
 from pragmatics.inference.stepwise.search import Hypotheses, Limits, Step, Verdict, search
 from pragmatics.tables import logspace
@@ -58,8 +58,9 @@ class _Replay:
         return options.new_zeros((1, 1)), options.new_full((1, 1), said)
 
     def moments(self, limits: Limits) -> list[_Moment]:
-        was_cut_off = len(self.symbols) == self.rule.model.max_length + 1  # Then its end was no choice.
-        steps = len(self.symbols) - 1 if was_cut_off else len(self.symbols)
+        model = self.rule.model
+        had_to_end = len(self.symbols) == model.max_length + 1 and not Traits.of(model).open_ended
+        steps = len(self.symbols) - 1 if had_to_end else len(self.symbols)
         last = search(self.rule.start(every_world=True), self, self.force, limits, steps)
         results = zip(self.asked, self.chosen, [*self.reached[1:], last], strict=True)
         return [_Moment(step, log_probs, said, after) for (step, log_probs), said, after in results]
@@ -105,7 +106,9 @@ def trace(rule: StepRule, symbols: Sequence[int], limits: Limits) -> pd.DataFram
 def follow(listener: Level, speaker: Level, utterance: str, game: Games, belief: str) -> pd.DataFrame:
     """See :meth:`Agent.follow`. ``speaker`` is the one whom the listener hears."""
     rule = StepRule(speaker, Anatomy(listener), game, belief)
-    rows, symbols = [], [*rule.model.encode(utterance), rule.model.end]
+    rule.anatomy.warn_if_spelt_differently(game)
+    encoders, own = rule.networks[0].encoders(game)
+    rows, symbols = [], [*encoders[own[0, 0]](utterance), rule.model.end]
     for position, moment in enumerate(_Replay(rule, symbols).moments(Limits())):
         posterior = rule.listened(listener, moment.step)[0, moment.said]
         if posterior.isneginf().all():

@@ -15,6 +15,7 @@ from pragmatics.games import Games
 from pragmatics.inference import sequences
 from pragmatics.inference.anatomy import Anatomy
 from pragmatics.inference.draws import Seeds
+from pragmatics.inference.networks import most_choices
 from pragmatics.inference.semantics import Neural, SpeakerNetwork
 from pragmatics.models.literal_speaker import Describer
 
@@ -142,7 +143,7 @@ class _Check:
     def score_alone(self, network: SpeakerNetwork, world: Any, tokens: Tensor) -> Tensor:
         """By plain steps for one world, without any selection."""
         model = network.network
-        symbols = tokens[: tokens.tolist().index(model.end) + 1][: model.max_length]
+        symbols = tokens[: tokens.tolist().index(model.end) + 1][: most_choices(model)]
         log_probs, state = model.start(world)
         total = log_probs[0, symbols[0]].double()
         for previous, symbol in itertools.pairwise(symbols):

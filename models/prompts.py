@@ -1,0 +1,109 @@
+"""From text to a pretrained model's tokens: chat templates, and the joint between a prompt and what follows it."""
+
+from __future__ import annotations
+
+import enum
+import re
+from functools import cached_property
+from typing import Any
+
+SPACES = " \t"
+_CLOSING_PUNCTUATION = re.compile(r"[,.;:!?)](?!\w)")
+
+
+class After(enum.Enum):
+    """What an utterance follows, which decides how its first word is spelt. Each value is an example."""
+
+    NOTHING = ""
+    BREAK = "\n"
+    WORD = "a"
+
+    @classmethod
+    def text(cls, text: str) -> After:
+        """At the end of plain text."""
+        if not text:
+            return cls.NOTHING
+        return cls.BREAK if text[-1].isspace() else cls.WORD
+
+    def gap(self, text: str) -> str:
+        """The space before ``text``, if it takes one."""
+        return " " if self is After.WORD and text and not _CLOSING_PUNCTUATION.match(text) else ""
+
+
+def continuation_tokens(tokenizer: Any, text: str, after: After) -> list[int]:
+    """The tokens that ``text`` has in running text. Alone, some tokenizers would give it a space of their own."""
+    text = text.strip(SPACES)
+    spaced = after.gap(text) + text
+    before, both = _plain_tokens(tokenizer, after.value), _plain_tokens(tokenizer, after.value + spaced)
+    return both[len(before) :] if both[: len(before)] == before else _plain_tokens(tokenizer, spaced)
+
+
+def prompt_tokens(tokenizer: Any, prompt: str) -> list[int]:
+    """The tokens of plain text that a decoder is to continue, after whatever the tokenizer begins a text with."""
+    special = not begins_itself(tokenizer, prompt)
+    if prompt.endswith("\n"):  # GPT-2 spells a blank line in one way before a word, and in another at the very end.
+        *tokens, last = tokenizer(prompt + "A", add_special_tokens=special)["input_ids"]
+        if tokenizer.decode([last]) == "A":
+            return tokens
+    tokens = tokenizer(prompt, add_special_tokens=special)["input_ids"]
+    was_ended = len(tokens) > 1 and tokens[-1] == tokenizer.eos_token_id and not prompt.endswith(tokenizer.eos_token)
+    return tokens[:-1] if was_ended else tokens
+
+
+def begins_itself(tokenizer: Any, prompt: str) -> bool:
+    """Whether a prompt already has the token that begins a text, so that the tokenizer must not add another."""
+    return bool(tokenizer.bos_token) and prompt.startswith(tokenizer.bos_token)
+
+
+def _plain_tokens(tokenizer: Any, text: str) -> list[int]:
+    return tokenizer(text, add_special_tokens=False)["input_ids"] if text else []
+
+
+class Chat:
+    """A model's chat template, with thinking turned off.
+
+    Args:
+        owner: the tokenizer or the processor that has the template.
+        sees: whether the user's turn has a picture.
+    """
+
+    def __init__(self, owner: Any, sees: bool) -> None:
+        self._owner = owner
+        self._sees = sees
+
+    def prompt(self, text: str, system: str | None = None) -> str:
+        """The conversation up to where the model's answer begins."""
+        turns = [self._turn("user", text)]
+        prompt = self._with_system(system, turns) if system else self._render(turns)
+        if prompt.rstrip().endswith("<think>"):  # This template has no switch, so the thought is left empty.
+            return prompt.rstrip() + "\n\n</think>\n\n"
+        return prompt
+
+    @cached_property
+    def answer_follows(self) -> After:
+        """Whether the template puts a space between its prompt and an answer."""
+        if self.prompt("x")[-1].isspace():
+            return After.BREAK
+        answered = self._render([self._turn("user", "x"), self._turn("assistant", "Quite so")], prompts=False)
+        return After.WORD if " Quite so" in answered else After.BREAK
+
+    def _with_system(self, system: str, turns: list[dict[str, Any]]) -> str:
+        refusal = "This model's chat template has no place for a system prompt. Put it in the instruction."
+        try:
+            prompt = self._render([self._turn("system", system), *turns])
+        except Exception as error:  # A template raises what it likes.
+            raise ValueError(refusal) from error
+        if system.strip() not in prompt:
+            raise ValueError(refusal)
+        return prompt
+
+    def _turn(self, role: str, text: str) -> dict[str, Any]:
+        if not self._sees:
+            return {"role": role, "content": text}
+        picture = [{"type": "image"}] if role == "user" else []
+        return {"role": role, "content": [*picture, {"type": "text", "text": text}]}
+
+    def _render(self, turns: list[dict[str, Any]], prompts: bool = True) -> str:
+        return self._owner.apply_chat_template(
+            turns, add_generation_prompt=prompts, tokenize=False, enable_thinking=False
+        )
