@@ -58,6 +58,9 @@ class Description:
         ``literal`` and ``pragmatic`` are its probabilities under S0 and under the speaker, and ``shift`` is the log of
         their ratio. ``runners_up`` lists the speaker's next best ``(symbol, probability)``. ``listener_0``,
         ``listener_1``... hold L0's posterior given the text so far, and ``belief_0``... the carried belief.
+
+        With :class:`Phrases`, each ``symbol`` is a phrase. Its probabilities are among newly drawn phrases and the
+        end, the posterior is that of the speaker's own listener, and no belief is carried.
         """
         origin = self._source
         was_cut_off = "cut_off" in self.candidates and self.candidates["cut_off"].iloc[0]

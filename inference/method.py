@@ -26,7 +26,7 @@ class Method(ABC):
 
     def _trace(self, speaker: NeuralSpeaker, games: Games, symbols: Sequence[int]) -> pd.DataFrame:
         raise ValueError(
-            "Only a step-by-step speaker has a trace. Describe with Greedy(), Beam(), Ancestral() or SMC()."
+            "Only a step-by-step speaker has a trace. Use Phrases(), Greedy(), Beam(), Ancestral() or SMC()."
         )
 
 

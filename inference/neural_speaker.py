@@ -72,9 +72,16 @@ class NeuralSpeaker:
         """
         return self._draw(self._anatomy.proposal if proposal is None else network_of(proposal), games, samples, seeds)
 
+    @property
+    def _needs_every_world(self) -> bool:
+        return self.depth > 1 or self._anatomy.has_channel
+
     def _draw(self, proposal: SpeakerNetwork, games: Games, samples: int, seeds: Seeds) -> Sample:
-        every_world = self.depth > 1 or self._anatomy.has_channel
-        drawn = draw_tokens(proposal, games, samples, seeds, target_only=not every_world)
+        drawn = draw_tokens(proposal, games, samples, seeds, target_only=not self._needs_every_world)
+        return self._distinct(proposal, games, drawn)
+
+    def _distinct(self, proposal: SpeakerNetwork, games: Games, drawn: sequences.Sequences) -> Sample:
+        every_world = self._needs_every_world
         if drawn.cut_off is None:
             support, cut_off = Support.of(drawn.tokens), None
         else:
@@ -101,6 +108,10 @@ class NeuralSpeaker:
         over the number of draws and over their proposal probability. The columns are ``speaker_score``,
         log S0(u | target), and ``listener_score``, log L(target | u).
         """
+        return self._weigh(candidates, log_measure)[0]
+
+    def _weigh(self, candidates: Candidates, log_measure: Tensor | None = None) -> tuple[Outcome, Tensor | None]:
+        """Also the listener's log posterior ``(game, slot, world)``, if it has just one."""
         anatomy, speaker = self._anatomy, self._anatomy.top
         scored, log_measure = with_named(anatomy, candidates, log_measure)
         axes = axes_of(scored, anatomy.numbers)
@@ -120,9 +131,11 @@ class NeuralSpeaker:
         columns = {}
         if isinstance(anatomy.networks[0], SpeakerNetwork):
             columns["speaker_score"] = for_target(scope.bound[anatomy.networks[0]])
+        posterior = None
         if listener is not None and has_one_answer(heard := table_of(listener, scope).marginal("world").log, axes):
-            columns["listener_score"] = for_target(heard)
-        return Outcome(candidates, log_weights, columns)
+            posterior = on_axes(heard, axes)[:, : candidates.slots.shape[1]]
+            columns["listener_score"] = posterior[..., 0]
+        return Outcome(candidates, log_weights, columns), posterior
 
 
 def network_of(proposal: Level) -> SpeakerNetwork:

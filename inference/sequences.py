@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -38,6 +38,22 @@ class Sequences:
     cut_off: Tensor | None = None
 
 
+def padded(tokens: Tensor, length: int, end: int) -> Tensor:
+    """``tokens`` with at least ``length`` positions."""
+    return functional.pad(tokens, (0, max(0, length - tokens.shape[-1])), value=end)
+
+
+def joined(parts: Sequence[Sequences], end: int) -> Sequences:
+    """The draws of all the ``parts``, whose tensors begin with the dimensions ``(game, draw)``."""
+    length = max(part.tokens.shape[-1] for part in parts)
+    cut_off = [part.cut_off for part in parts if part.cut_off is not None]
+    return Sequences(
+        torch.cat([padded(part.tokens, length, end) for part in parts], 1),
+        torch.cat([part.log_probs for part in parts], 1),
+        torch.cat(cut_off, 1) if len(cut_off) == len(parts) else None,
+    )
+
+
 def where_true(mask: Tensor) -> Tensor:
     """The places where a flat mask is true. On the ``meta`` device, which has no values, that is all of them."""
     return torch.arange(len(mask), device=mask.device) if mask.is_meta else mask.nonzero().squeeze(1)
@@ -69,7 +85,7 @@ def sample(started: Started, rows: Tensor, seeds: Seeds) -> Sequences:
         cut_off[live] = symbols != model.end
         return torch.full_like(symbols, model.end)
 
-    drawn = _walk(started, rows, most_choices(model), draw)
+    drawn = walk(started, rows, most_choices(model), draw)
     if not Traits.of(model).open_ended:
         return drawn
     return replace(drawn, tokens=drawn.tokens[:, : model.max_length + 1], cut_off=cut_off)
@@ -84,16 +100,16 @@ def expected_counts(started: Started, rows: Tensor, temperature: float, seeds: S
         tempered = (log_probs / temperature).log_softmax(-1)
         return pick(tempered, nodes, _uniforms(seeds, rows)[live])
 
-    _walk(started, rows, started.model.max_length, draw)
+    walk(started, rows, started.model.max_length, draw)
     return total / len(rows)
 
 
 def score(started: Started, rows: Tensor, tokens: Tensor) -> Tensor:
     """log S0 of each utterance in ``tokens (row, position)``, for the world in the same place of ``rows``."""
-    return _walk(started, rows, tokens.shape[1], lambda position, _, nodes, live: tokens[live, position]).log_probs
+    return walk(started, rows, tokens.shape[1], lambda position, _, nodes, live: tokens[live, position]).log_probs
 
 
-def _walk(
+def walk(
     started: Started, rows: Tensor, length: int, choose: Callable[[int, Tensor, Tensor, Tensor], Tensor]
 ) -> Sequences:
     """Walk down the tree of prefixes. ``nodes`` holds the network's row for each utterance that is still ``live``."""
@@ -138,8 +154,7 @@ class Utterances(TorchDistribution):
         rows = self.rows.expand((*sample_shape, *self.batch_shape))
         with torch.no_grad():
             tokens = sample(self.started, rows.flatten(), Seeds()).tokens
-        padded = functional.pad(tokens, (0, self.event_shape[0] - tokens.shape[1]), value=self.started.model.end)
-        return padded.view(*rows.shape, -1)
+        return padded(tokens, self.event_shape[0], self.started.model.end).view(*rows.shape, -1)
 
     def log_prob(self, value: Tensor) -> Tensor:
         shape = torch.broadcast_shapes(value.shape[:-1], self.batch_shape)

@@ -67,6 +67,7 @@ from .games import Games as Games
 from .inference.descriptions import Description as Description
 from .inference.descriptions import Descriptions as Descriptions
 from .inference.networks import Autoregressive as Autoregressive
+from .inference.phrases.search import Phrases as Phrases
 from .inference.sampled import Importance as Importance
 from .inference.sampled import Sampled as Sampled
 from .inference.stepwise.methods import SMC as SMC
