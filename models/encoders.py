@@ -22,56 +22,76 @@ torchvision = lazy_loader.load("torchvision")  # It takes seconds to import, and
 
 DEFAULT_ENCODER = "timm/resnet50.a1_in1k"
 _IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
+_USUAL_SIDE = 224
 
 
 class PictureEncoder(nn.Module):
-    """From pictures to feature vectors. Pictures are squashed to a square, so that nothing is cropped away.
+    """From pictures to feature vectors. Pictures are squashed to the model's size, so that nothing is cropped away.
 
     Args:
         name: ``"pixels"`` (a 12 x 12 thumbnail, which needs no download), or the hub name or folder of a ResNet in
             timm's layout, which is loaded into torchvision, or of a vision model that ``transformers`` loads.
+        own_settings: whether to use the model's own size and pooling. Otherwise pictures have 224 x 224 pixels, and a
+            transformer gives its first token beside the mean of the others, as in runs that do not record this.
     """
 
     mean: Tensor
     std: Tensor
 
-    def __init__(self, name: str | Path = DEFAULT_ENCODER) -> None:
+    def __init__(self, name: str | Path = DEFAULT_ENCODER, *, own_settings: bool = True) -> None:
         super().__init__()
-        self.size = 224
         self.pretrained_transformer = False
+        self._pools_itself = False
+        self._registers = 0
         settings: dict[str, Any] = dict(_IMAGENET)
         if name == "pixels":
-            self.size = 12
+            settings["size"] = 12
             self.network: nn.Module = _Thumbnail()
         else:
             folder = model_folder(name)
-            architecture = json.loads((folder / "config.json").read_text()).get("architecture", "")
-            if architecture.startswith("resnet"):
-                self.network = _resnet(architecture, folder)
+            config = json.loads((folder / "config.json").read_text())
+            if config.get("architecture", "").startswith("resnet"):
+                self.network = _resnet(config["architecture"], folder)
+                settings |= _timm_settings(config) if own_settings else {}
             else:
-                self.network = import_transformers().AutoModel.from_pretrained(folder, dtype=torch.float32)
-                self.network = getattr(self.network, "vision_model", self.network)
-                self.pretrained_transformer = True
-                if not (folder / "preprocessor_config.json").exists():
-                    raise ValueError(f"'{name}' is not a picture encoder: it has no preprocessor_config.json.")
-                settings |= json.loads((folder / "preprocessor_config.json").read_text())
+                settings |= _preprocessing(name, folder, own_settings)
+                self._load_transformer(folder, own_settings)
+        width, height = _width_and_height(settings)
+        self.size = width if width == height else (width, height)
         self.register_buffer("mean", torch.tensor(settings["image_mean"]).view(3, 1, 1))
         self.register_buffer("std", torch.tensor(settings["image_std"]).view(3, 1, 1))
         self.eval().requires_grad_(False)
+
+    def _load_transformer(self, folder: Path, own_settings: bool) -> None:
+        loader = import_transformers().AutoModel
+        whole, loading = loader.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
+        self.network = getattr(whole, "vision_model", whole)
+        self.pretrained_transformer = True
+        if own_settings:
+            # A pooler that the checkpoint lacks has random weights. DINO's own heads read the mean patch too.
+            lacks_pooler = any("pooler" in name for name in loading["missing_keys"])
+            self._pools_itself = not lacks_pooler and not whole.config.model_type.startswith("dino")
+            self._registers = getattr(whole.config, "num_register_tokens", 0)
 
     def forward(self, pictures: Sequence[Picture]) -> Tensor:
         """Features ``(picture, feature)``, on the encoder's device."""
         return torch.cat([self._encode(pictures[start : start + 8]) for start in range(0, len(pictures), 8)])
 
     def _encode(self, pictures: Sequence[Picture]) -> Tensor:
-        images = [open_picture(each).resize((self.size, self.size), Image.Resampling.BICUBIC) for each in pictures]
+        size = (self.size, self.size) if isinstance(self.size, int) else self.size
+        images = [open_picture(each).resize(size, Image.Resampling.BICUBIC) for each in pictures]
         stacked = torch.from_numpy(np.stack([np.asarray(image) for image in images]))
         pixels = stacked.to(device_of(self)).permute(0, 3, 1, 2)
         features = self.network((pixels / 255 - self.mean) / self.std)
-        if not self.pretrained_transformer:
-            return features
-        states = features.last_hidden_state
-        return states.mean((2, 3)) if states.dim() == 4 else torch.cat([states[:, 0], states[:, 1:].mean(1)], -1)
+        return self._pooled(features) if self.pretrained_transformer else features
+
+    def _pooled(self, output: Any) -> Tensor:
+        if self._pools_itself and output.get("pooler_output") is not None:
+            return output.pooler_output.flatten(1)
+        states = output.last_hidden_state
+        if states.dim() == 4:
+            return states.mean((2, 3))
+        return torch.cat([states[:, 0], states[:, 1 + self._registers :].mean(1)], -1)
 
 
 class _Thumbnail(nn.Module):
@@ -87,3 +107,37 @@ def _resnet(architecture: str, folder: Path) -> nn.Module:
     network.load_state_dict(load_tensors(folder / "model.safetensors"))
     network.fc = nn.Identity()
     return network.to(memory_format=torch.channels_last)
+
+
+def _timm_settings(config: dict[str, Any]) -> dict[str, Any]:
+    """Under the names that ``transformers`` has for them."""
+    own = config.get("pretrained_cfg", {})
+    _, height, width = own.get("input_size", (3, _USUAL_SIDE, _USUAL_SIDE))
+    normalising = {f"image_{name}": own[name] for name in ("mean", "std") if name in own}
+    return normalising | {"size": {"height": height, "width": width}}
+
+
+def _preprocessing(name: str | Path, folder: Path, own_settings: bool) -> dict[str, Any]:
+    if (folder / "preprocessor_config.json").exists():
+        own = json.loads((folder / "preprocessor_config.json").read_text())
+    elif (folder / "processor_config.json").exists():
+        own = json.loads((folder / "processor_config.json").read_text()).get("image_processor")
+    else:
+        own = None
+    if own is None:
+        raise ValueError(f"'{name}' is not a picture encoder: it has no preprocessor_config.json.")
+    if not own_settings:
+        return {key: own[key] for key in _IMAGENET if key in own}
+    if not own.get("do_normalize", True):
+        return own | {"image_mean": (0.0, 0.0, 0.0), "image_std": (1.0, 1.0, 1.0)}
+    return own
+
+
+def _width_and_height(settings: dict[str, Any]) -> tuple[int, int]:
+    """Of what the network is shown, which is the crop if its own preprocessing takes one."""
+    crop = settings.get("crop_size") if settings.get("do_center_crop", True) else None
+    size = crop or settings.get("size") or _USUAL_SIDE
+    if isinstance(size, int):
+        return size, size
+    side = size.get("shortest_edge") or _USUAL_SIDE
+    return size.get("width") or side, size.get("height") or side

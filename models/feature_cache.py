@@ -14,13 +14,14 @@ import numpy as np
 import platformdirs
 import torch
 
-from pragmatics.models.encoders import PictureEncoder
+from pragmatics.models.encoders import DEFAULT_ENCODER, PictureEncoder
 from pragmatics.models.pictures import Region, file_and_box
 from pragmatics.runtime import distributed
 from pragmatics.runtime.devices import CPU
 from pragmatics.runtime.storage import atomic
 
 SHARD = 128
+_SAME_BY_OWN_SETTINGS = ("pixels", DEFAULT_ENCODER)
 
 
 def cache_folder() -> Path:
@@ -28,19 +29,22 @@ def cache_folder() -> Path:
     return Path(os.environ.get("PRAGMATICS_CACHE") or platformdirs.user_cache_path("pragmatics", appauthor=False))
 
 
-def picture_features(pictures: Sequence[Path | Region], encoder: str, device: torch.device = CPU) -> np.ndarray:
+def picture_features(
+    pictures: Sequence[Path | Region], encoder: str, device: torch.device = CPU, own_settings: bool = True
+) -> np.ndarray:
     """A read-only memory map ``(picture, feature)``. It is made anew only if a file or the encoder has changed.
 
     Several programs may fill the cache at once, since a file's name decides its content.
     """
     weights = sorted(Path(encoder).glob("*.safetensors"))
     shards = [pictures[start : start + SHARD] for start in range(0, len(pictures), SHARD)]
-    keys = [_key(encoder, [*weights, *shard]) for shard in shards]
+    label = f"{encoder} by its own settings" if own_settings and encoder not in _SAME_BY_OWN_SETTINGS else encoder
+    keys = [_key(label, [*weights, *shard]) for shard in shards]
     path = cache_folder() / f"{hashlib.sha256(''.join(keys).encode()).hexdigest()[:32]}.npy"
     # A shard is named by its own pictures, so mending one bad file costs that shard only.
     folder = cache_folder() / "shards"
     files = [folder / f"{key}.npy" for key in keys]
-    network = functools.cache(lambda: PictureEncoder(encoder).to(device))
+    network = functools.cache(lambda: PictureEncoder(encoder, own_settings=own_settings).to(device))
 
     def extract(index: int) -> None:
         features = network()(shards[index]).cpu().numpy()

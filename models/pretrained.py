@@ -87,6 +87,16 @@ class PretrainedSpeaker(nn.Module):
         if not families.is_tested(self.model.config):
             require_own_scores(str(name), self._stepper, self._read, self._inputs)
 
+    @property
+    def ends(self) -> Tensor:
+        """The tokens that end an utterance, for all of which ``end`` stands."""
+        return self._stops.ends
+
+    @property
+    def stops_early(self) -> bool:
+        """Whether it has marks at which to stop."""
+        return bool(self._stops.marks)
+
     def _default_instruction(self) -> str:
         if not self.sees:
             return "{}"

@@ -8,7 +8,8 @@ from functools import cached_property
 from typing import Any
 
 SPACES = " \t"
-_CLOSING_PUNCTUATION = re.compile(r"[,.;:!?)](?!\w)")
+# A line break, closing punctuation or a clitic.
+_TAKES_NO_SPACE = re.compile(r"\s|[,.;:!?)](?!\w)|['\u2019](?:s|d|m|ll|re|ve)\b")
 
 
 class After(enum.Enum):
@@ -27,7 +28,7 @@ class After(enum.Enum):
 
     def gap(self, text: str) -> str:
         """The space before ``text``, if it takes one."""
-        return " " if self is After.WORD and text and not _CLOSING_PUNCTUATION.match(text) else ""
+        return " " if self is After.WORD and text and not _TAKES_NO_SPACE.match(text) else ""
 
 
 def continuation_tokens(tokenizer: Any, text: str, after: After) -> list[int]:

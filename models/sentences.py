@@ -10,6 +10,7 @@ from torch import Tensor
 
 from pragmatics.models.embeddings import Embeddings
 from pragmatics.models.hub import import_transformers, model_folder
+from pragmatics.models.sentence_settings import SentenceSettings
 from pragmatics.runtime.devices import choose_device
 
 DEFAULT_SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -19,7 +20,8 @@ class SentenceScorer:
     """Scores an utterance against a world that is a text, or several texts, by their mean cosine similarity.
 
     Args:
-        name: the hub name or folder of a text encoder, whose token states are averaged.
+        name: the hub name or folder of a text encoder. Its own pooling and limit of length are used, if it was
+            saved by sentence-transformers. Otherwise its token states are averaged.
         temperature: the similarity is divided by this to give a log score.
     """
 
@@ -32,11 +34,13 @@ class SentenceScorer:
         device: str | torch.device | None = None,
     ) -> None:
         transformers, folder = import_transformers(), model_folder(name)
-        self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder, padding_side="right")
         self.model = (
             transformers.AutoModel.from_pretrained(folder, dtype=torch.float32).to(choose_device(device)).eval()
         )
         self.temperature = temperature
+        self._settings = SentenceSettings.read(folder)
+        self._settings.head.to(self.model.device)
         self._embeddings = Embeddings[str](self._encode, str, 64, "Reading texts")
 
     def embed(self, texts: Sequence[str]) -> Tensor:
@@ -45,8 +49,15 @@ class SentenceScorer:
         return self._embeddings(texts)
 
     def _encode(self, texts: list[str]) -> Tensor:
-        inputs = self.tokenizer(texts, padding=True, truncation=True, return_tensors="pt").to(self.model.device)
-        return (self.model(**inputs).last_hidden_state * inputs["attention_mask"].unsqueeze(-1)).sum(1)
+        read = [self._settings.text(text) for text in texts]
+        inputs = self.tokenizer(read, padding=True, truncation=True, max_length=self._limit(), return_tensors="pt")
+        states = self.model(**inputs.to(self.model.device)).last_hidden_state
+        return self._settings.vectors(states, inputs["attention_mask"].to(states.device))
+
+    def _limit(self) -> int | None:
+        """The most tokens that are read. With None, that is the tokenizer's own limit."""
+        positions = getattr(self.model.config, "max_position_embeddings", 0)
+        return self._settings.max_length or (positions if 0 < positions < self.tokenizer.model_max_length else None)
 
     def prepare(self, utterances: Sequence[str], worlds: Sequence[str | Sequence[str]]) -> None:
         """Embed the texts of many games in large batches, before they are scored game by game."""

@@ -87,6 +87,38 @@ def test_a_language_model_gives_a_lexicon_and_costs():
     assert listener.table().prob(utterance="barked", world="dog") > 0.6
 
 
+def test_a_trailing_space_does_not_move_the_listener():
+    l0 = rsa.LiteralListener(rsa.LiteralSpeaker(PretrainedSpeaker("distilbert/distilgpt2", stop=[".", "\n"])))
+    plain, spaced = (l0.listen("barked", [dog, "The cat"]).prob(world=0) for dog in ("The dog", "The dog "))
+    assert plain > 0.8 and spaced == pytest.approx(plain, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "chat"), [("distilbert/distilgpt2", True), ("HuggingFaceTB/SmolLM2-135M-Instruct", False)]
+)
+def test_surprisal_is_that_of_the_running_text(name, chat):
+    network = PretrainedSpeaker(f"{name}@main", chat=chat, device="cpu")
+    for prompt, gap in [("The dog", " "), ("The dog ", ""), ("The dog.\n", ""), ("The dog.\n\n", "")]:
+        tokens = network.tokenizer(f"{prompt}{gap}barked", return_tensors="pt")
+        log_probs = network.model(**tokens).logits[0, :-1].log_softmax(-1).gather(1, tokens["input_ids"].T[1:])
+        expected = -log_probs[tokens.char_to_token(len(prompt + gap)) - 1 :].sum().item()
+        assert network.surprisal(["barked"], [prompt]).numpy().item() == pytest.approx(expected, abs=2e-3)
+
+
+def test_a_chat_model_with_a_system_prompt_says_what_generate_says():
+    system, question = "Answer in French.", "What colour is the sky?"
+    network = PretrainedSpeaker("HuggingFaceTB/SmolLM2-135M-Instruct", system=system, max_length=8, device="cpu")
+    turns = [{"role": "system", "content": system}, {"role": "user", "content": question}]
+    inputs = network.tokenizer.apply_chat_template(turns, add_generation_prompt=True, return_tensors="pt")
+    own = network.model.generate(**inputs, max_new_tokens=8, do_sample=False)[0, inputs["input_ids"].shape[1] :]
+    assert rsa.LiteralSpeaker(network).describe(question, method=rsa.Greedy()).utterance == network.decode(own.tolist())
+
+
+def test_a_sentence_model_reads_no_further_than_its_own_limit():
+    first, second = SentenceScorer(device="cpu").embed(["dog " * 254 + ending * 100 for ending in ("cat ", "sky ")])
+    torch.testing.assert_close(first, second)
+
+
 def test_a_sentence_model_as_the_listener():
     listener = rsa.LiteralListener(SentenceScorer())
     assert listener.listen("a puppy", ["A plane lands.", ("A dog runs.", "A brown dog.")]).prob(world=1) > 0.95
@@ -103,6 +135,7 @@ def test_picture_encoders(pictures, name, size):
     features = PictureEncoder(name)([first, first.resize((90, 90)), second])
     distances = (features[1:] - features[0]).norm(dim=1)
     assert features.shape == (3, size) and distances[0] < distances[1]
+    assert torch.equal(PictureEncoder(name, own_settings=False)([first, first.resize((90, 90)), second]), features)
 
 
 def test_describe_with_no_training(command, pictures, tmp_path):

@@ -125,15 +125,16 @@ class Pictures(Kind):
     name = "pictures"
     captioned = True
     encoder = DEFAULT_ENCODER
+    own_settings = False  # A run that does not record this was trained without them.
 
     def learn(self, referents: Sequence[Referent], targets: Sequence[Referent]) -> dict[str, Json]:
-        return {"encoder": self.encoder}
+        return {"encoder": self.encoder, "own_settings": True}
 
     def features(self, referents: Sequence[Picture]) -> Tensor:
         return torch.stack([self._encode(each) for each in referents])
 
     def corpus_features(self, referents: Sequence[Path | Region]) -> np.ndarray:
-        return picture_features(referents, self.encoder, self.device)
+        return picture_features(referents, self.encoder, self.device, self.own_settings)
 
     def _encode(self, picture: Picture) -> Tensor:
         if not isinstance(picture, str | Path | Region):
@@ -145,7 +146,7 @@ class Pictures(Kind):
 
     @functools.cached_property
     def _network(self) -> PictureEncoder:
-        return PictureEncoder(self.encoder).to(self.device)
+        return PictureEncoder(self.encoder, own_settings=self.own_settings).to(self.device)
 
     @functools.cached_property
     def _encode_file(self) -> Callable[[Picture, int], Tensor]:
