@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import importlib
 import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import lazy_loader
 import numpy as np
 import torch
 from PIL import Image
@@ -17,8 +17,6 @@ from pragmatics.models.hub import import_transformers, model_folder
 from pragmatics.models.pictures import Picture, open_picture
 from pragmatics.runtime.devices import device_of
 from pragmatics.runtime.storage import load_tensors
-
-torchvision = lazy_loader.load("torchvision")  # It takes seconds to import, and only a ResNet needs it.
 
 DEFAULT_ENCODER = "timm/resnet50.a1_in1k"
 _IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
@@ -103,7 +101,8 @@ class _Thumbnail(nn.Module):
 
 
 def _resnet(architecture: str, folder: Path) -> nn.Module:
-    network = torchvision.models.get_model(architecture)
+    # It takes seconds to import. A lazy module would wake up in the middle of torch's own imports, and break them.
+    network = importlib.import_module("torchvision.models").get_model(architecture)
     network.load_state_dict(load_tensors(folder / "model.safetensors"))
     network.fc = nn.Identity()
     return network.to(memory_format=torch.channels_last)

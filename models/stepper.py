@@ -102,7 +102,9 @@ class Stepper:
         if "logits_to_keep" in self._arguments:
             inputs["logits_to_keep"] = 1
         output = self.model(**inputs, **{self._cache_name: cache}, use_cache=True)
-        return output.logits[:, -1], output["cache" if "cache" in output else "past_key_values"]
+        if (cache := getattr(output, self._cache_name, None)) is None:
+            raise ValueError("In this version of transformers, the model returns no cache to go on from.")
+        return output.logits[:, -1], cache
 
     def _require_room(self, tokens: int) -> None:
         if tokens > self._limit:

@@ -1,6 +1,8 @@
 """Finding a model on the hub, and following the settings that encoders and sentence models come with."""
 
 import json
+import subprocess
+import sys
 from unittest.mock import Mock
 
 import numpy as np
@@ -185,3 +187,9 @@ def test_a_new_run_describes_a_picture_by_the_features_that_it_was_trained_on(pi
     name = str(tiny.save(loader, config, tmp_path / "encoder", processor))
     run = rsa.train(pictures, tmp_path / "run", encoder=name, unit="word", epochs=1, device="cpu")
     assert run.speaker.source.features([pictures / "scene_0.png"]).shape == run.games.referents[:1].shape == (1, 32)
+
+
+@pytest.mark.slow
+def test_torchvision_is_not_left_half_loaded_for_other_imports_to_trip_over():
+    code = "import sys, pragmatics.models; sys.exit('torchvision' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -140,7 +140,7 @@ def test_a_system_prompt_is_read_before_the_world(tmp_path):
     ids=["no template", "dropped", "refused"],
 )
 def test_a_system_prompt_that_would_not_be_read_is_refused(template, tmp_path):
-    with pytest.raises(ValueError, match="system prompt. Put it in the instruction"):
+    with pytest.raises(ValueError, match=r"system prompt\. Put it in the instruction"):
         chatting(tmp_path, template, system="A cat")
 
 
