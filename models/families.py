@@ -57,6 +57,14 @@ def load_generator(name: str | Path, folder: Path, dtype: torch.dtype) -> Any:
         raise ValueError(f"'{name}' is not a model that generates text: {str(error).splitlines()[0][:200]}") from error
 
 
+def load_processor(folder: Path) -> Any:
+    """What turns a picture and a prompt into the inputs of the vision-language model in ``folder``."""
+    processor = import_transformers().AutoProcessor.from_pretrained(folder)
+    if hasattr(getattr(processor, "image_processor", None), "do_image_splitting"):
+        processor.image_processor.do_image_splitting = False  # One tile instead of seventeen.
+    return processor
+
+
 def decoder_start(model: Any) -> list[int]:
     """The tokens that an encoder-decoder has said before its first choice."""
     settings = model.generation_config

@@ -72,10 +72,12 @@ class PretrainedSpeaker(nn.Module):
         self.instruction = instruction or self._default_instruction()
         if not self.sees and "{}" not in self.instruction:
             raise ValueError("For a language model, the instruction must contain {}, where the world goes.")
-        self.processor: Any = transformers.AutoProcessor.from_pretrained(folder) if self.sees else None
-        self.tokenizer = self.processor.tokenizer if self.sees else transformers.AutoTokenizer.from_pretrained(folder)
-        if hasattr(getattr(self.processor, "image_processor", None), "do_image_splitting"):
-            self.processor.image_processor.do_image_splitting = False  # One tile instead of seventeen.
+        self.processor: Any = None
+        if self.sees:
+            self.processor = families.load_processor(folder)
+            self.tokenizer = self.processor.tokenizer
+        else:
+            self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
         self._chat = self._chat_template(name, chat)
         self.prompt()  # A system prompt that has no place is refused now.
         self._stops = Stops(self.tokenizer, self._own_ends(), stop)
@@ -229,7 +231,8 @@ class PretrainedSpeaker(nn.Module):
     def _read_picture(self, picture: Picture) -> tuple[Tensor, State]:
         """The pictures that were used last are remembered."""
         key = (identity(picture), self.prompt(), self.opening, self.model.device, self.model.dtype)
-        self._pictures[key] = self._pictures.pop(key, None) or self._stepper.read_picture(self._inputs(picture))
+        is_known = key in self._pictures
+        self._pictures[key] = self._pictures.pop(key) if is_known else self._stepper.read_picture(self._inputs(picture))
         if len(self._pictures) > _PICTURES_KEPT:
             del self._pictures[next(iter(self._pictures))]
         return self._pictures[key]

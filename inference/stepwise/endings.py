@@ -27,7 +27,7 @@ def with_finished(found: Hypotheses, earlier: Sequence[Hypotheses]) -> Hypothese
         return replace(each, tokens=torch.cat([each.tokens, ends], 2))
 
     parts = [found, *(_only(padded(each), each.done) for each in earlier)]
-    return _combined(parts, lambda tensors: torch.cat(tensors, 1))
+    return _combined(parts, lambda tensors: torch.cat(list(tensors), 1))
 
 
 def distinct(found: Hypotheses) -> Hypotheses:
