@@ -13,20 +13,29 @@ import torch
 from pragmatics.agents.agent import Agent
 from pragmatics.agents.listeners import Listener, LiteralListener
 from pragmatics.agents.speakers import Speaker, shared_utility
-from pragmatics.captions import pretrained_speakers
+from pragmatics.captions import TOKEN_SEARCH, TrueAndTelling, pretrained_speakers
 from pragmatics.errors import unknown
+from pragmatics.inference.phrases.search import Phrases
 from pragmatics.inference.sampled import Importance, Sampled
 from pragmatics.inference.stepwise.methods import SMC, Ancestral, Beam, Greedy, Stepwise
-from pragmatics.models.hub import model_folder
+from pragmatics.models.image_text import DEFAULT_IMAGE_TEXT_MODEL
+from pragmatics.models.pretrained import DEFAULT_CAPTIONER
 from pragmatics.runs.run import Run, load
 
-Search = Sampled | Greedy | Beam | Ancestral | SMC
+Search = Sampled | Greedy | Beam | Ancestral | SMC | Phrases
 
 _SEARCHES: dict[str, type[Search]] = {
-    kind.__name__.lower(): kind for kind in (Sampled, Importance, Greedy, Beam, Ancestral, SMC)
+    kind.__name__.lower(): kind for kind in (Sampled, Importance, Greedy, Beam, Ancestral, SMC, Phrases)
 }
-_SIZES = {Sampled: "samples", Importance: "samples", Beam: "width", Ancestral: "samples", SMC: "particles"}
-_NOT_INHERITED: dict[type[Search], str] = {Ancestral: "samples", SMC: "rerank"}
+_SIZES = {
+    Sampled: "samples",
+    Importance: "samples",
+    Beam: "width",
+    Ancestral: "samples",
+    SMC: "particles",
+    Phrases: "samples",
+}
+_NOT_INHERITED: dict[type[Search], str] = {Ancestral: "samples", SMC: "rerank", Phrases: "samples"}
 _STEPWISE_ALPHA = 3.0
 
 
@@ -41,6 +50,7 @@ def speakers_of(
     group: int = 1,
     traced: bool = False,
     instruction: str | None = None,
+    listener: str | Path | None = None,
     device: str | torch.device | None = None,
 ) -> dict[str, Agent]:
     """The ``literal`` and ``pragmatic`` speakers that ``pragmatics describe`` uses.
@@ -48,44 +58,54 @@ def speakers_of(
     Args:
         model: a run or its folder, or a Hugging Face model by name or folder. By default SmolVLM.
         alpha, depth: the pragmatic speaker's. It keeps its own alpha, and whatever else is not given.
-        search: ``"sampled"``, ``"importance"``, ``"greedy"``, ``"beam"``, ``"ancestral"`` or ``"smc"``.
+        search: ``"sampled"``, ``"importance"``, ``"greedy"``, ``"beam"``, ``"ancestral"``, ``"smc"`` or
+            ``"phrases"``.
         samples: the number of samples, beams or particles.
         belief: as for :class:`Beam`.
         group: say what the first so many referents share.
         traced: search step by step, as :func:`write_report` needs.
         instruction: what a Hugging Face model is asked.
+        listener: the image-text model that a Hugging Face model's speaker addresses. By default SigLIP, or in a
+            search by tokens the model's own bag of words.
     """
     if search is not None and search not in _SEARCHES:
         raise unknown("search", search, _SEARCHES)
     if depth < 1:
         raise ValueError(f"The pragmatic speaker's depth must be at least 1, not {depth}.")
-    if traced and search is not None and not issubclass(_SEARCHES[search], Stepwise):
-        raise ValueError("A report needs a step-by-step search: greedy, beam, ancestral or smc.")
-    speakers = _own_speakers(model, instruction, device)
+    if traced and search is not None and issubclass(_SEARCHES[search], Sampled):
+        raise ValueError("A report needs a step-by-step search: phrases, greedy, beam, ancestral or smc.")
+    wants_tokens = bool(belief) if search is None else issubclass(_SEARCHES[search], Stepwise)
+    if _is_pretrained(model):
+        addressed = listener or (None if wants_tokens else DEFAULT_IMAGE_TEXT_MODEL)
+        name = DEFAULT_CAPTIONER if model is None else str(model)
+        speakers = pretrained_speakers(name, instruction=instruction, listener=addressed, device=device)
+    elif instruction is not None or listener is not None:
+        raise ValueError("An instruction or a listener is for a Hugging Face model, not for a run.")
+    else:
+        speakers = _run_of(model, device).speakers
     default = speakers["pragmatic"]
     assert isinstance(default, Speaker) and isinstance(default.method, Search)
-    if search is None and isinstance(default.method, Sampled) and (traced or belief):
+    own = TOKEN_SEARCH if wants_tokens and isinstance(default.method, Phrases) else default.method
+    if search is None and isinstance(own, Sampled) and (traced or belief):
         search = "beam"
-    method = _changed_search(default.method, search, samples, belief)
+    method = _changed_search(own, search, samples, belief)
     return {"literal": speakers["literal"], "pragmatic": _changed_speaker(default, method, alpha, depth, group)}
 
 
-def _own_speakers(
-    model: Run | str | Path | None, instruction: str | None, device: str | torch.device | None
-) -> dict[str, Agent]:
-    if model is None:
-        return pretrained_speakers(instruction=instruction, device=device)
-    if isinstance(model, Run):
-        if instruction is not None or device is not None:
-            raise ValueError("An instruction is for a Hugging Face model, and a loaded run has its device already.")
-        return model.speakers
-    path = Path(model)
-    is_hub_name = re.fullmatch(r"[\w-][\w.-]*/[\w.-]+", str(model)) and not path.parent.exists()
-    if is_hub_name or (path / "config.json").exists():
-        return pretrained_speakers(model_folder(model), instruction=instruction, device=device)
-    if instruction is not None:
-        raise ValueError("An instruction is for a Hugging Face model, not for a run.")
-    return load(path, device=device).speakers
+def _is_pretrained(model: Run | str | Path | None) -> bool:
+    if model is None or isinstance(model, Run):
+        return model is None
+    repository = str(model).partition("@")[0]
+    is_hub_name = re.fullmatch(r"[\w-][\w.-]*/[\w.-]+", repository) and not Path(repository).parent.exists()
+    return bool(is_hub_name) or (Path(model) / "config.json").exists()
+
+
+def _run_of(model: Run | str | Path | None, device: str | torch.device | None) -> Run:
+    if not isinstance(model, Run):
+        return load(str(model), device=device)
+    if device is not None:
+        raise ValueError("A loaded run has its device already.")
+    return model
 
 
 def _changed_search(own: Search, name: str | None, size: int | None, belief: str | None) -> Search:
@@ -123,9 +143,16 @@ def _changed_speaker(default: Speaker, method: Search, alpha: float | None, dept
             f"model. It addresses a listener that inverts S0, with alpha {rationality:g}.",
             stacklevel=3,
         )
+    settings: dict[str, Any] = {
+        "prior": default.prior,
+        "prior_weight": weight,
+        "alpha": rationality,
+        "cost": default.cost,
+    }
     for _ in range(depth - 1):
-        listener = Listener(Speaker(listener, prior=default.prior, prior_weight=weight, alpha=rationality))
-    utility = shared_utility(group) if group != 1 else None
+        listener = Listener(Speaker(listener, utility=default.utility, **settings))
+    success = shared_utility(group) if group != 1 else None
+    utility = replace(default.utility, group=group) if isinstance(default.utility, TrueAndTelling) else success
     if isinstance(method, Beam | Ancestral | SMC) and isinstance(method.rerank, Speaker):
-        method = replace(method, rerank=Speaker(method.rerank.listener, utility=utility))
-    return Speaker(listener, prior=default.prior, prior_weight=weight, alpha=rationality, utility=utility).using(method)
+        method = replace(method, rerank=Speaker(method.rerank.listener, utility=success))
+    return Speaker(listener, utility=utility, **settings).using(method)

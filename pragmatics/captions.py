@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,44 +14,102 @@ import torch
 
 from pragmatics.agents.agent import Agent
 from pragmatics.agents.listeners import LiteralListener
-from pragmatics.agents.speakers import LiteralSpeaker, Speaker
+from pragmatics.agents.speakers import LiteralSpeaker, Speaker, mean_over_group, shared_utility
 from pragmatics.corpora.clusters import overlaps
+from pragmatics.errors import DataWarning
 from pragmatics.games import Games
 from pragmatics.inference.anatomy import Anatomy
+from pragmatics.inference.phrases.search import Phrases
 from pragmatics.inference.sampled import Sampled
 from pragmatics.inference.stepwise.methods import Beam, Greedy
+from pragmatics.models import families
+from pragmatics.models.image_text import DEFAULT_IMAGE_TEXT_MODEL, ImageTextScorer
 from pragmatics.models.pretrained import DEFAULT_CAPTIONER, PretrainedSpeaker
+from pragmatics.models.vocabulary import words
 from pragmatics.runtime.devices import choose_device, fast_with_bfloat16
+from pragmatics.tables.table import Table
+from pragmatics.tables.values import Values
 
-# Chosen on dev pictures of Flickr8k: see docs/results.md.
-_PROMPT = {
-    "instruction": "Describe the subject, colors, action and setting in one sentence.",
-    "opening": "The image shows",
-}
-_ALPHA = 2.0
-_SEARCH = Beam(4, normalise=False, rerank=True, belief="flat", candidates=30, plausibility=0.02)
+# Chosen on dev pictures of Flickr8k: see docs/results_pretrained_captioner.md.
+_INSTRUCTION = "Describe the subject, colors, action and setting in one sentence."
+_OPENING = "The image shows"
 _MAX_LENGTH = 32
+_ALPHA = 10.0
+_COST_OF_A_WORD = 0.2
+_TOKEN_ALPHA = 2.0
+TOKEN_SEARCH = Beam(4, normalise=False, rerank=True, belief="flat", candidates=30, plausibility=0.02)
+
+
+@dataclass(frozen=True)
+class TrueAndTelling:
+    """The utility log L(target | u) + log [[u]](target), or its like for what the first ``group`` worlds share."""
+
+    literal: LiteralListener
+    group: int = 1
+
+    def __call__(self, listener: Table) -> Values:
+        truth = self.literal.log_meaning()
+        if self.group == 1:
+            return listener.log + truth
+        return shared_utility(self.group)(listener) + mean_over_group(truth, self.group)
+
+
+def cost_of_words(utterance: str) -> float:
+    """The default speaker's cost."""
+    return _COST_OF_A_WORD * len(words(utterance))
 
 
 def pretrained_speakers(
-    name: str | Path = DEFAULT_CAPTIONER, *, instruction: str | None = None, device: str | torch.device | None = None
+    name: str | Path = DEFAULT_CAPTIONER,
+    *,
+    instruction: str | None = None,
+    listener: str | Path | None = DEFAULT_IMAGE_TEXT_MODEL,
+    device: str | torch.device | None = None,
 ) -> dict[str, Agent]:
     """The ``literal`` and ``pragmatic`` speakers of a Hugging Face model, each of whom says one sentence.
 
-    The literal one is the model's own greedy output. The pragmatic one addresses a listener that inverts the model's
-    :meth:`~LiteralSpeaker.bag_of_words`. Both compute in bfloat16 on hardware that is faster with it.
+    The literal one is the model's own greedy output. The pragmatic one chooses phrases that are true and telling by
+    an image-text model, and pays for each word. All compute in bfloat16 on hardware that is faster with it.
+
+    Args:
+        listener: the hub name or folder of the image-text model. With None, and for a language model, the pragmatic
+            speaker chooses tokens for a listener that inverts the model's own :meth:`~LiteralSpeaker.bag_of_words`.
     """
     dtype = torch.bfloat16 if fast_with_bfloat16(choose_device(device)) else torch.float32
     network = PretrainedSpeaker(
         name, instruction=instruction, stop=[".", "\n"], max_length=_MAX_LENGTH, dtype=dtype, device=device
     )
-    if network.sees and not instruction:
-        network.instruction, network.opening = _PROMPT["instruction"], _PROMPT["opening"]
+    follows_instructions = network.sees and not families.answers_as_suffix(network.model.config)
+    if follows_instructions and not instruction:
+        network.instruction, network.opening = _INSTRUCTION, _OPENING
+    if not network.sees and listener not in (None, DEFAULT_IMAGE_TEXT_MODEL):
+        raise ValueError(f"The listener '{listener}' looks at pictures, and the worlds of '{name}' are texts.")
     literal = LiteralSpeaker(network)
-    return {
-        "literal": literal.using(Greedy()),
-        "pragmatic": Speaker(LiteralListener(literal.bag_of_words()), prior=literal, alpha=_ALPHA).using(_SEARCH),
-    }
+    scorer = _image_text_scorer(listener, dtype, device) if network.sees and listener is not None else None
+    if scorer is None:
+        pragmatic = Speaker(LiteralListener(literal.bag_of_words()), prior=literal, alpha=_TOKEN_ALPHA)
+        return {"literal": literal.using(Greedy()), "pragmatic": pragmatic.using(TOKEN_SEARCH)}
+    hearer = LiteralListener(scorer)
+    pragmatic = Speaker(hearer, prior=literal, alpha=_ALPHA, utility=TrueAndTelling(hearer), cost=cost_of_words)
+    return {"literal": literal.using(Greedy()), "pragmatic": pragmatic.using(Phrases())}
+
+
+def _image_text_scorer(
+    name: str | Path, dtype: torch.dtype, device: str | torch.device | None
+) -> ImageTextScorer | None:
+    """None if the default model cannot be had, so that a captioner in a folder needs no connection."""
+    try:
+        return ImageTextScorer(name, dtype=dtype, device=device)
+    except (ImportError, OSError) as error:
+        if name != DEFAULT_IMAGE_TEXT_MODEL:
+            raise
+        warnings.warn(
+            "The default listener could not be loaded, so the pragmatic speaker addresses its own model instead. Its "
+            f"captions are then longer, and more often false. {error}",
+            DataWarning,
+            stacklevel=3,
+        )
+        return None
 
 
 def describe_set(

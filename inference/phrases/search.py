@@ -42,7 +42,7 @@ class Phrases(Method):
     width: int = 3
     rounds: int = 4
     temperature: float = 0.8
-    ending: float = 0.005
+    ending: float = 0.01
 
     def __post_init__(self) -> None:
         for name in ("samples", "width", "rounds"):

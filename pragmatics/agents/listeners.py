@@ -223,6 +223,13 @@ class LiteralListener(Listener):
             raise ValueError("features and scale are for networks and functions. A lexicon has its own scale.")
         super().__init__(meaning, prior=prior, infers=infers, channel=channel)
 
+    def log_meaning(self) -> Values:
+        """log [[u]](w), before it is normalised over worlds. Within a speaker's ``utility``, it is a term for truth.
+
+        There it has the utterances and worlds at hand. In a search by symbols, it is what each symbol adds.
+        """
+        return Scope.current().log(self.source)
+
     def _source(self, source: Any) -> Node:
         if isinstance(source, Agent | Table):
             return require(source, "speaker")

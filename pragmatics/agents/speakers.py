@@ -381,8 +381,12 @@ def shared_utility(group: int, evenness: float = 0.5) -> Callable[[Table], Value
         )
 
     def utility(listener: Table) -> Values:
-        log = listener.marginal("world").log
-        members = Table.from_scores(log_prior(lambda world: world < group, "world", log, Scope()), "world")
-        return (1 - evenness) * listener.answer(lambda world: world < group) + evenness * members.expect(log)
+        each_member = mean_over_group(listener.marginal("world").log, group)
+        return (1 - evenness) * listener.answer(lambda world: world < group) + evenness * each_member
 
     return utility
+
+
+def mean_over_group(values: Values, group: int) -> Values:
+    """The mean over the first ``group`` worlds of a game."""
+    return Table.from_scores(log_prior(lambda world: world < group, "world", values, Scope()), "world").expect(values)

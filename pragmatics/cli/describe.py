@@ -11,6 +11,7 @@ import typer
 import pragmatics as rsa
 from pragmatics.cli.options import Device, Format, FormatOption, Seed
 from pragmatics.cli.output import note, show
+from pragmatics.runtime.progress import working
 
 
 def describe(
@@ -27,7 +28,7 @@ def describe(
     alpha: Annotated[float | None, typer.Option(help="The pragmatic speaker's rationality.")] = None,
     depth: Annotated[int, typer.Option(min=1, help="The pragmatic speaker's depth.")] = 1,
     search: Annotated[
-        str | None, typer.Option(help="One of sampled, importance, greedy, beam, ancestral, smc.")
+        str | None, typer.Option(help="One of phrases, sampled, importance, greedy, beam, ancestral, smc.")
     ] = None,
     samples: Annotated[
         int | None, typer.Option("--samples", "--width", min=1, help="The number of samples, beams or particles.")
@@ -43,10 +44,57 @@ def describe(
     form: FormatOption = Format.table,
     seed: Seed = 0,
     device: Device = None,
+    listener: Annotated[
+        str | None, typer.Option(help="The SigLIP or CLIP model that a Hugging Face model's speaker addresses.")
+    ] = None,
 ) -> None:
-    """Say which referent is the target: a picture, a prompt, or hex colours, attributes or numbers joined by |."""
+    """Say which referent is the target.
+
+    It is a picture, a region such as photo.jpg#left,top,right,bottom, a prompt, or hex colours, attributes or numbers
+    joined by |.
+    """
+    with working("Loading the models"):
+        folder = _checked_folder(referents, like or [], candidates, report, of_pictures=model is None)
+        speakers = rsa.speakers_of(
+            model,
+            alpha=alpha,
+            depth=depth,
+            search=search,
+            samples=samples,
+            belief=belief,
+            group=1 + len(like or ()),
+            traced=report is not None,
+            instruction=instruction,
+            listener=listener,
+            device=device,
+        )
     import pandas as pd
 
+    if folder is None and len(referents) == 1:
+        note("warning: there is no distractor, so the pragmatic speaker has nothing to tell the target from.")
+    if folder is not None:
+        with working("Describing the folder"):
+            captions = rsa.describe_set(speakers, [str(each) for each in folder], seed=seed)
+        show(captions, form)
+        return
+    target, others = referents[0], [*(like or ()), *referents[1:]]
+    with working("Describing"):
+        said = {name: speaker.describe(target, others, seed=seed) for name, speaker in speakers.items()}
+    if candidates:
+        by_speaker = pd.concat({name: each.candidates for name, each in said.items()}, names=["speaker"])
+        show(by_speaker.reset_index("speaker").reset_index(drop=True), form)
+    else:
+        show(pd.DataFrame({"speaker": name, "utterance": each.utterance} for name, each in said.items()), form)
+    if report is not None:
+        with working("Writing the report"):
+            saved = rsa.write_report(report, said["pragmatic"], said["literal"])
+        note(f"Saved {saved}.")
+
+
+def _checked_folder(
+    referents: Sequence[str], like: Sequence[str], candidates: bool, report: Path | None, of_pictures: bool
+) -> list[Path] | None:
+    """The pictures of the folder, if one is named. Faults are found here, before the models take their time to load."""
     from pragmatics.corpora.photos import picture_files
     from pragmatics.pages.report import require_room_for_report
 
@@ -55,41 +103,18 @@ def describe(
         raise ValueError("--like, --candidates and --report are for one target, not for a folder.")
     if report is not None:
         require_room_for_report(report)
-    if model is None:
-        _require_pictures(folder or [*referents, *(like or ())])
-    speakers = rsa.speakers_of(
-        model,
-        alpha=alpha,
-        depth=depth,
-        search=search,
-        samples=samples,
-        belief=belief,
-        group=1 + len(like or ()),
-        traced=report is not None,
-        instruction=instruction,
-        device=device,
-    )
-    if folder is None and len(referents) == 1:
-        note("warning: there is no distractor, so the pragmatic speaker has nothing to tell the target from.")
-    if folder is not None:
-        show(rsa.describe_set(speakers, [str(each) for each in folder], seed=seed), form)
-        return
-    target, others = referents[0], [*(like or ()), *referents[1:]]
-    said = {name: speaker.describe(target, others, seed=seed) for name, speaker in speakers.items()}
-    if candidates:
-        by_speaker = pd.concat({name: each.candidates for name, each in said.items()}, names=["speaker"])
-        show(by_speaker.reset_index("speaker").reset_index(drop=True), form)
-    else:
-        show(pd.DataFrame({"speaker": name, "utterance": each.utterance} for name, each in said.items()), form)
-    if report is not None:
-        note(f"Saved {rsa.write_report(report, said['pragmatic'], said['literal'])}.")
+    if of_pictures:
+        _require_pictures(folder or [*referents, *like])
+    return folder
 
 
-def _require_pictures(files: Sequence[str | Path]) -> None:
-    """Before the default model loads, which takes a while."""
-    from pragmatics.models.pictures import open_picture
+def _require_pictures(pictures: Sequence[str | Path]) -> None:
+    from pragmatics.models.pictures import file_and_box, open_picture
 
-    for file in files:
-        if not Path(file).exists():
-            raise FileNotFoundError(f"There is no picture file {file}. For other referents, name a run with --model.")
-        open_picture(file)
+    for picture in pictures:
+        if not file_and_box(picture)[0].exists():
+            raise FileNotFoundError(
+                f"There is no picture file {picture}. A region is FILE#left,top,right,bottom, in whole pixels. For "
+                "other referents, name a run with --model."
+            )
+        open_picture(picture)
