@@ -1,6 +1,7 @@
 """A pretrained model's literal and pragmatic captions, on the caption-overlap clusters of a run's test pictures.
 
-The run supplies only the clusters and the judges. `second_judge` matches each caption to people's captions.
+The run supplies only the clusters and the judges. `second_judge` matches each caption to people's captions, and
+`support` is the probability that those entail it.
 """
 
 import argparse
@@ -20,18 +21,20 @@ overlap = np.flatnonzero(np.array(run.games.conditions) == "TS2").reshape(-1, ru
 wanted = -(-arguments.targets // overlap.shape[1])
 games = run.games[overlap[((np.arange(wanted) + 0.5) * len(overlap) / wanted).astype(int)].ravel()[: arguments.targets]]
 
+# Short captions are more often true, so two more literal speakers may stop wherever the pragmatic one may. One says
+# its likeliest caption of about ten words, to a listener who learns nothing, and one its likeliest of any length.
 speakers = rsa.pretrained_speakers()
-speakers["literal, beam"] = speakers["literal"].using(rsa.Beam(4, length_penalty=1))
-played = rsa.evaluate(run, speakers=speakers, games=games, per_game=True)
-print(
-    played.pivot(index="game", columns="speaker", values="utterance")[["literal", "pragmatic"]][::20].to_string(), "\n"
-)
-print(
-    played.groupby("speaker", sort=False)[["second_judge", "correct", "length", "fluency"]]
-    .mean()
-    .round(3)
-    .assign(n=len(games))
-)
+literal = speakers["literal"]
+deaf = rsa.LiteralListener(lambda captions, pictures: np.zeros((len(captions), len(pictures))), scale="log")
+as_long = rsa.Speaker(deaf, prior=literal, cost=lambda caption: 3 * abs(len(caption.split()) - 10))
+speakers["literal, as long"] = as_long.using(rsa.Phrases())
+speakers["literal, any length"] = literal.using(rsa.Phrases(rounds=2))
+
+played = rsa.evaluate(run, speakers=speakers, games=games, support=True, per_game=True)
+said = played.pivot(index="game", columns="speaker", values="utterance")
+print(said[["literal", "pragmatic"]][::20].to_string(), "\n")
+measures = ["second_judge", "correct", "support", "length", "fluency"]
+print(played.groupby("speaker", sort=False)[measures].mean().round(3).assign(n=len(games)).to_string())
 won = played.pivot(index="game", columns="speaker", values="second_judge")
-for rival in ("literal", "literal, beam"):
+for rival in ("literal", "literal, as long"):
     print(f"Paired test by the second judge, against {rival}: p = {rsa.paired_test(won['pragmatic'], won[rival]):.2g}")
