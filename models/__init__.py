@@ -2,6 +2,7 @@
 
 from pragmatics.models.cells import CellListener, CellSpeaker
 from pragmatics.models.encoders import PictureEncoder
+from pragmatics.models.entailment import EntailmentScorer
 from pragmatics.models.feedforward import (
     ChoiceRanker,
     DescriptionEncoder,
@@ -23,6 +24,7 @@ __all__ = [
     "ChoiceRanker",
     "Describer",
     "DescriptionEncoder",
+    "EntailmentScorer",
     "FeedForwardSpeaker",
     "ImageTextScorer",
     "NgramListener",

@@ -104,6 +104,9 @@ def evaluate(
         Path | None, typer.Option(help="A table of target_scene and distractor_scene to play instead.")
     ] = None,
     second_judge: Annotated[bool, typer.Option(help="For pictures, also judge by people's captions.")] = True,
+    support: Annotated[
+        bool, typer.Option("--support", help="For pictures, measure how far people's captions entail each caption.")
+    ] = False,
     per_game: Annotated[bool, typer.Option("--per-game", help="Give each utterance and its outcome.")] = False,
     alpha: Annotated[float | None, typer.Option(help="For the experiment depth. By default 1.")] = None,
     form: FormatOption = Format.table,
@@ -118,6 +121,7 @@ def evaluate(
         pairs=pairs,
         games=games,
         second_judge=second_judge,
+        support=support,
         per_game=per_game,
         alpha=alpha,
         seed=seed,

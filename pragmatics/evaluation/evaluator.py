@@ -18,6 +18,7 @@ from pragmatics.evaluation.pair_files import read_pairs
 from pragmatics.evaluation.selection import referent_numbers, spread_as_asked, spread_numbers, warn_if_fewer
 from pragmatics.evaluation.speaking import Speakers, choose_speakers
 from pragmatics.games import Games
+from pragmatics.models.entailment import EntailmentScorer
 from pragmatics.runs.run import Run, contents_of
 
 EXPERIMENTS = reference_experiments.EXPERIMENTS | depth_experiment.EXPERIMENTS | captioning_experiments.EXPERIMENTS
@@ -32,11 +33,12 @@ def evaluate(
     pairs: str | Path | None = None,
     games: int | Games | None = None,
     second_judge: bool = True,
+    support: bool | EntailmentScorer = False,
     per_game: bool = False,
     alpha: float | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Score speakers by the run's judge, or by any others. docs/neural.md explains each experiment and column.
+    """Score speakers by the run's judge, or by any others. docs/evaluation.md explains each experiment and column.
 
     Args:
         experiment: ``"speakers"``, ``"samples"``, ``"lambda"``, ``"differences"``, ``"contexts"`` or ``"depth"``; and
@@ -48,6 +50,8 @@ def evaluate(
         games: your own games, or how many of the test games to use, evenly spread. By default ``"speakers"`` and
             ``"differences"`` use all, and the other experiments fewer.
         second_judge: for pictures, also match each caption to people's captions.
+        support: for pictures, add the probability that people's captions of the target entail the caption. It is by
+            ``facebook/bart-large-mnli``, or by the :class:`~pragmatics.models.EntailmentScorer` that you give.
         per_game: return each utterance and its outcome instead of the summary. Its ``game`` is the number of the test
             game, or the place in your own ``games``, and ``referents`` has their numbers with the target first.
         alpha: for ``"depth"``, that of every speaker. By default it is 1.
@@ -55,6 +59,10 @@ def evaluate(
     chosen = _experiment(experiment, run, speakers)
     if alpha is not None and not chosen.takes_alpha:
         raise ValueError(f"alpha is for the experiment 'depth', and has no effect on '{experiment}'.")
+    if not isinstance(support, bool) and not callable(support):
+        raise ValueError(f"support must be True, False or a model, as in EntailmentScorer(name), not {support!r}.")
+    if support and not chosen.summarised:
+        raise ValueError(f"The experiment '{experiment}' has no measures of utterances, and so no support.")
     if per_game and experiment == "novelty":
         warnings.warn("per_game has no effect on the experiment 'novelty', which gives only a summary.", stacklevel=2)
     if pairs is not None:
@@ -67,7 +75,7 @@ def evaluate(
         warn_if_fewer(run.games, games)
         numbers = spread_numbers(run.games, chosen.games if games is None else games)
         played = run.games[numbers]
-    referee = Referee(run, played, judges, second_judge and chosen.summarised)
+    referee = Referee(run, played, judges, second_judge and chosen.summarised, support)
     named = None if speakers is None else choose_speakers(run, speakers)
     outcomes = chosen.play(Setup(run, played, referee, named, seed, 1.0 if alpha is None else alpha))
     if not chosen.summarised:

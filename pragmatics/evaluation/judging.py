@@ -15,6 +15,7 @@ from pragmatics.errors import DataWarning
 from pragmatics.evaluation.selection import with_referents
 from pragmatics.evaluation.statistics import accuracy, paired_test
 from pragmatics.games import Games
+from pragmatics.models.entailment import EntailmentScorer
 from pragmatics.models.sentences import SentenceScorer
 from pragmatics.models.vocabulary import words
 from pragmatics.runs.run import Run, contents_of
@@ -25,6 +26,8 @@ _TIE = 1e-5
 _ENOUGH_GAMES = 10
 Column = Sequence[float] | np.ndarray | float
 """A number for each game, or one for all."""
+References = list[tuple[str, ...]]
+"""For each test picture, the captions by people with which an utterance is compared."""
 
 
 def judged_correct(judge: Agent, games: Games, utterances: Sequence[str]) -> np.ndarray:
@@ -48,7 +51,14 @@ def prefers_target(posterior: Table) -> np.ndarray:
 class Referee:
     """The judges, and a run's measures of language, for games over the referents of ``games``."""
 
-    def __init__(self, run: Run, games: Games, judges: Mapping[str, Agent] | None, second_judge: bool) -> None:
+    def __init__(
+        self,
+        run: Run,
+        games: Games,
+        judges: Mapping[str, Agent] | None,
+        second_judge: bool,
+        support: bool | EntailmentScorer,
+    ) -> None:
         if alone := int(((games.worlds >= 0).sum(1) == 1).sum()):
             message = f"{alone:,} of {len(games):,} games have no distractor, so any utterance counts as correct there."
             warnings.warn(message, DataWarning, stacklevel=3)
@@ -60,12 +70,28 @@ class Referee:
         self.known_words = set(language.words)
         self.trigrams = Trigrams(language.texts)
         self.captions = contents.games.captions if games.referents is run.games.referents else None
+        self.entailment: EntailmentScorer | None = None
+        if support:
+            self._require_captions()
+            self.entailment = support if callable(support) else EntailmentScorer(device=contents.device)
         self.matcher: Agent | None = None
         if self.captions is not None and second_judge:
             try:
                 self.matcher = LiteralListener(SentenceScorer(device=contents.device))
             except (ImportError, OSError) as error:
                 warnings.warn(f"The second judge is left out. {error}", DataWarning, stacklevel=2)
+
+    def _require_captions(self) -> None:
+        if contents_of(self.run).games.captions is None:
+            raise ValueError(
+                f"Support compares a caption with people's captions of the same picture, and this run is on "
+                f"{self.run.kind}. Leave it out."
+            )
+        if self.captions is None:
+            raise ValueError(
+                "Support needs people's captions of each target, which the run has only for its own test pictures. "
+                "Play some of run.games, or games over run.games.referents."
+            )
 
     def score(self, games: Games, said: Mapping[str, Sequence[str]]) -> pd.DataFrame:
         """A row for each speaker, judge and game."""
@@ -82,7 +108,10 @@ class Referee:
         played = {"speaker": speaker, "game": range(len(games)), "condition": games.conditions or ""}
         measures = self._measure_language(utterances)
         if self.captions is not None:
-            measures["second_judge"] = self._match(games, utterances, speaker == self.authors)
+            references = self._references(speaker)
+            measures["second_judge"] = self._match(games, utterances, references)
+            if self.entailment is not None:
+                measures["support"] = self._support(games, utterances, references)
         return pd.DataFrame({**played, "utterance": utterances, "correct": False, **measures})
 
     def _as_shown(self, games: Games, judge: Agent) -> Games:
@@ -99,14 +128,22 @@ class Referee:
             "fluency": [fluency[text] for text in utterances],
         }
 
-    def _match(self, games: Games, utterances: Sequence[str], by_people: bool) -> Column:
-        """Each picture's first caption is what people said, so for every speaker the judge knows only the others."""
+    def _references(self, speaker: str) -> References | None:
+        """Each picture's first caption is what people said, so every speaker is compared only with the others."""
         assert self.captions is not None
-        would_match_itself = by_people and min(map(len, self.captions)) < 2
-        if self.matcher is None or would_match_itself:
+        would_match_itself = speaker == self.authors and min(map(len, self.captions)) < 2
+        return None if would_match_itself else [tuple(each[1:] or each) for each in self.captions]
+
+    def _match(self, games: Games, utterances: Sequence[str], references: References | None) -> Column:
+        if self.matcher is None or references is None:
             return np.nan
-        references = Games([tuple(each[1:] or each) for each in self.captions], games.worlds)
-        return judged_correct(self.matcher, references, utterances)
+        return judged_correct(self.matcher, Games(references, games.worlds), utterances)
+
+    def _support(self, games: Games, utterances: Sequence[str], references: References | None) -> Column:
+        if self.entailment is None or references is None:
+            return np.nan
+        premises = [" ".join(references[target]) for target in games.worlds[:, 0].tolist()]
+        return self.entailment(premises, utterances).numpy()
 
 
 def _checked(judges: Mapping[str, Agent]) -> dict[str, Agent]:
@@ -144,8 +181,9 @@ def _by_condition(outcomes: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
 def _summary(outcomes: pd.DataFrame, baseline: pd.Series | None) -> dict[str, float]:
     summary = accuracy(outcomes["correct"])
     summary["p_value"] = np.nan if baseline is None else paired_test(outcomes["correct"], baseline[outcomes["game"]])
-    if "second_judge" in outcomes:
-        summary["second_judge"] = outcomes["second_judge"].astype(float).mean()
+    for name in ("second_judge", "support"):
+        if name in outcomes:
+            summary[name] = outcomes[name].astype(float).mean()
     summary["length"] = outcomes["length"].mean()
     summary["fluency"] = outcomes["fluency"].mean()
     summary["nonwords"] = outcomes["nonwords"].sum() / max(outcomes["length"].sum(), 1)

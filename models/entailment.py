@@ -1,0 +1,70 @@
+"""A model of natural language inference, which says whether one text follows from another."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from pragmatics.errors import listing
+from pragmatics.models.hub import import_transformers, model_folder
+from pragmatics.runtime.devices import choose_device
+from pragmatics.runtime.progress import track
+
+DEFAULT_ENTAILMENT_MODEL = "facebook/bart-large-mnli"
+_BATCH = 8
+
+
+class EntailmentScorer:
+    """Gives the probability that a premise entails a hypothesis, out of all the model's labels.
+
+    Args:
+        name: the hub name or folder of a classifier of pairs of texts, one of whose labels is ``entailment``.
+    """
+
+    def __init__(
+        self,
+        name: str | Path = DEFAULT_ENTAILMENT_MODEL,
+        *,
+        dtype: torch.dtype = torch.float32,
+        device: str | torch.device | None = None,
+    ) -> None:
+        transformers, folder = import_transformers(), model_folder(name)
+        config = transformers.AutoConfig.from_pretrained(folder)
+        labels = {label.lower(): number for number, label in config.id2label.items()}
+        if "entailment" not in labels:
+            raise ValueError(
+                f"'{name}' is not a model of entailment: its labels are {listing(labels)}, and one must be "
+                "'entailment'. If it is one, name its labels under id2label in its config.json."
+            )
+        self._label = labels["entailment"]
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+        self.model = transformers.AutoModelForSequenceClassification.from_pretrained(folder, dtype=dtype)
+        self.model.to(choose_device(device)).eval()
+
+    def __call__(self, premises: Sequence[str], hypotheses: Sequence[str]) -> Tensor:
+        """Probabilities ``(pair,)``, for each premise and the hypothesis in the same place."""
+        if isinstance(premises, str) or isinstance(hypotheses, str) or len(premises) != len(hypotheses):
+            raise ValueError("Give a list of premises, and a list with a hypothesis for each.")
+        pairs = list(zip(premises, hypotheses, strict=True))
+        by_length = sorted(dict.fromkeys(pairs), key=lambda pair: len("".join(pair)))  # Little of a batch is padding.
+        found: dict[tuple[str, str], float] = {}
+        for start in track(range(0, len(by_length), _BATCH), "Checking support"):
+            batch = by_length[start : start + _BATCH]
+            found |= zip(batch, self._classify(batch), strict=True)
+        return torch.tensor([found[pair] for pair in pairs], dtype=torch.float64)
+
+    @torch.no_grad()
+    def _classify(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        inputs = self.tokenizer(
+            [premise for premise, _ in pairs],
+            [hypothesis for _, hypothesis in pairs],
+            padding=True,
+            truncation=True,
+            split_special_tokens=True,
+            return_tensors="pt",
+        )
+        logits = self.model(**inputs.to(self.model.device)).logits
+        return logits.float().softmax(-1)[:, self._label].tolist()
