@@ -103,6 +103,10 @@ def evaluate(
     pairs: Annotated[
         Path | None, typer.Option(help="A table of target_scene and distractor_scene to play instead.")
     ] = None,
+    judge: Annotated[
+        list[str] | None,
+        typer.Option(help="For pictures, a SigLIP or CLIP model as a further judge: a hub name or folder. Repeatable."),
+    ] = None,
     second_judge: Annotated[bool, typer.Option(help="For pictures, also judge by people's captions.")] = True,
     support: Annotated[
         bool, typer.Option("--support", help="For pictures, measure how far people's captions entail each caption.")
@@ -113,11 +117,16 @@ def evaluate(
     seed: Seed = 0,
     device: Device = None,
 ) -> None:
-    """Score a run's speakers by its judge."""
+    """Score a run's speakers by its judge, and by any others."""
+    from pragmatics.models import ImageTextScorer
+
+    loaded = rsa.load(run, device=device)
+    further = {name: rsa.LiteralListener(ImageTextScorer(name, device=device)) for name in judge or ()}
     table = rsa.evaluate(
-        rsa.load(run, device=device),
+        loaded,
         experiment,
         speakers=options.items(speakers) or None,
+        judges={"the run's judge": loaded.judge} | further if further else None,
         pairs=pairs,
         games=games,
         second_judge=second_judge,

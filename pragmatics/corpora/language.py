@@ -6,15 +6,36 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
-from pragmatics.models.vocabulary import words
+from pragmatics.models.vocabulary import normalise_text, words
 
 _DISCOUNT = 0.75
+_STRETCH = 5
 
 
 def nonword_share(texts: Iterable[str], known: Collection[str]) -> float:
     """The share of all the words of ``texts`` that are not ``known``."""
     found = [word not in known for text in texts for word in words(text)]
     return sum(found) / max(len(found), 1)
+
+
+def repeats(text: str) -> int:
+    """How many stretches of five characters of ``text`` have occurred earlier in it."""
+    stretches = _stretches(text)
+    return len(stretches) - len(set(stretches))
+
+
+def repetition(text: str) -> float:
+    """The share of its stretches of five characters that have occurred earlier in ``text``, from 0 to nearly 1.
+
+    It needs no list of function words: "a" or "in a" said twice adds little, a long word more, and a loop most, also
+    if that is within a word.
+    """
+    return repeats(text) / max(len(_stretches(text)), 1)
+
+
+def _stretches(text: str) -> list[str]:
+    padded = f" {normalise_text(text)} "
+    return [padded[start : start + _STRETCH] for start in range(len(padded) - _STRETCH + 1)]
 
 
 class Trigrams:

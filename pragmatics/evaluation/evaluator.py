@@ -13,6 +13,7 @@ from pragmatics.agents.agent import Agent
 from pragmatics.errors import unknown
 from pragmatics.evaluation import captioning_experiments, depth_experiment, reference_experiments
 from pragmatics.evaluation.experiment import Experiment, Setup
+from pragmatics.evaluation.judges import warn_if_dependent
 from pragmatics.evaluation.judging import Referee, summarise
 from pragmatics.evaluation.pair_files import read_pairs
 from pragmatics.evaluation.selection import referent_numbers, spread_as_asked, spread_numbers, warn_if_fewer
@@ -45,7 +46,7 @@ def evaluate(
             for pictures ``"variants"``, ``"novelty"`` or ``"compute"``.
         speakers: some of ``run.speakers`` by name, or your own. The first is the baseline of the paired test.
         judges: listeners by name, in place of the run's judge. All hear the same utterances. Each has its own rows,
-            with its name in the column ``judge``.
+            with its name in the column ``judge``. One that shares weights with a speaker is warned of.
         pairs: a file for :func:`read_pairs`, whose games are played in place of the test games.
         games: your own games, or how many of the test games to use, evenly spread. By default ``"speakers"`` and
             ``"differences"`` use all, and the other experiments fewer.
@@ -77,6 +78,7 @@ def evaluate(
         played = run.games[numbers]
     referee = Referee(run, played, judges, second_judge and chosen.summarised, support)
     named = None if speakers is None else choose_speakers(run, speakers)
+    warn_if_dependent(run, referee.judges, named or run.speakers)
     outcomes = chosen.play(Setup(run, played, referee, named, seed, 1.0 if alpha is None else alpha))
     if not chosen.summarised:
         return outcomes.assign(data=run.data)

@@ -10,8 +10,9 @@ import pandas as pd
 
 from pragmatics.agents.agent import Agent
 from pragmatics.agents.listeners import LiteralListener
-from pragmatics.corpora.language import Trigrams
+from pragmatics.corpora.language import Trigrams, repetition
 from pragmatics.errors import DataWarning
+from pragmatics.evaluation.judges import checked_judges
 from pragmatics.evaluation.selection import with_referents
 from pragmatics.evaluation.statistics import accuracy, paired_test
 from pragmatics.games import Games
@@ -65,7 +66,7 @@ class Referee:
         contents = contents_of(run)
         language = contents.language()
         self.run = run
-        self.judges = {contents.judge_name: run.judge} if judges is None else _checked(judges)
+        self.judges = {contents.judge_name: run.judge} if judges is None else checked_judges(run, judges)
         self.authors = "people" if contents.record.data.by_people else "corpus"
         self.known_words = set(language.words)
         self.trigrams = Trigrams(language.texts)
@@ -126,6 +127,7 @@ class Referee:
             "length": [len(each) for each in tokens],
             "nonwords": [sum(word not in self.known_words for word in each) for each in tokens],
             "fluency": [fluency[text] for text in utterances],
+            "repetition": [repetition(text) for text in utterances],
         }
 
     def _references(self, speaker: str) -> References | None:
@@ -144,19 +146,6 @@ class Referee:
             return np.nan
         premises = [" ".join(references[target]) for target in games.worlds[:, 0].tolist()]
         return self.entailment(premises, utterances).numpy()
-
-
-def _checked(judges: Mapping[str, Agent]) -> dict[str, Agent]:
-    if not isinstance(judges, Mapping) or not judges:
-        raise ValueError("judges must give one or more listeners by name, as in {'mine': listener}.")
-    for name, judge in judges.items():
-        if not isinstance(name, str):
-            raise ValueError(f"The name of a judge must be text, unlike {name!r}.")
-        if not isinstance(judge, Agent) or judge.role != "listener":
-            raise ValueError(
-                f"The judge '{name}' is not a listener. Make one of a function or a speaker with LiteralListener."
-            )
-    return dict(judges)
 
 
 def summarise(outcomes: pd.DataFrame, keys: Sequence[str] = ()) -> pd.DataFrame:
@@ -187,4 +176,5 @@ def _summary(outcomes: pd.DataFrame, baseline: pd.Series | None) -> dict[str, fl
     summary["length"] = outcomes["length"].mean()
     summary["fluency"] = outcomes["fluency"].mean()
     summary["nonwords"] = outcomes["nonwords"].sum() / max(outcomes["length"].sum(), 1)
+    summary["repetition"] = outcomes["repetition"].mean()
     return summary
