@@ -9,7 +9,7 @@ import pragmatics as rsa
 
 with tempfile.TemporaryDirectory() as folder:
     pictures = sorted(rsa.write_generated_pictures(folder, 20).glob("*.png"))[:10]
-    s0 = rsa.pretrained_speakers()["literal"]
+    s0 = rsa.pretrained_speakers(listener=None)["literal"]
     network = s0.source.network
     speaker = rsa.Speaker(rsa.LiteralListener(s0), prior=s0, alpha=2).using(rsa.Greedy(candidates=20))
     speaker.describe(pictures[0], pictures[1:])  # encodes each picture, once

@@ -167,7 +167,7 @@ def test_character_captions(script, picture_run):
 
 def test_pretrained_captions(script, picture_run):
     pytest.importorskip("transformers")
-    assert len(script("studies/pretrained_captions.py", picture_run.path, "--targets", 1)["played"]) == 4
+    assert len(script("studies/pretrained_captions.py", picture_run.path, "--targets", 1)["played"]) == 5
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

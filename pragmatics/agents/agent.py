@@ -261,7 +261,7 @@ class Agent(Level):
 def _checked(method: Method) -> Method:
     if not isinstance(method, Method):
         raise TypeError(
-            "The method must be Sampled(), Importance(), Greedy(), Beam(), Ancestral(), SMC() or another "
+            "The method must be Sampled(), Importance(), Greedy(), Beam(), Ancestral(), SMC(), Phrases() or another "
             f"pragmatics.inference.Method, not {method!r}."
         )
     return method

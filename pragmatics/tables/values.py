@@ -271,9 +271,10 @@ def _relabelled(values: Values, name: str, labels: Labels) -> Values:
     mine = values.axes[name]
     if mine.slots is not None:
         raise ValueError(f"Two tables differ in which {name}s each game has. Build both from the same games.")
-    if mine.has_copies:
+    is_same_list = mine.names is labels.names  # A network may spell one text in two ways, so it may repeat there.
+    if mine.has_copies and not is_same_list:
         raise ValueError(f"A {name} repeats among {mine}, so these values cannot be matched to others by label.")
-    numbers = [mine.find(label) for label in labels.names]
+    numbers = list(range(len(mine))) if is_same_list else [mine.find(label) for label in labels.names]
     if -1 in numbers or (len(mine) > len(numbers) and not labels.is_open):
         for label in () if labels.is_open else mine:
             labels.number(label, name)
