@@ -59,13 +59,14 @@ class Description:
         their ratio. ``runners_up`` lists the speaker's next best ``(symbol, probability)``. ``listener_0``,
         ``listener_1``... hold L0's posterior given the text so far, and ``belief_0``... the carried belief.
 
-        With :class:`Phrases`, each ``symbol`` is a phrase. Its probabilities are among newly drawn phrases and the
-        end, the posterior is that of the speaker's own listener, and no belief is carried.
+        With :class:`Phrases`, each ``symbol`` is a phrase, and both probabilities are among the ``candidates``. The
+        posterior is that of the listener whom the speaker addresses, and no belief is carried.
         """
         origin = self._source
         was_cut_off = "cut_off" in self.candidates and self.candidates["cut_off"].iloc[0]
         symbols = origin.symbols[0][:-1] if was_cut_off else origin.symbols[0]
-        return origin.method._trace(NeuralSpeaker(origin.speaker, origin.numbers), origin.games, symbols)
+        speaker = NeuralSpeaker(origin.speaker, origin.numbers)
+        return origin.method._trace(speaker, origin.games, symbols, self.candidates)
 
 
 def origin_of(description: Description) -> Origin:

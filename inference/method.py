@@ -24,7 +24,9 @@ class Method(ABC):
         """About how many rows of the literal speaker one game takes at once. It decides how many games run together."""
         return worlds
 
-    def _trace(self, speaker: NeuralSpeaker, games: Games, symbols: Sequence[int]) -> pd.DataFrame:
+    def _trace(
+        self, speaker: NeuralSpeaker, games: Games, symbols: Sequence[int], candidates: pd.DataFrame
+    ) -> pd.DataFrame:
         raise ValueError(
             "Only a step-by-step speaker has a trace. Use Phrases(), Greedy(), Beam(), Ancestral() or SMC()."
         )

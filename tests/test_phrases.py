@@ -98,21 +98,20 @@ def test_the_end_is_said_where_nothing_else_can_follow():
     assert set(probabilities(pragmatic(toy).describe(0, [1, 2], method=EVERYTHING))) == {"a", "b"}
 
 
-def test_the_trace_weighs_each_phrase_against_the_others_and_the_end():
+def test_the_trace_is_the_speakers_distribution_one_phrase_at_a_time():
     toy = Toy()
-    said = pragmatic(toy, cost=lambda text: 0.0 if text == "ab" else 9.0).describe(0, [1, 2], method=EVERYTHING)
+    said = pragmatic(toy, cost=lambda text: 0.0 if text == "ab" else 2.0).describe(0, [1, 2], method=EVERYTHING)
     trace = said.trace()
     assert list(trace["symbol"]) == ["a", "b", "<end>"]
-    choices = [["a", "b"], ["ab", "aa", "a"], ["ab", "aba", "abb"]]
-    for row, texts in zip(trace.itertuples(), choices, strict=True):
-        literal = [toy.probability(0, text) for text in texts]
-        heard = [normalised([toy.probability(world, text) for world in WORLDS]) for text in texts]
-        weights = [
-            prior * belief[0] ** 2 * math.exp(-18 * (text != "ab"))
-            for prior, belief, text in zip(literal, heard, texts, strict=True)
-        ]
-        assert (row.literal, row.pragmatic) == pytest.approx((normalised(literal)[0], normalised(weights)[0]))
-        assert [row.listener_0, row.listener_1, row.listener_2] == pytest.approx(heard[0])
+    assert trace["pragmatic"].prod() == pytest.approx(probabilities(said)["ab"])
+    first = toy.next(0, "")
+    assert list(trace["literal"]) == pytest.approx(
+        [first[1] / (1 - first[0]), toy.next(0, "a")[2], toy.next(0, "ab")[0]]
+    )
+    for row, text in zip(trace.itertuples(), ["a", "ab", "ab"], strict=True):
+        heard = normalised([toy.probability(world, text) for world in WORLDS])
+        assert [row.listener_0, row.listener_1, row.listener_2] == pytest.approx(heard)
+        assert row.shift == pytest.approx(math.log(row.pragmatic / row.literal))
     assert {phrase for phrase, _ in trace["runners_up"][1]} == {"a", "<end>"}
 
 

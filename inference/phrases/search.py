@@ -16,7 +16,7 @@ from pragmatics.inference.candidates import Outcome
 from pragmatics.inference.draws import Seeds
 from pragmatics.inference.method import Method, require_count
 from pragmatics.inference.neural_speaker import NeuralSpeaker, draw_tokens
-from pragmatics.inference.phrases.proposal import LAST_RESORT, Proposal
+from pragmatics.inference.phrases.proposal import LAST_RESORT, with_next_phrase
 from pragmatics.inference.phrases.trace import trace
 from pragmatics.inference.sequences import Sequences
 from pragmatics.runtime.progress import track
@@ -56,13 +56,13 @@ class Phrases(Method):
         return self.samples * (worlds if speaker._needs_every_world else 1)
 
     def run(self, speaker: NeuralSpeaker, games: Games, seeds: Seeds) -> Outcome:
-        author, proposal = speaker._anatomy.proposal, self._proposal(speaker, games, seeds)
-        end = author.network.end
+        author = speaker._anatomy.proposal
+        end, started = author.network.end, author.start(games, target_only=True)
         drawn = self._alternatives(speaker, games, seeds)
-        prefixes = proposal.started.rows.new_full((len(games), self.samples, 1), end)
+        prefixes = started.rows.new_full((len(games), self.samples, 1), end)
         for _ in track(range(self.rounds), "Choosing phrases"):
             earlier_draws = sum(part.tokens.shape[1] for part in drawn)
-            drawn.append(proposal.extend(prefixes, (prefixes != end).sum(-1)))
+            drawn.append(with_next_phrase(started, prefixes, self.temperature, self.ending, seeds))
             so_far = sequences.joined(drawn, end)
             sample = speaker._distinct(author, games, so_far)
             outcome = speaker.weigh(sample.candidates)
@@ -71,9 +71,6 @@ class Phrases(Method):
             prefixes = so_far.tokens.take_along_dim(kept.unsqueeze(-1), 1)
         cut_off = {} if sample.cut_off is None else {"cut_off": sample.cut_off}
         return replace(outcome, columns={**outcome.columns, **cut_off})
-
-    def _proposal(self, speaker: NeuralSpeaker, games: Games, seeds: Seeds) -> Proposal:
-        return Proposal(speaker._anatomy.proposal.start(games, target_only=True), self.temperature, self.ending, seeds)
 
     def _alternatives(self, speaker: NeuralSpeaker, games: Games, seeds: Seeds) -> list[Sequences]:
         """A speaker below the top one is normalised for every world, so it needs something to say of each."""
@@ -92,7 +89,7 @@ class Phrases(Method):
         kept = is_new.sum(1, keepdim=True).clamp(1, self.width)
         return ranked.gather(1, torch.arange(self.samples, device=kept.device) % kept)
 
-    def _trace(self, speaker: NeuralSpeaker, games: Games, symbols: Sequence[int]) -> pd.DataFrame:
-        seeds = Seeds(seed=0)
-        alternatives = self._alternatives(speaker, games, seeds)
-        return trace(speaker, games, symbols, self._proposal(speaker, games, seeds), self.samples, alternatives)
+    def _trace(
+        self, speaker: NeuralSpeaker, games: Games, symbols: Sequence[int], candidates: pd.DataFrame
+    ) -> pd.DataFrame:
+        return trace(speaker, games, candidates)

@@ -1,67 +1,44 @@
-"""Replaying an utterance phrase by phrase, to show what the speaker weighed and what the listener believed."""
+"""An utterance as a chain of choices among the phrases that a search weighed."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
-
+import numpy as np
 import pandas as pd
 import torch
 
 from pragmatics.games import Games
-from pragmatics.inference import sequences
+from pragmatics.inference.candidates import Candidates
 from pragmatics.inference.neural_speaker import NeuralSpeaker
-from pragmatics.inference.phrases.proposal import Proposal
-from pragmatics.inference.sequences import Sequences
-from pragmatics.inference.stepwise.trace import END_MARK, RUNNERS_UP, columns_by_world, piece_of
-from pragmatics.tables import logspace
+from pragmatics.inference.stepwise.trace import END_MARK, RUNNERS_UP, columns_by_world
 
 
 @torch.no_grad()
-def trace(
-    speaker: NeuralSpeaker,
-    game: Games,
-    symbols: Sequence[int],
-    proposal: Proposal,
-    samples: int,
-    alternatives: Sequence[Sequences],
-) -> pd.DataFrame:
-    """See :meth:`Description.trace`. Each phrase is weighed against ``samples`` new draws, and against the end."""
-    model = proposal.started.model
-    spoken = [symbol for symbol in symbols if symbol != model.end]
-    rows, before, has_ended = [], list[int](), False
-    while not has_ended:
-        has_ended = before == spoken
-        options = _options(proposal, before, spoken, samples)
-        language = replace(sequences.joined([options, *alternatives], model.end), cut_off=None)
-        sample = speaker._distinct(speaker._anatomy.proposal, game, language)
-        outcome, posterior = speaker._weigh(sample.candidates)
-        draws = [draw for draw in sample.first_draw[0].tolist() if draw < options.tokens.shape[1]]
-        texts = [row[: row.index(model.end)] for row in options.tokens[0, draws].tolist()]
-        phrases = [piece_of(model, before, text[len(before) :]) if text != before else END_MARK for text in texts]
-        literal = logspace.normalise(outcome.columns["speaker_score"][0, : len(texts)], (-1,))
-        pragmatic = logspace.normalise(outcome.log_weights[0, : len(texts)], (-1,))
-        others = sorted(zip(phrases[1:], pragmatic[1:].exp().tolist(), strict=True), key=lambda other: -other[1])
+def trace(speaker: NeuralSpeaker, game: Games, candidates: pd.DataFrame) -> pd.DataFrame:
+    """See :meth:`Description.trace`. A phrase has the probability of all the ``candidates`` that go on with it."""
+    texts = list(dict.fromkeys(candidates["utterance"]))
+    utterance = texts[0]
+    posterior = speaker._weigh(Candidates.of(game, [texts]))[1]
+    literal = np.exp(candidates["speaker_score"] - candidates["speaker_score"].max())
+    weights = pd.DataFrame({"literal": literal, "pragmatic": candidates["probability"]})
+    stages = sorted({"", *filter(utterance.startswith, texts)})
+    rows = []
+    for before, after in zip(stages, [*stages[1:], utterance], strict=True):
+        shares = weights.groupby(candidates["utterance"].map(_next_phrases(before, texts))).sum()
+        shares /= shares.sum()
+        phrase = after.removeprefix(before) or END_MARK
+        others = shares["pragmatic"].drop(phrase).nlargest(RUNNERS_UP)
         rows.append({
-            "symbol": phrases[0],
-            "literal": literal[0].exp().item(),
-            "pragmatic": pragmatic[0].exp().item(),
-            "shift": (pragmatic[0] - literal[0]).item(),
-            "runners_up": others[:RUNNERS_UP],
-            **columns_by_world("listener", None if posterior is None else posterior[0, 0], game),
+            "symbol": phrase,
+            **shares.loc[phrase].to_dict(),
+            "shift": np.log(shares.loc[phrase, "pragmatic"] / shares.loc[phrase, "literal"]),
+            "runners_up": list(others.items()),
+            **columns_by_world("listener", None if posterior is None else posterior[0, texts.index(after)], game),
         })  # fmt: skip
-        before = texts[0]
     return pd.DataFrame(rows).rename_axis("position")
 
 
-def _options(proposal: Proposal, before: list[int], spoken: list[int], samples: int) -> Sequences:
-    """What could follow ``before``, with what did follow it in the first place."""
-    started, end = proposal.started, proposal.started.model.end
-    given = started.rows.new_tensor([*spoken, end]).repeat(1, 1 + samples, 1)
-    given[0, 1:, len(before) :] = end
-    going_on = proposal.extend(given, torch.full_like(given[..., 0], len(before)))
-    if spoken and not before:
-        return going_on
-    tokens = given.new_tensor([[*before, end]])
-    ending = Sequences(tokens.unsqueeze(0), sequences.score(started, started.rows[0], tokens).unsqueeze(0))
-    return sequences.joined([ending, going_on] if before == spoken else [going_on, ending], end)
+def _next_phrases(before: str, texts: list[str]) -> dict[str, str]:
+    """For each text that begins with ``before``, its shortest continuation that is one of the ``texts`` too."""
+    longer = sorted((text for text in texts if text.startswith(before) and text != before), key=len)
+    phrases = {text: next(filter(text.startswith, longer)).removeprefix(before) for text in longer}
+    return phrases | {before: END_MARK}

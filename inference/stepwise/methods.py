@@ -92,7 +92,9 @@ class Stepwise(Method):
     def _rule(self, anatomy: Anatomy, games: Games) -> StepRule:
         return StepRule(anatomy.top, anatomy, games, self.belief, self.trust)
 
-    def _trace(self, speaker: NeuralSpeaker, games: Games, symbols: Sequence[int]) -> pd.DataFrame:
+    def _trace(
+        self, speaker: NeuralSpeaker, games: Games, symbols: Sequence[int], candidates: pd.DataFrame
+    ) -> pd.DataFrame:
         return trace(self._rule(speaker._anatomy, games), symbols, Limits(self.candidates, self.plausibility))
 
 

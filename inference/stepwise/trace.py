@@ -66,11 +66,11 @@ class _Replay:
         return [_Moment(step, log_probs, said, after) for (step, log_probs), said, after in results]
 
 
-def piece_of(model: Autoregressive, before: Sequence[int], symbols: Sequence[int]) -> str:
-    """The text that ``symbols`` add. A token that ends within a character adds it only once it is whole."""
-    if list(symbols) == [model.end]:
+def _piece(model: Autoregressive, before: Sequence[int], symbol: int) -> str:
+    """The text that ``symbol`` adds. A token that ends within a character adds it only once it is whole."""
+    if symbol == model.end:
         return END_MARK
-    return model.decode([*before, *symbols]).rstrip("\ufffd")[len(model.decode(list(before)).rstrip("\ufffd")) :]
+    return model.decode([*before, symbol]).rstrip("\ufffd")[len(model.decode(list(before)).rstrip("\ufffd")) :]
 
 
 def columns_by_world(name: str, log_probs: Tensor | None, games: Games) -> dict[str, float]:
@@ -90,9 +90,9 @@ def trace(rule: StepRule, symbols: Sequence[int], limits: Limits) -> pd.DataFram
         spoken = logspace.normalise(moment.log_probs, (-1,))
         ranked = spoken.topk(min(RUNNERS_UP + 1, len(options))).indices.tolist()
         others = [each for each in ranked if each != moment.said and spoken[each] > logspace.IMPOSSIBLE]
-        runners_up = [(piece_of(rule.model, before, [options[each]]), spoken[each].exp().item()) for each in others]
+        runners_up = [(_piece(rule.model, before, options[each]), spoken[each].exp().item()) for each in others]
         rows.append({
-            "symbol": piece_of(rule.model, before, [symbols[position]]),
+            "symbol": _piece(rule.model, before, symbols[position]),
             "literal": literal[moment.said].exp().item(),
             "pragmatic": spoken[moment.said].exp().item(),
             "shift": (spoken[moment.said] - literal[moment.said]).item(),
@@ -115,6 +115,6 @@ def follow(listener: Level, speaker: Level, utterance: str, game: Games, belief:
         if posterior.isneginf().all():
             said = rule.model.decode(symbols[: position + 1])
             raise ImpossibleError(f"The speaker would never say {said!r} of any of these worlds.")
-        piece = piece_of(rule.model, symbols[:position], [symbols[position]])
+        piece = _piece(rule.model, symbols[:position], symbols[position])
         rows.append({"symbol": piece, **columns_by_world("belief", posterior, game)})
     return pd.DataFrame(rows).rename_axis("position")

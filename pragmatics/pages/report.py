@@ -15,6 +15,7 @@ from pragmatics.pages.rendering import data_url, render
 from pragmatics.runtime.storage import atomic, require_replaceable
 
 _WIDTH, _HEIGHT = 900, 200
+_LETTER_WIDTH = 7
 _HEADING = b"<h1>Why the pragmatic speaker said what it said</h1>"
 
 
@@ -50,7 +51,8 @@ def write_report(path: str | Path, pragmatic: Description, literal: Description 
         }
         for place, row in enumerate(trace.to_dict("records"))
     ]
-    tilted = trace["symbol"].str.len().median() > 1
+    longest_label = _LETTER_WIDTH * max(len(step["symbol"]) for step in steps)
+    tilted = longest_label > _WIDTH / len(steps)
     page = render(
         "report.html",
         literal=str(literal),
@@ -60,6 +62,7 @@ def write_report(path: str | Path, pragmatic: Description, literal: Description 
         width=_WIDTH,
         height=_HEIGHT,
         tilted=tilted,
+        room_for_labels=40 + round(0.65 * longest_label) if tilted else 40,
     )
     with atomic(Path(path)) as file:
         file.write(page.encode())
