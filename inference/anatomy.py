@@ -80,7 +80,8 @@ class Anatomy:
         speakers = [network for network in self.networks if isinstance(network, SpeakerNetwork)]
         if any(network.spells_differently(games) for network in speakers if network not in self.for_target):
             warnings.warn(
-                "Only some prompts of a game end in a word, and the others in a line break or nothing. The same tokens "
-                "are weighed after each, so the space before the first word will tell them apart. End them alike.",
+                "Only some prompts of a game end in a word, and the others in something that no space follows, such "
+                "as a line break. The same tokens are weighed after each, so the space before the first word will "
+                "tell them apart. End them alike.",
                 stacklevel=2,
             )

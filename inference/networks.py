@@ -66,7 +66,7 @@ class Traits:
         vocabulary: its symbols. A listener that has one is given tokens, and any other is given texts.
         features: the length of a speaker's feature vectors. With 0 it is a language model, and runs once for a game.
         batch_rows: how many rows a speaker should take at once.
-        sees: whether a speaker's worlds are picture files.
+        sees: whether its worlds are picture files, and not their features.
         open_ended: whether a speaker's ``max_length`` only limits searches. Every utterance then pays for its end,
             and one that has not ended by the limit is cut off.
         encode_for: for a speaker whose spelling depends on what it has read, from a world to the ``encode`` for it.

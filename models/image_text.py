@@ -31,6 +31,7 @@ class ImageTextScorer:
     """
 
     scale = "log"
+    sees = True
 
     def __init__(
         self,

@@ -35,9 +35,13 @@ class Region:
     clip: bool = field(default=False, kw_only=True, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        if len(self.box) != 4:
-            raise ValueError(f"A box is (left, top, right, bottom), not {self.box}.")
-        object.__setattr__(self, "box", tuple(self.box))
+        if not isinstance(self.path, str | Path):
+            raise TypeError(f"A region is of a picture file, not of a {type(self.path).__name__}.")
+        box = tuple(np.asarray(self.box).tolist())
+        is_whole = all(side == int(side) for side in box)
+        if len(box) != 4 or not (is_whole or self.clip):  # Some corpora have fractions of pixels.
+            raise ValueError(f"A box is (left, top, right, bottom), in whole pixels, not {box}.")
+        object.__setattr__(self, "box", tuple(map(int, box)) if is_whole else box)
 
     def __str__(self) -> str:
         return f"{self.path}#{','.join(map(str, self.box))}"
@@ -50,6 +54,11 @@ def file_and_box(picture: str | Path | Region) -> tuple[Path, tuple[int, int, in
     """A picture's file, and its box if it is a region."""
     if isinstance(picture, Region):
         return Path(picture.path), picture.box
+    if not isinstance(picture, str | Path):
+        raise TypeError(
+            f"A picture is a file, a region or an image, not a {type(picture).__name__}. A run's games hold features: "
+            "for a model that looks at pictures, play Games(run.referents, run.games.worlds)."
+        )
     if not Path(picture).exists() and (named := _NAMED_REGION.fullmatch(str(picture))):
         left, top, right, bottom = map(int, named.groups()[1:])
         return Path(named[1]), (left, top, right, bottom)
@@ -61,7 +70,7 @@ def identity(picture: Picture) -> Hashable:
     if isinstance(picture, Image.Image):
         return picture.size, hashlib.sha256(_as_rgb(picture).tobytes()).digest()
     path, box = file_and_box(picture)
-    return _version(path), box
+    return _version(path), box, isinstance(picture, Region) and picture.clip
 
 
 def thumbnail(picture: Picture) -> Image.Image:
@@ -93,7 +102,8 @@ def open_picture(picture: Picture) -> Image.Image:
 
 def _version(path: Path) -> Hashable:
     if not path.is_file():
-        raise FileNotFoundError(f"There is no picture file {path}.")
+        hint = " A region is FILE#left,top,right,bottom, in whole pixels." if "#" in path.name else ""
+        raise FileNotFoundError(f"There is no picture file {path}.{hint}")
     status = path.stat()
     return path.resolve(), status.st_size, status.st_mtime_ns
 

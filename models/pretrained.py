@@ -14,7 +14,15 @@ from pragmatics.models import families
 from pragmatics.models.hub import import_transformers, model_folder
 from pragmatics.models.load_check import require_own_scores
 from pragmatics.models.pictures import Picture, identity, open_picture
-from pragmatics.models.prompts import SPACES, After, Chat, begins_itself, continuation_tokens, prompt_tokens
+from pragmatics.models.prompts import (
+    SPACES,
+    After,
+    Chat,
+    begins_itself,
+    continuation_tokens,
+    prompt_tokens,
+    tokens_as_written,
+)
 from pragmatics.models.stepper import Inputs, State, Stepper, extended, joined
 from pragmatics.models.stops import Stops
 from pragmatics.runtime.devices import choose_device
@@ -159,11 +167,14 @@ class PretrainedSpeaker(nn.Module):
         return self.tokenizer.decode(list(symbols), skip_special_tokens=True).strip()
 
     @torch.no_grad()
-    def surprisal(self, continuations: Sequence[str], worlds: Sequence[Any] | Mapping[Hashable, Any]) -> Values:
+    def surprisal(
+        self, continuations: Sequence[str], worlds: Sequence[Any] | Mapping[Hashable, Any], *, exact: bool = False
+    ) -> Values:
         """-log P(continuation | world) in nats, over the axes ``utterance`` and ``world``. A dict labels the worlds.
 
         It is the model's own probability of going on with these tokens. No end token is counted, and ``stop`` and
-        ``max_length`` play no part.
+        ``max_length`` play no part. A space joins the two where running text has one. With ``exact``, they are joined
+        just as they are written.
         """
         if isinstance(continuations, str) or isinstance(worlds, str | Path) or not len(continuations) * len(worlds):
             raise ValueError("Give a list of continuations and a list of worlds, as in (['barked'], ['The dog']).")
@@ -173,14 +184,24 @@ class PretrainedSpeaker(nn.Module):
             "utterance": Labels.of("utterance", continuations),
             "world": Labels.of("world", worlds if are_named else range(len(worlds))),
         }
-        return Values(torch.stack([self._surprisals(list(continuations), world) for world in referents], 1), axes)
+        by_world = [self._surprisals(list(continuations), world, exact) for world in referents]
+        return Values(torch.stack(by_world, 1), axes)
 
-    def _surprisals(self, texts: list[str], world: Any) -> Tensor:
+    def _surprisals(self, texts: list[str], world: Any, exact: bool) -> Tensor:
         after = self._utterance_follows(world)
-        rows = [continuation_tokens(self.tokenizer, text, after) for text in texts]
+        if exact:
+            rows = [tokens_as_written(self.tokenizer, self._spaces_left_over(world) + text, after) for text in texts]
+        else:
+            rows = [continuation_tokens(self.tokenizer, text, after) for text in texts]
         first = self._read([world])
         batches = (rows[start : start + self.batch_rows] for start in range(0, len(rows), self.batch_rows))
         return -torch.cat([self._log_prob(*first, batch) for batch in batches]).cpu()
+
+    def _spaces_left_over(self, world: Any) -> str:
+        """Those that :meth:`prompt` drops from its very end. They belong to the next token."""
+        is_plain_text = self._chat is None and not self._answers_apart
+        written = self.opening or (self.instruction.replace("{}", str(world)) if is_plain_text else "")
+        return written.removeprefix(written.rstrip(SPACES))
 
     def _log_prob(self, logits: Tensor, state: State, rows: list[list[int]]) -> Tensor:
         """Of each row of tokens, after the one prompt that ``state`` has read."""

@@ -7,9 +7,14 @@ import re
 from functools import cached_property
 from typing import Any
 
-SPACES = " \t"
+SPACES = " "
+_UNSPACED = r"[\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]"  # Chinese and Japanese.
 # A line break, closing punctuation or a clitic.
-_TAKES_NO_SPACE = re.compile(r"\s|[,.;:!?)](?!\w)|['\u2019](?:s|d|m|ll|re|ve)\b")
+_TAKES_NO_SPACE = re.compile(
+    rf"\s|[,.;:!?%)\]}}\"'\u2019\u201d](?!\w)|(?:['\u2019](?:s|d|m|ll|re|ve)|n['\u2019]t)\b|{_UNSPACED}"
+)
+# Opening punctuation, a sign of currency, or a hyphen or slash within a word.
+_LEAVES_NO_SPACE = re.compile(rf"(?:[(\[{{\u2018\u201c]|(?<!\S)[\"'$£€]|\w[-/]|{_UNSPACED})\Z")
 
 
 class After(enum.Enum):
@@ -17,6 +22,7 @@ class After(enum.Enum):
 
     NOTHING = ""
     BREAK = "\n"
+    OPENING = "("
     WORD = "a"
 
     @classmethod
@@ -24,7 +30,9 @@ class After(enum.Enum):
         """At the end of plain text."""
         if not text:
             return cls.NOTHING
-        return cls.BREAK if text[-1].isspace() else cls.WORD
+        if text[-1].isspace():
+            return cls.BREAK
+        return cls.OPENING if _LEAVES_NO_SPACE.search(text) else cls.WORD
 
     def gap(self, text: str) -> str:
         """The space before ``text``, if it takes one."""
@@ -32,11 +40,18 @@ class After(enum.Enum):
 
 
 def continuation_tokens(tokenizer: Any, text: str, after: After) -> list[int]:
-    """The tokens that ``text`` has in running text. Alone, some tokenizers would give it a space of their own."""
+    """The tokens that ``text`` has in running text, with a space before it if it takes one."""
     text = text.strip(SPACES)
-    spaced = after.gap(text) + text
-    before, both = _plain_tokens(tokenizer, after.value), _plain_tokens(tokenizer, after.value + spaced)
-    return both[len(before) :] if both[: len(before)] == before else _plain_tokens(tokenizer, spaced)
+    return tokens_as_written(tokenizer, after.gap(text) + text, after)
+
+
+def tokens_as_written(tokenizer: Any, text: str, after: After) -> list[int]:
+    """Alone, some tokenizers would give ``text`` a space of their own, so it is spelt after something else."""
+    for example in (after.value, After.BREAK.value):
+        before, both = _plain_tokens(tokenizer, example), _plain_tokens(tokenizer, example + text)
+        if both[: len(before)] == before:
+            return both[len(before) :]
+    return _plain_tokens(tokenizer, text)
 
 
 def prompt_tokens(tokenizer: Any, prompt: str) -> list[int]:

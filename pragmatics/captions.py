@@ -120,10 +120,10 @@ def describe_set(
     In a larger set, a referent's ``distractors`` are those that the first speaker, shown each alone, describes most
     like it.
     """
-    if len(referents) < 2 or distractors < 1:
-        raise ValueError(
-            f"A set needs at least two referents and one distractor, not {len(referents)} and {distractors}."
-        )
+    if len(referents) < 2:
+        raise ValueError(f"A set needs at least two referents, and this one has {len(referents)}.")
+    if distractors < 1:
+        raise ValueError(f"A set needs at least one distractor for each referent, not {distractors}.")
     if not speakers:
         raise ValueError("There must be at least one speaker, as in {'pragmatic': speaker}.")
     said: dict[str, list[str]] = {}

@@ -73,3 +73,37 @@ def test_a_picture_is_decoded_once_for_its_regions(photo, monkeypatch):
     monkeypatch.setattr(Image, "open", lambda path: opened.append(path) or real(path))
     sizes = [open_picture(Region(photo, (0, 0, side, side))).size for side in (5, 6, 7)]
     assert sizes == [(5, 5), (6, 6), (7, 7)] and opened == [photo]
+
+
+def test_a_box_is_in_whole_pixels_of_a_file(photo):
+    assert open_picture(Region(photo, torch.tensor([0.0, 0.0, 9.0, 5.0]))).size == (9, 5)
+    with pytest.raises(ValueError, match="whole pixels"):
+        Region(photo, (0.1, 0.1, 0.9, 0.9))
+    with pytest.raises(FileNotFoundError, match="whole pixels"):
+        open_picture(f"{photo}#0.1,0.1,0.9,0.9")
+    with pytest.raises(TypeError, match="picture file"):
+        Region(PICTURES[0], (0, 0, 5, 5))
+
+
+def test_a_clipped_region_does_not_vouch_for_an_unclipped_one(scorer, photo):
+    scorer(TEXTS, [Region(photo, (0, 0, 99, 99), clip=True)])
+    with pytest.raises(ValueError, match="beyond its picture"):
+        scorer(TEXTS, [Region(photo, (0, 0, 99, 99))])
+
+
+@pytest.mark.parametrize("reranks", [False, True])
+def test_a_trained_speaker_may_address_it_in_an_evaluation(scorer, picture_run, reranks):
+    speaker = rsa.Speaker(rsa.LiteralListener(scorer), prior=picture_run.speaker, alpha=5).using(rsa.Phrases(4, 2, 2))
+    if reranks:
+        speaker = picture_run.speaker.using(rsa.Beam(3, rerank=speaker))
+    games = picture_run.games[:2]
+    played = rsa.evaluate(picture_run, speakers={"mine": speaker}, games=games, second_judge=False, per_game=True)
+    expected = speaker.describe_all(rsa.Games(picture_run.referents, games.worlds)).utterances
+    assert played.query("speaker == 'mine'")["utterance"].tolist() == expected
+    with pytest.raises(TypeError, match="hold features"):
+        speaker.describe_all(games)
+
+
+def test_the_meaning_is_only_that_of_a_listener_who_is_addressed(scorer):
+    with pytest.raises(ValueError, match="addresses this listener"):
+        rsa.LiteralListener(scorer).log_meaning()

@@ -5,6 +5,7 @@ import torch
 
 import pragmatics as rsa
 from pragmatics.models import PretrainedSpeaker
+from pragmatics.models.prompts import After
 
 pytest.importorskip("transformers")
 tiny = pytest.importorskip("tiny_models")
@@ -53,6 +54,31 @@ def test_surprisal_is_that_of_the_running_text(folder, world, continuation, prom
     network = PretrainedSpeaker(folder, device="cpu")
     found = network.surprisal([continuation], [world]).numpy().item()
     assert found == pytest.approx(in_running_text(network, prompt, whole), abs=1e-4)
+
+
+@pytest.mark.parametrize(("world", "continuation"), [("The do", "g barked"), ("The dog ", "barked"), ("The", " cat")])
+def test_an_exact_surprisal_adds_no_space_and_drops_none(folder, world, continuation):
+    network = PretrainedSpeaker(folder, device="cpu")
+    read = []
+    network.model.register_forward_pre_hook(lambda _, __, inputs: read.extend(inputs["input_ids"][0]), with_kwargs=True)
+    network.surprisal([continuation + " a"], [world], exact=True)
+    assert network.tokenizer.decode(read, skip_special_tokens=True).rstrip() == world + continuation
+
+
+@pytest.mark.parametrize(
+    "whole",
+    ["It is 5|%", "\u201cHi|\u201d", 'a "hi|"', "costs $|5", "a well-|known", 'said "|hello', "dog (|a pug",
+     "did|n't", "我喜欢|狗", "dog\t|barked", 'a "hi"| he said', 'said| "hello"', "costs| $5", "5$| each",
+     "a -| b", "the dogs'| bowl"],
+)  # fmt: skip
+def test_a_space_joins_two_texts_only_where_running_text_has_one(whole):
+    prompt, continuation = whole.split("|")
+    assert After.text(prompt).gap(continuation.strip()) + continuation.strip() == continuation
+
+
+def test_a_stop_of_several_tokens_is_warned_of(folder):
+    with pytest.warns(UserWarning, match="none with 'Q:'"):
+        PretrainedSpeaker(folder, stop=[".", "Q:"], device="cpu")
 
 
 def test_surprisal_is_labelled_and_heeds_neither_stop_nor_max_length(folder):

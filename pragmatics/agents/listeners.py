@@ -27,8 +27,8 @@ from pragmatics.inference import language
 from pragmatics.inference.enumeration import Program, enumerate_program
 from pragmatics.inference.kernel import Scaled
 from pragmatics.inference.level import Level, table_of
-from pragmatics.inference.scope import Gain, Node, Result, Scope
-from pragmatics.inference.semantics import Features, ListenerNetwork, Meaning
+from pragmatics.inference.scope import Gain, Node, Result, Scope, bottom_up
+from pragmatics.inference.semantics import Features, ListenerNetwork, Meaning, Neural
 from pragmatics.lexicon import Lexicon
 from pragmatics.tables.table import Table
 from pragmatics.tables.values import Values, align
@@ -228,7 +228,13 @@ class LiteralListener(Listener):
 
         There it has the utterances and worlds at hand. In a search by symbols, it is what each symbol adds.
         """
-        return Scope.current().log(self.source)
+        scope = Scope.current()
+        if any(isinstance(node, Neural) and node not in scope.bound for node in bottom_up([self])):
+            raise ValueError(
+                "A network's log_meaning() is for the utility of a speaker that addresses this listener, alone or in "
+                "a Blend. To score some texts, call the scorer itself."
+            )
+        return scope.log(self.source)
 
     def _source(self, source: Any) -> Node:
         if isinstance(source, Agent | Table):

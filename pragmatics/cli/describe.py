@@ -109,12 +109,10 @@ def _checked_folder(
 
 
 def _require_pictures(pictures: Sequence[str | Path]) -> None:
-    from pragmatics.models.pictures import file_and_box, open_picture
+    from pragmatics.models.pictures import open_picture
 
     for picture in pictures:
-        if not file_and_box(picture)[0].exists():
-            raise FileNotFoundError(
-                f"There is no picture file {picture}. A region is FILE#left,top,right,bottom, in whole pixels. For "
-                "other referents, name a run with --model."
-            )
-        open_picture(picture)
+        try:
+            open_picture(picture)
+        except FileNotFoundError as error:
+            raise FileNotFoundError(f"{error} For other referents, name a run with --model.") from None

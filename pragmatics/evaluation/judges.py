@@ -16,7 +16,6 @@ from pragmatics.inference.level import Level
 from pragmatics.inference.scope import bottom_up
 from pragmatics.inference.semantics import Neural
 from pragmatics.models.encoders import DEFAULT_ENCODER, PictureEncoder
-from pragmatics.models.image_text import ImageTextScorer
 from pragmatics.runs.run import Run, contents_of
 
 _SAMPLED_WEIGHTS = 64
@@ -34,19 +33,19 @@ def checked_judges(run: Run, judges: Mapping[str, Agent]) -> dict[str, Agent]:
             raise ValueError(
                 f"The judge '{name}' is not a listener. Make one of a function or a speaker with LiteralListener."
             )
-        if has_no_pictures and _looks_at_pictures(judge):
+        if has_no_pictures and looks_at_pictures([judge]):
             raise ValueError(f"The judge '{name}' looks at pictures, and this run is on {run.kind}.")
     return dict(judges)
 
 
 def warn_if_dependent(run: Run, judges: Mapping[str, Agent], speakers: Mapping[str, Agent]) -> None:
     """Warn of each judge that has a network of a speaker's, or a copy of one, or of the run's picture encoder."""
-    of_speakers = {name: _marks(_consulted(speaker)) for name, speaker in speakers.items()}
+    of_speakers = {name: _marks(consulted(speaker)) for name, speaker in speakers.items()}
     for name, judge in judges.items():
         marks = _marks([judge])
         if flattered := [speaker for speaker, theirs in of_speakers.items() if marks & theirs]:
             _warn(name, f"these speakers: {listing(flattered)}")
-        if _looks_at_pictures(judge) and marks & _marks_of_encoder(run):
+        if looks_at_pictures([judge]) and marks & _marks_of_encoder(run):
             _warn(name, "the run's picture encoder")
 
 
@@ -63,11 +62,12 @@ def _semantics(agents: Iterable[Level]) -> list[Neural]:
     return [node for node in bottom_up(list(agents)) if isinstance(node, Neural)]
 
 
-def _looks_at_pictures(judge: Agent) -> bool:
-    return any(isinstance(each.network, ImageTextScorer) and each.features is None for each in _semantics([judge]))
+def looks_at_pictures(agents: Iterable[Level]) -> bool:
+    """Whether any of their networks takes picture files."""
+    return any(each.traits.sees and each.features is None for each in _semantics(agents))
 
 
-def _consulted(speaker: Agent) -> list[Level]:
+def consulted(speaker: Agent) -> list[Level]:
     """The speaker, and the agents by which its search proposes or reranks."""
     settings = getattr(speaker.method, "__dict__", {})
     return [speaker, *(each for each in settings.values() if isinstance(each, Level))]

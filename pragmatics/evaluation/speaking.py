@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 
 from pragmatics.agents.agent import Agent
 from pragmatics.errors import unknown
+from pragmatics.evaluation.judges import consulted, looks_at_pictures
 from pragmatics.evaluation.selection import with_referents
 from pragmatics.games import Games
-from pragmatics.inference.anatomy import Anatomy
 from pragmatics.runs.run import Run
 
 Speakers = Sequence[str] | Mapping[str, Agent]
@@ -29,10 +29,9 @@ def choose_speakers(run: Run, speakers: Speakers) -> dict[str, Agent]:
 
 
 def speak(run: Run, games: Games, speakers: Mapping[str, Agent], seed: int) -> Said:
-    """What each speaker says. A pretrained model that looks at pictures gets the files, and not their features."""
+    """What each speaker says. One that consults a model that sees gets the files, and not their features."""
     said: Said = {}
     for name, speaker in speakers.items():
-        looks = Anatomy(speaker).proposal.traits.sees
-        shown = with_referents(run, games) if looks else games
+        shown = with_referents(run, games) if looks_at_pictures(consulted(speaker)) else games
         said[name] = speaker.describe_all(shown, seed=seed).utterances
     return said
