@@ -14,7 +14,6 @@ from pragmatics.corpora.corpus import deal
 from pragmatics.games import Games
 from pragmatics.models.losses import speaker_loss
 from pragmatics.models.optimise import Schedule
-from pragmatics.models.vocabulary import words
 from pragmatics.runs import amortising, baselines, tuning
 from pragmatics.runs.builder import Recipe, RunBuilder, max_length
 from pragmatics.runs.material import keep_games, keep_language
@@ -50,8 +49,7 @@ def train_captioning(builder: RunBuilder) -> None:
     if builder.options.amortise:
         amortising.train_amortised(builder, literal, own, speaker, listener)
     if builder.record.tuned is None:
-        known_words = {word for text in rows["text"] for word in words(text)}
-        builder.record.tuned = tuning.tune(speaker, listener, _tuning_games(builder, len(own)), known_words)
+        builder.record.tuned = tuning.tune(speaker, listener, _tuning_games(builder, len(own)), rows["text"].tolist())
         builder.save()
     keep_games(builder, games, captions=captions)
     keep_language(builder, own["text"], judged["text"])
