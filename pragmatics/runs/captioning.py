@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -21,7 +20,6 @@ from pragmatics.runs.reference import listener_recipe
 
 TUNING_CLUSTERS = 20
 SMALL_CORPUS = 5000
-CONTRAST = 3.0
 
 
 def train_captioning(builder: RunBuilder) -> None:
@@ -40,7 +38,7 @@ def train_captioning(builder: RunBuilder) -> None:
     blind = literal.settings | {"features": 0, "referent": 1, "hidden": min(256, literal.settings["hidden"])}
     builder.fit(
         "language_model",
-        replace(literal, settings=blind, loss=speaker_loss, schedule=replace(literal.schedule, epochs=4)),
+        replace(literal, settings=blind, schedule=replace(literal.schedule, epochs=4)),
         own,
     )
     listener = builder.fit("listener", _ranker(builder, own, literal), own)
@@ -73,7 +71,7 @@ def _captioner(builder: RunBuilder, rows: pd.DataFrame) -> Recipe:
         "LSTM speaker",
         settings,
         vocabulary,
-        partial(speaker_loss, contrast=0.0 if small else CONTRAST),
+        speaker_loss,
         Schedule(12 if by_character else 8, 64, 4e-3, 0.1, bfloat16=True),
     )
 
