@@ -158,11 +158,10 @@ def test_amortised(script, data, tmp_path):
 
 
 def test_character_captions(script, picture_run):
-    assert set(script("studies/character_captions.py", picture_run.path, "--games", 3)["table"]["search"]) == {
-        "rerank",
-        "beam",
-        "smc",
-    }
+    pytest.importorskip("transformers")
+    tables = script("studies/character_captions.py", picture_run.path, "--games", 3)["tables"]
+    assert set(tables["compute"]["search"]) == {"rerank", "beam", "smc"}
+    assert set(tables["speakers"]["judge"]) == {"the paper's", "google/siglip-base-patch16-224"}
 
 
 def test_pretrained_captions(script, picture_run):
