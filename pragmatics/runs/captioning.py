@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,6 @@ from pragmatics.corpora.corpus import deal
 from pragmatics.games import Games
 from pragmatics.models.losses import speaker_loss
 from pragmatics.models.optimise import Schedule
-from pragmatics.models.vocabulary import words
 from pragmatics.runs import amortising, baselines, tuning
 from pragmatics.runs.builder import Recipe, RunBuilder, max_length
 from pragmatics.runs.material import keep_games, keep_language
@@ -22,7 +20,6 @@ from pragmatics.runs.reference import listener_recipe
 
 TUNING_CLUSTERS = 20
 SMALL_CORPUS = 5000
-CONTRAST = 3.0
 
 
 def train_captioning(builder: RunBuilder) -> None:
@@ -41,7 +38,7 @@ def train_captioning(builder: RunBuilder) -> None:
     blind = literal.settings | {"features": 0, "referent": 1, "hidden": min(256, literal.settings["hidden"])}
     builder.fit(
         "language_model",
-        replace(literal, settings=blind, loss=speaker_loss, schedule=replace(literal.schedule, epochs=4)),
+        replace(literal, settings=blind, schedule=replace(literal.schedule, epochs=4)),
         own,
     )
     listener = builder.fit("listener", _ranker(builder, own, literal), own)
@@ -50,8 +47,7 @@ def train_captioning(builder: RunBuilder) -> None:
     if builder.options.amortise:
         amortising.train_amortised(builder, literal, own, speaker, listener)
     if builder.record.tuned is None:
-        known_words = {word for text in rows["text"] for word in words(text)}
-        builder.record.tuned = tuning.tune(speaker, listener, _tuning_games(builder, len(own)), known_words)
+        builder.record.tuned = tuning.tune(speaker, listener, _tuning_games(builder, len(own)), rows["text"].tolist())
         builder.save()
     keep_games(builder, games, captions=captions)
     keep_language(builder, own["text"], judged["text"])
@@ -75,7 +71,7 @@ def _captioner(builder: RunBuilder, rows: pd.DataFrame) -> Recipe:
         "LSTM speaker",
         settings,
         vocabulary,
-        partial(speaker_loss, contrast=0.0 if small else CONTRAST),
+        speaker_loss,
         Schedule(12 if by_character else 8, 64, 4e-3, 0.1, bfloat16=True),
     )
 
