@@ -35,7 +35,7 @@ _SIZES = {
     SMC: "particles",
     Phrases: "samples",
 }
-_NOT_INHERITED: dict[type[Search], str] = {Ancestral: "samples", SMC: "rerank", Phrases: "samples"}
+_NOT_INHERITED: dict[type[Search], str] = {Ancestral: "samples", SMC: "rerank", Phrases: "width"}
 _STEPWISE_ALPHA = 3.0
 
 
@@ -154,5 +154,5 @@ def _changed_speaker(default: Speaker, method: Search, alpha: float | None, dept
     success = shared_utility(group) if group != 1 else None
     utility = replace(default.utility, group=group) if isinstance(default.utility, TrueAndTelling) else success
     if isinstance(method, Beam | Ancestral | SMC) and isinstance(method.rerank, Speaker):
-        method = replace(method, rerank=Speaker(method.rerank.listener, utility=success))
+        method = replace(method, rerank=Speaker(method.rerank.listener, cost=method.rerank.cost, utility=success))
     return Speaker(listener, utility=utility, **settings).using(method)

@@ -74,3 +74,9 @@ def test_a_repetition_cost_is_paid_in_the_search_and_in_the_rerank(rerank):
     np.testing.assert_allclose(costly["stepwise_score"], free["stepwise_score"] - paid, atol=1e-6)
     weights = free["probability"] * np.exp(-paid)
     np.testing.assert_allclose(costly["probability"], weights / weights.sum(), atol=1e-6)
+
+
+def test_describe_keeps_a_runs_cost_of_repetition(picture_run):
+    adjusted = rsa.speakers_of(picture_run, alpha=2)["pragmatic"]
+    loop = "a circle a circle a circle"
+    assert adjusted.cost(loop) == adjusted.method.rerank.cost(loop) == picture_run.speakers["pragmatic"].cost(loop) > 0
