@@ -104,8 +104,8 @@ def _image_text_scorer(
         if name != DEFAULT_IMAGE_TEXT_MODEL:
             raise
         warnings.warn(
-            "The default listener could not be loaded, so the pragmatic speaker addresses its own model instead. Its "
-            f"captions are then longer, and more often false. {error}",
+            "The default listener could not be loaded, so the pragmatic speaker addresses its own model instead. It "
+            f"then has no term for truth, and no cost. {error}",
             DataWarning,
             stacklevel=3,
         )
