@@ -18,6 +18,7 @@ settings.register_profile("quick", derandomize=True, max_examples=12, deadline=N
 settings.load_profile("quick")
 
 ROOT = Path(__file__).parent.parent
+collect_ignore = ["device"]  # test_devices.py runs these in a process of their own.
 
 
 @pytest.fixture(scope="session", autouse=True)

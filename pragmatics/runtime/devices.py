@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 CPU = torch.device("cpu")
+WITHOUT_FLOAT64 = {"mps"}
 
 
 def choose_device(name: str | torch.device | None = None) -> torch.device:
@@ -27,6 +28,16 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
         cause = str(error).splitlines()[0][:120]
         raise ValueError(f"The device '{name}' cannot be used here ({cause}). Try 'cpu'.") from error
     return device
+
+
+def float64_device(device: torch.device) -> torch.device:
+    """Where the float64 work of ``device`` is done: there, or on the CPU if it has no float64, as Apple's GPUs."""
+    return CPU if device.type in WITHOUT_FLOAT64 else device
+
+
+def in_float64(tensor: Tensor) -> Tensor:
+    """``tensor`` as float64, on its :func:`float64_device`."""
+    return tensor.to(float64_device(tensor.device)).double()
 
 
 def fast_with_bfloat16(device: torch.device) -> bool:
