@@ -17,7 +17,8 @@ from pragmatics.inference.draws import seeds_of_chunk
 from pragmatics.inference.level import Level
 from pragmatics.inference.method import Method
 from pragmatics.inference.neural_speaker import NeuralSpeaker
-from pragmatics.runtime import distributed
+from pragmatics.runtime.batches import share_batches, size_for_all
+from pragmatics.runtime.devices import device_of
 from pragmatics.tables import logspace
 
 
@@ -106,7 +107,7 @@ class Descriptions:
 
 
 def describe(agent: Level, games: Games, method: Method, seed: int) -> Descriptions:
-    """Search in chunks that bound the memory. The result is the same however many processes share the chunks."""
+    """Search in chunks that bound the memory. A game's result does not depend on its chunk, or on its process."""
     speaker = NeuralSpeaker(agent)
 
     @torch.no_grad()
@@ -117,9 +118,10 @@ def describe(agent: Level, games: Games, method: Method, seed: int) -> Descripti
         _require_outcome(outcome, method, len(numbers))
         return _frame(outcome, numbers), _winning_symbols(outcome), None if outcome.ess is None else outcome.ess.cpu()
 
-    at_once = speaker._anatomy.networks[0].batch_rows
-    parts = chunks(games, lambda worlds: at_once // method.rows(speaker, worlds))
-    frames, winners, sizes = zip(*distributed.share(run, parts, "Describing"), strict=True)
+    first = speaker._anatomy.networks[0]
+    rows, device = first.batch_rows_for(games), device_of(first.network)
+    parts = chunks(games, lambda worlds: size_for_all(rows // method.rows(speaker, worlds), len(games), device))
+    frames, winners, sizes = zip(*share_batches(run, parts, "Describing"), strict=True)
     candidates = pd.concat(frames).sort_values("game", kind="stable", ignore_index=True)
     best = candidates.drop_duplicates("game")
     if failed := sorted(set(range(len(games))) - set(best.loc[best["probability"] > 0, "game"])):

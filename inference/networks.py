@@ -65,7 +65,7 @@ class Traits:
     Attributes:
         vocabulary: its symbols. A listener that has one is given tokens, and any other is given texts.
         features: the length of a speaker's feature vectors. With 0 it is a language model, and runs once for a game.
-        batch_rows: how many rows a speaker should take at once.
+        batch_rows: how many rows it should take at once, in place of the number that suits its device.
         sees: whether its worlds are picture files, and not their features.
         open_ended: whether a speaker's ``max_length`` only limits searches. Every utterance then pays for its end,
             and one that has not ended by the limit is cut off.

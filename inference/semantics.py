@@ -21,8 +21,10 @@ from pragmatics.inference.networks import Autoregressive, Encode, Traits, Worlds
 from pragmatics.inference.scope import Node, Result, Scope
 from pragmatics.inference.sequences import Started
 from pragmatics.lexicon import Lexicon, check_range, is_truth_table
+from pragmatics.runtime.batches import in_batches
 from pragmatics.runtime.devices import device_of
 from pragmatics.tables.indexing import pad
+from pragmatics.tables.memory import batch_size
 from pragmatics.tables.table import log_weights
 from pragmatics.tables.values import Values, selected
 
@@ -32,8 +34,10 @@ Features = Callable[[Sequence[Any]], Tensor]
 View = Callable[[Tensor], Tensor]
 """From the features ``(game, world, feature)`` to a speaker's input for each world as the target."""
 
-_ROWS_AT_ONCE = 4096
-_SCORES_AT_ONCE = 2**22
+_ROWS_ON_CPU = 4096
+_SCORES_ON_CPU = 2**22
+# A guess at the working memory of a small network. Where it is too low, the batch is halved.
+_BYTES_A_ROW, _BYTES_A_SCORE = 2**16, 64
 
 
 class Meaning(Node):
@@ -62,7 +66,6 @@ class Neural(Node):
 
     _is_learning = False
     ignores_worlds = False
-    batch_rows = _ROWS_AT_ONCE
 
     def __init__(self, network: Any, features: Features | None) -> None:
         self.network = network
@@ -75,6 +78,24 @@ class Neural(Node):
     def traits(self) -> Traits:
         """What the network says of itself."""
         return Traits.of(self.network)
+
+    @property
+    def batch_rows(self) -> int:
+        """How many rows the network should take at once: its own number, or what suits its device."""
+        if (rows := self.traits.batch_rows) is None:
+            on_cpu = max(1, min(_ROWS_ON_CPU, _SCORES_ON_CPU // self._scores_a_row))
+            return batch_size(device_of(self.network), on_cpu, _BYTES_A_ROW + _BYTES_A_SCORE * self._scores_a_row)
+        if not isinstance(rows, int | np.integer) or rows < 1:
+            raise ValueError(f"batch_rows must be a whole number of at least 1, not {rows!r}.")
+        return int(rows)
+
+    @property
+    def _scores_a_row(self) -> int:
+        return 1
+
+    def batch_rows_for(self, games: Games) -> int:
+        """:attr:`batch_rows`, by which to divide these games."""
+        return self.batch_rows
 
     def _evaluate(self, scope: Scope) -> Values:
         if self not in scope.bound:
@@ -153,10 +174,13 @@ class ListenerNetwork(Neural):
         lengths = (tokens != 0).sum(1)[text]
         order = lengths.argsort()  # Like lengths share a batch, so that little of it is padding.
         like_lengths = lengths[order].log1p().mul(2).long().unique_consecutive(return_counts=True)[1]
-        parts = []
-        for pairs in (batch for group in order.split(like_lengths.tolist()) for batch in group.split(_ROWS_AT_ONCE)):
+
+        def score(pairs: Tensor) -> Tensor:
             said = tokens[text[pairs], : int(lengths[pairs[-1]]) + 1]
-            parts.append(network(said.to(worlds.device), worlds[places[game[pairs]]]))
+            return network(said.to(worlds.device), worlds[places[game[pairs]]])
+
+        at_once = self.batch_rows
+        parts = [part for group in order.split(like_lengths.tolist()) for part in in_batches(score, group, at_once)]
         return torch.cat(parts)[order.argsort()].double()
 
     def _score_texts(self, games: Games, texts: Sequence[str], slots: Tensor) -> Tensor:
@@ -192,10 +216,15 @@ class SpeakerNetwork(Neural):
         self.ignores_worlds = self.traits.features == 0
 
     @property
-    def batch_rows(self) -> int:  # type: ignore[override]
-        """How many rows the network should take at once."""
-        symbols = len(self.traits.vocabulary or [None])
-        return self.traits.batch_rows or min(_ROWS_AT_ONCE, _SCORES_AT_ONCE // symbols)
+    def _scores_a_row(self) -> int:
+        return len(self.traits.vocabulary or [None])
+
+    @torch.no_grad()
+    def batch_rows_for(self, games: Games) -> int:
+        """A network with a number of its own reads a world first, since a pretrained one goes by what that takes."""
+        if len(games) > 1 and self.traits.batch_rows is not None:
+            self.start(games[:1], target_only=True)
+        return self.batch_rows
 
     def start(self, games: Games, target_only: bool = False) -> Started:
         """The network after reading each referent once."""
@@ -248,12 +277,13 @@ class SpeakerNetwork(Neural):
         rows = started.rows[(slots >= 0).nonzero()[:, 0]]
         said = tokens[slots[slots >= 0]].to(rows.device)
         worlds = rows.shape[1]
-        at_once = max(1, self.batch_rows // worlds)
-        parts = [
-            sequences.score(started, own_rows.flatten(), own_tokens.repeat_interleave(worlds, 0))
-            for own_rows, own_tokens in zip(rows.split(at_once), said.split(at_once), strict=True)
-        ]
-        return torch.cat(parts).view_as(rows)
+
+        def score(pairs: range) -> Tensor:
+            own = slice(pairs.start, pairs.stop)
+            return sequences.score(started, rows[own].flatten(), said[own].repeat_interleave(worlds, 0))
+
+        parts = in_batches(score, range(len(rows)), max(1, self.batch_rows // worlds))
+        return torch.cat(list(parts)).view_as(rows)
 
     def shares_symbols_with(self, other: SpeakerNetwork) -> bool:
         """Whether a symbol means the same to both. Networks that list no symbols are taken to agree."""

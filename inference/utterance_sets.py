@@ -20,7 +20,8 @@ from pragmatics.inference.neural_speaker import draw_tokens
 from pragmatics.inference.scope import Node, Scope
 from pragmatics.inference.semantics import Neural, SpeakerNetwork
 from pragmatics.inference.support import Support
-from pragmatics.runtime import distributed
+from pragmatics.runtime.batches import Halving, share_batches, size_for_all
+from pragmatics.runtime.devices import device_of
 from pragmatics.tables import logspace
 from pragmatics.tables.labels import GAME, Labels
 from pragmatics.tables.logspace import IMPOSSIBLE
@@ -99,11 +100,21 @@ class UtteranceSets:
     def _draw(self, proposal: SpeakerNetwork, samples: int, seed: int) -> Tensor:
         """The number of the text of each ``(game, draw)``, or -1 where a game has fewer referents."""
         numbers = torch.full((len(self.games), self.games.worlds.shape[1] * samples), -1)
-        for chunk in chunks(self.games, lambda worlds: proposal.batch_rows // (samples * worlds)):
+        found: dict[str, int] = {}
+
+        def draw(chunk: Tensor) -> None:
             tokens = draw_tokens(proposal, self.games[chunk], samples, seeds_of_chunk(chunk, seed), False).tokens
             support = Support.of(tokens)
-            distinct = self._number(proposal.decode(support.tokens))
+            distinct = torch.tensor([found.setdefault(text, len(found)) for text in proposal.decode(support.tokens)])
             numbers[chunk, : tokens.shape[1]] = distinct[support.slots.gather(1, support.drawn).cpu()]
+
+        rows, halving = proposal.batch_rows_for(self.games), Halving(draw)
+        for chunk in chunks(self.games, lambda worlds: rows // (samples * worlds)):
+            halving(chunk)
+        # The texts are numbered anew in the order of the games, which does not depend on the chunks.
+        texts, is_drawn = list(found), numbers >= 0
+        places, in_order = pd.factorize(numbers[is_drawn].numpy())
+        numbers[is_drawn] = self._number([texts[number] for number in in_order])[places]
         return numbers
 
     @cached_property
@@ -160,9 +171,15 @@ class UtteranceSets:
                 scores = scores_of(network, Candidates(self.games[chunk], texts, slots - padded))
             return functional.pad(scores, (0, worlds - scores.shape[2]), value=IMPOSSIBLE)
 
-        parts = chunks(self.games, lambda size: 8 * network.batch_rows // (self._slots.shape[1] * size))
-        found = [score(part) for part in parts] if gradients else distributed.share(score, parts, "Scoring")
-        scores = torch.cat([each.to(found[0].device) for each in found])[torch.cat(parts).argsort()]
+        rows, device = 8 * network.batch_rows_for(self.games), device_of(network.network)
+
+        def most(size: int) -> int:
+            own = rows // (self._slots.shape[1] * size)
+            return own if gradients else size_for_all(own, len(self.games), device)
+
+        parts = chunks(self.games, most)
+        found = [score(part) for part in parts] if gradients else share_batches(score, parts, "Scoring")
+        scores = torch.cat(found)[torch.cat(parts).argsort()]
         return self._by_slot(scores[..., 0]) if network.ignores_worlds else Values(scores, self.axes)
 
     def at_heard(self, values: Values) -> Values:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pragmatics.runtime.progress import track
+from pragmatics.runtime.batches import in_batches
 
 Item = TypeVar("Item")
 _MOST_KEPT = 200_000
@@ -21,16 +21,20 @@ class Embeddings(Generic[Item]):
     Args:
         encode: from a batch of items to their vectors ``(item, feature)``.
         key: items with the same key have the same vector.
-        batch: how many are encoded at once.
+        at_once: says how many can be encoded at once, as things stand.
         doing: the label of the progress bar.
     """
 
     def __init__(
-        self, encode: Callable[[list[Item]], Tensor], key: Callable[[Item], Hashable], batch: int, doing: str
+        self,
+        encode: Callable[[list[Item]], Tensor],
+        key: Callable[[Item], Hashable],
+        at_once: Callable[[], int],
+        doing: str,
     ) -> None:
         self._encode = encode
         self._key = key
-        self._batch = batch
+        self._at_once = at_once
         self._doing = doing
         self._known: dict[Hashable, Tensor] = {}
 
@@ -41,9 +45,12 @@ class Embeddings(Generic[Item]):
             self._known.clear()
         keys = [self._key(item) for item in items]
         new = {key: item for key, item in zip(keys, items, strict=True) if key not in self._known}
-        new_keys = list(new)
-        for start in track(range(0, len(new), self._batch), self._doing):
-            batch = new_keys[start : start + self._batch]
+
+        def encode(batch: list[Hashable]) -> dict[Hashable, Tensor]:
             vectors = self._encode([new[key] for key in batch])
-            self._known |= zip(batch, functional.normalize(vectors.float()), strict=True)
+            return dict(zip(batch, functional.normalize(vectors.float()), strict=True))
+
+        if new:
+            for encoded in in_batches(encode, list(new), self._at_once(), self._doing):
+                self._known |= encoded
         return torch.stack([self._known[key] for key in keys])

@@ -14,13 +14,17 @@ from PIL import Image
 from torch import Tensor, nn
 
 from pragmatics.models.hub import import_transformers, model_folder
-from pragmatics.models.pictures import Picture, open_picture
+from pragmatics.models.pictures import Picture, open_pictures
+from pragmatics.runtime.batches import in_batches
 from pragmatics.runtime.devices import device_of
 from pragmatics.runtime.storage import load_tensors
+from pragmatics.tables.memory import batch_size
 
 DEFAULT_ENCODER = "timm/resnet50.a1_in1k"
 _IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
 _USUAL_SIDE = 224
+_PICTURES_ON_CPU = 8
+_BYTES_A_PIXEL = 512  # About what the layers of a network hold at once.
 
 
 class PictureEncoder(nn.Module):
@@ -73,11 +77,16 @@ class PictureEncoder(nn.Module):
 
     def forward(self, pictures: Sequence[Picture]) -> Tensor:
         """Features ``(picture, feature)``, on the encoder's device."""
-        return torch.cat([self._encode(pictures[start : start + 8]) for start in range(0, len(pictures), 8)])
+        width, height = self._width_and_height
+        at_once = batch_size(device_of(self), _PICTURES_ON_CPU, _BYTES_A_PIXEL * width * height)
+        return torch.cat(list(in_batches(self._encode, list(pictures), at_once)))
 
-    def _encode(self, pictures: Sequence[Picture]) -> Tensor:
-        size = (self.size, self.size) if isinstance(self.size, int) else self.size
-        images = [open_picture(each).resize(size, Image.Resampling.BICUBIC) for each in pictures]
+    @property
+    def _width_and_height(self) -> tuple[int, int]:
+        return (self.size, self.size) if isinstance(self.size, int) else self.size
+
+    def _encode(self, pictures: list[Picture]) -> Tensor:
+        images = open_pictures(pictures, lambda image: image.resize(self._width_and_height, Image.Resampling.BICUBIC))
         stacked = torch.from_numpy(np.stack([np.asarray(image) for image in images]))
         pixels = stacked.to(device_of(self)).permute(0, 3, 1, 2)
         features = self.network((pixels / 255 - self.mean) / self.std)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,11 +11,13 @@ from torch import Tensor
 
 from pragmatics.errors import listing
 from pragmatics.models.hub import import_transformers, model_folder
+from pragmatics.runtime.batches import in_batches
 from pragmatics.runtime.devices import choose_device
-from pragmatics.runtime.progress import track
+from pragmatics.tables.memory import batch_size
 
 DEFAULT_ENTAILMENT_MODEL = "facebook/bart-large-mnli"
-_BATCH = 8
+_PAIRS_ON_CPU = 8
+_BYTES_A_PAIR = 2**24
 
 
 class EntailmentScorer:
@@ -50,10 +53,9 @@ class EntailmentScorer:
             raise ValueError("Give a list of premises, and a list with a hypothesis for each.")
         pairs = list(zip(premises, hypotheses, strict=True))
         by_length = sorted(dict.fromkeys(pairs), key=lambda pair: len("".join(pair)))  # Little of a batch is padding.
-        found: dict[tuple[str, str], float] = {}
-        for start in track(range(0, len(by_length), _BATCH), "Checking support"):
-            batch = by_length[start : start + _BATCH]
-            found |= zip(batch, self._classify(batch), strict=True)
+        at_once = batch_size(self.model.device, _PAIRS_ON_CPU, _BYTES_A_PAIR)
+        parts = in_batches(self._classify, by_length, at_once, "Checking support")
+        found = dict(zip(by_length, itertools.chain.from_iterable(parts), strict=True))
         return torch.tensor([found[pair] for pair in pairs], dtype=torch.float64)
 
     @torch.no_grad()

@@ -11,8 +11,9 @@ from torch import Tensor
 from pragmatics.errors import listing
 from pragmatics.models.embeddings import Embeddings
 from pragmatics.models.hub import import_transformers, model_folder
-from pragmatics.models.pictures import Picture, identity, open_picture
+from pragmatics.models.pictures import Picture, identity, open_pictures
 from pragmatics.runtime.devices import choose_device
+from pragmatics.tables.memory import batch_size
 
 DEFAULT_IMAGE_TEXT_MODEL = "google/siglip-base-patch16-224"
 
@@ -50,8 +51,16 @@ class ImageTextScorer:
         self.model = transformers.AutoModel.from_pretrained(folder, dtype=dtype).to(choose_device(device)).eval()
         self.processor = transformers.AutoProcessor.from_pretrained(folder)
         self._is_siglip = config.model_type in _SIGLIPS
-        self._texts = Embeddings[str](self._encode_texts, str, 16, "Reading captions")
-        self._pictures = Embeddings[Picture](self._encode_pictures, identity, 4, "Looking at pictures")
+        self._texts = Embeddings[str](self._encode_texts, str, self._texts_at_once, "Reading captions")
+        self._pictures = Embeddings[Picture](
+            self._encode_pictures, identity, self._pictures_at_once, "Looking at pictures"
+        )
+
+    def _texts_at_once(self) -> int:
+        return batch_size(self.model.device, on_cpu=16, item_bytes=2**22)
+
+    def _pictures_at_once(self) -> int:
+        return batch_size(self.model.device, on_cpu=4, item_bytes=2**25)
 
     def prepare(self, utterances: Sequence[str], worlds: Sequence[Picture]) -> None:
         """Encode the texts and pictures of many games in batches, before they are scored game by game."""
@@ -76,5 +85,6 @@ class ImageTextScorer:
         return self.model.get_text_features(**inputs.to(self.model.device)).pooler_output
 
     def _encode_pictures(self, pictures: list[Picture]) -> Tensor:
-        inputs = self.processor.image_processor([open_picture(each) for each in pictures], return_tensors="pt")
+        each = open_pictures(pictures, lambda image: self.processor.image_processor([image], return_tensors="pt"))
+        inputs = import_transformers().BatchFeature({name: torch.cat([own[name] for own in each]) for name in each[0]})
         return self.model.get_image_features(**inputs.to(self.model.device, self.model.dtype)).pooler_output

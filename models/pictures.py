@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import itertools
+import os
 import re
 import warnings
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
 
 SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"})
 MAX_PIXELS = 170_000_000
+DECODERS = min(8, os.cpu_count() or 1)
 _THUMBNAIL_SIDE = 480
 _NAMED_REGION = re.compile(r"(.+)#" + ",".join([r" *(-?\d+) *"] * 4))
 
@@ -82,13 +87,39 @@ def thumbnail(picture: Picture) -> Image.Image:
 
 def open_picture(picture: Picture) -> Image.Image:
     """An upright 8-bit RGB image. Transparent parts are white."""
+    return _open(picture, _decode_for_regions)
+
+
+def open_pictures(pictures: Sequence[Picture], then: Callable[[Image.Image], Any] = lambda image: image) -> list[Any]:
+    """``then(open_picture(picture))`` for each, in several threads. ``then`` should shrink it, if there are many."""
+
+    def open_all(of_one_file: list[Picture]) -> list[Any]:
+        decode = functools.cache(_decode_for_regions)  # Whatever the other threads decode meanwhile.
+        return [then(_open(picture, decode)) for picture in of_one_file]
+
+    def source(picture: Picture) -> Hashable:
+        return id(picture) if isinstance(picture, Image.Image) else file_and_box(picture)[0]
+
+    by_source: dict[Hashable, list[int]] = {}
+    for place, picture in enumerate(pictures):
+        by_source.setdefault(source(picture), []).append(place)
+    groups = [[pictures[place] for place in places] for places in by_source.values()]
+    # The threads share the filters of warnings, and may restore them in any order.
+    with _allowing_large_pictures(), ThreadPoolExecutor(DECODERS) as pool:
+        opened = dict(
+            zip(itertools.chain(*by_source.values()), itertools.chain(*pool.map(open_all, groups)), strict=True)
+        )
+    return [opened[place] for place in range(len(pictures))]
+
+
+def _open(picture: Picture, decode_for_regions: Callable[[Path, Hashable], Image.Image]) -> Image.Image:
     if isinstance(picture, Image.Image):
         return _as_rgb(picture)
     path, box = file_and_box(picture)
     version = _version(path)
     if box is None:
         return _decode(path)
-    whole = _decode_for_regions(path, version)
+    whole = decode_for_regions(path, version)
     left, top = min(max(box[0], 0), whole.width - 1), min(max(box[1], 0), whole.height - 1)
     right, bottom = max(min(box[2], whole.width), left + 1), max(min(box[3], whole.height), top + 1)
     may_clip = isinstance(picture, Region) and picture.clip
@@ -114,11 +145,14 @@ def _decode_for_regions(path: Path, _version: Hashable) -> Image.Image:
     return _decode(path)
 
 
+def _allowing_large_pictures() -> warnings.catch_warnings[None]:
+    """Pillow warns from half of our limit on, and refuses by itself a little above it."""
+    return warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning)
+
+
 def _decode(picture: Path) -> Image.Image:
     try:
-        # Pillow warns from half of our limit on, and refuses by itself a little above it.
-        quiet = warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning)
-        with quiet, Image.open(picture) as image:
+        with _allowing_large_pictures(), Image.open(picture) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             return _as_rgb(ImageOps.exif_transpose(image))

@@ -13,7 +13,8 @@ from torch import Tensor, nn
 from pragmatics.models import families
 from pragmatics.models.hub import import_transformers, model_folder
 from pragmatics.models.load_check import require_own_scores
-from pragmatics.models.pictures import Picture, identity, open_picture
+from pragmatics.models.picture_states import PictureStates
+from pragmatics.models.pictures import Picture, open_picture
 from pragmatics.models.prompts import (
     SPACES,
     After,
@@ -25,13 +26,16 @@ from pragmatics.models.prompts import (
 )
 from pragmatics.models.stepper import Inputs, State, Stepper, extended, joined
 from pragmatics.models.stops import Stops
+from pragmatics.runtime.batches import in_batches
 from pragmatics.runtime.devices import choose_device
 from pragmatics.tables.labels import Labels
+from pragmatics.tables.memory import batch_size, bytes_of
 from pragmatics.tables.values import Values
 
 DEFAULT_CAPTIONER = "HuggingFaceTB/SmolVLM-256M-Instruct"
 DEFAULT_INSTRUCTION = "Write a caption for this photo."
-_PICTURES_KEPT = 256
+_ROWS_ON_CPU = 120
+_BYTES_A_SCORE = 32  # With the copies that a search makes of it.
 
 
 class PretrainedSpeaker(nn.Module):
@@ -50,7 +54,6 @@ class PretrainedSpeaker(nn.Module):
         max_length: the most tokens that a search says. No score depends on it.
     """
 
-    batch_rows = 120
     open_ended = True
 
     def __init__(
@@ -92,10 +95,25 @@ class PretrainedSpeaker(nn.Module):
         self.end = self._stops.end
         self._stepper = Stepper(self.model)
         self._encoders = {after: functools.partial(self._encode, after=after) for after in After}
-        self._pictures: dict[Hashable, tuple[Tensor, State]] = {}
+        self._pictures = PictureStates(self._stepper)
+        self._symbols = len(self.tokenizer)
+        self._batch_rows: int | None = None
+        self._state_bytes = 0.0
         self.to(choose_device(device)).eval().requires_grad_(False)
         if not families.is_tested(self.model.config):
             require_own_scores(str(name), self._stepper, self._read, self._inputs)
+
+    @property
+    def batch_rows(self) -> int:
+        """How many rows it takes at once. Unless it is set, as many as fit with worlds like those that it read last."""
+        if self._batch_rows is not None:
+            return self._batch_rows
+        states = 2 * self._state_bytes  # A step makes a new state while the old one is held.
+        return batch_size(self.model.device, _ROWS_ON_CPU, states + _BYTES_A_SCORE * self._symbols)
+
+    @batch_rows.setter
+    def batch_rows(self, rows: int | None) -> None:
+        self._batch_rows = rows
 
     @property
     def ends(self) -> Tensor:
@@ -194,8 +212,8 @@ class PretrainedSpeaker(nn.Module):
         else:
             rows = [continuation_tokens(self.tokenizer, text, after) for text in texts]
         first = self._read([world])
-        batches = (rows[start : start + self.batch_rows] for start in range(0, len(rows), self.batch_rows))
-        return -torch.cat([self._log_prob(*first, batch) for batch in batches]).cpu()
+        parts = in_batches(lambda batch: self._log_prob(*first, batch), rows, self.batch_rows)
+        return -torch.cat(list(parts)).cpu()
 
     def _spaces_left_over(self, world: Any) -> str:
         """Those that :meth:`prompt` drops from its very end. They belong to the next token."""
@@ -243,20 +261,15 @@ class PretrainedSpeaker(nn.Module):
     def _read(self, worlds: Sequence[Any]) -> tuple[Tensor, State]:
         """The model's own logits for the first token, and the state."""
         if self.sees:
-            logits, states = zip(*map(self._read_picture, worlds), strict=True)
-            return torch.cat(logits), joined(states)
-        if not all(isinstance(world, str) for world in worlds):
+            firsts, states = zip(*self._pictures.read(worlds, (self.prompt(), self.opening), self._inputs), strict=True)
+            logits, state = torch.cat(firsts), joined(states)
+        elif all(isinstance(world, str) for world in worlds):
+            logits, state = self._stepper.read_texts([self._inputs(world) for world in worlds])
+        else:
             raise ValueError("This is a language model, so its worlds must be text.")
-        return self._stepper.read_texts([self._inputs(world) for world in worlds])
-
-    def _read_picture(self, picture: Picture) -> tuple[Tensor, State]:
-        """The pictures that were used last are remembered."""
-        key = (identity(picture), self.prompt(), self.opening, self.model.device, self.model.dtype)
-        is_known = key in self._pictures
-        self._pictures[key] = self._pictures.pop(key) if is_known else self._stepper.read_picture(self._inputs(picture))
-        if len(self._pictures) > _PICTURES_KEPT:
-            del self._pictures[next(iter(self._pictures))]
-        return self._pictures[key]
+        tokens = state.mask.shape[1]
+        self._state_bytes = bytes_of(state) / len(worlds) * (tokens + self.max_length) / tokens  # At its longest.
+        return logits, state
 
     def _inputs(self, world: Any) -> Inputs:
         """The arguments of the model's own forward pass, up to where the utterance begins."""

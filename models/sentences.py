@@ -12,6 +12,7 @@ from pragmatics.models.embeddings import Embeddings
 from pragmatics.models.hub import import_transformers, model_folder
 from pragmatics.models.sentence_settings import SentenceSettings
 from pragmatics.runtime.devices import choose_device
+from pragmatics.tables.memory import batch_size
 
 DEFAULT_SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -41,7 +42,10 @@ class SentenceScorer:
         self.temperature = temperature
         self._settings = SentenceSettings.read(folder)
         self._settings.head.to(self.model.device)
-        self._embeddings = Embeddings[str](self._encode, str, 64, "Reading texts")
+        self._embeddings = Embeddings[str](self._encode, str, self._texts_at_once, "Reading texts")
+
+    def _texts_at_once(self) -> int:
+        return batch_size(self.model.device, on_cpu=64, item_bytes=2**21)
 
     def embed(self, texts: Sequence[str]) -> Tensor:
         """Unit vectors ``(text, feature)``. A text is embedded once."""

@@ -64,7 +64,7 @@ class Stepper:
         return logits, State(cache, mask, mask.sum(1, keepdim=True), ids.shape[1])
 
     def read_picture(self, prompt: Inputs) -> tuple[Tensor, State]:
-        """After one prompt with a picture, whose positions the model lays out in its own way."""
+        """After prompts of one shape with a picture each, whose positions the model lays out in its own way."""
         mask = prompt["attention_mask"]
         self._require_room(mask.shape[1])
         logits, cache = self._forward(None, **prompt)

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import pragmatics as rsa
-from pragmatics.models import PretrainedSpeaker, Region, caches, families
+from pragmatics.models import PretrainedSpeaker, Region, caches, families, picture_states
 from pragmatics.models.stepper import Stepper
 
 hf = pytest.importorskip("transformers")
@@ -158,3 +158,16 @@ def test_the_check_at_load_finds_each_fault(family, owner, name, broken, message
     monkeypatch.setattr(owner, name, broken)
     with pytest.raises(ValueError, match=message):
         PretrainedSpeaker(folder, device="cpu")
+
+
+@pytest.mark.parametrize("family", tiny.PICTURE_MODELS)
+def test_pictures_that_are_read_together_as_on_a_gpu_have_the_scores_of_each_alone(family, tmp_path, monkeypatch):
+    folder, pictures = tiny.picture_model(family, tmp_path), tiny.noise((16, 16), (56, 40), (16, 16), (56, 40))
+
+    def scores():
+        return rsa.LiteralSpeaker(PretrainedSpeaker(folder, device="cpu")).score(TEXTS[:1], pictures).tensor
+
+    alone = scores()
+    monkeypatch.setattr(picture_states, "batch_size", lambda *_: 4)
+    torch.testing.assert_close(scores(), alone, atol=1e-3, rtol=0)
+    assert alone.unique().numel() == 4

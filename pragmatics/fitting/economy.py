@@ -15,7 +15,7 @@ from torch import Tensor
 
 from pragmatics.files.unused import joint
 from pragmatics.fitting import identifiability
-from pragmatics.fitting.on_trials import NUMBERS_AT_ONCE
+from pragmatics.fitting.on_trials import NUMBERS_ON_CPU
 from pragmatics.fitting.problem import Problem
 from pragmatics.fitting.workload import Workload
 from pragmatics.tables.labels import GAME
@@ -47,7 +47,7 @@ def confirmed(lean: Problem, whole: Problem, vectors: Tensor) -> bool:
     some = vectors[:: max(1, len(vectors) // _CONFIRMING_DRAWS)]
     tolerance = max(1e-8, 100 * whole.precision)
     for part in some.split(min(lean.at_once, whole.at_once)):
-        found, expected = (next(problem.evaluations(part)).by_type for problem in (lean, whole))
+        found, expected = (torch.cat([each.by_type for each in own.evaluations(part)], 2) for own in (lean, whole))
         if not torch.allclose(found[:, ours], expected[:, theirs], tolerance, tolerance, equal_nan=True):
             return False
     return True
@@ -76,7 +76,7 @@ def _kinds_of_cells(problem: Problem) -> np.ndarray | None:
     }
     roles = np.concatenate([np.full(len(block.choice), block.cells.start) for block in blocks.values()])
     first, rest = problem.prior_draws[:4], problem.prior_draws[4:]
-    for vectors in (first, *rest.split(max(1, NUMBERS_AT_ONCE // problem.size))):
+    for vectors in (first, *rest.split(max(1, NUMBERS_ON_CPU // problem.size))):
         for evaluation in problem.evaluations(vectors):
             for role, predicted in evaluation.predicted.items():
                 marks[role] += _fingerprint(predicted.transpose(0, 1).flatten(1), generator)

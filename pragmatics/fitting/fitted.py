@@ -21,7 +21,6 @@ from pragmatics.fitting.effects import Basis, Effects
 from pragmatics.fitting.mixture import TYPE, Model
 from pragmatics.fitting.on_trials import (
     BATCH_TRIED,
-    NUMBERS_AT_ONCE,
     Evaluation,
     ModelOnTrials,
     broadcasts,
@@ -30,7 +29,7 @@ from pragmatics.fitting.on_trials import (
 from pragmatics.fitting.parameters import Given, Pooled
 from pragmatics.fitting.spelling import as_text
 from pragmatics.fitting.stored import Fit, group
-from pragmatics.runtime.progress import track
+from pragmatics.runtime.batches import in_batches
 from pragmatics.tables.display import label_text
 
 
@@ -156,13 +155,16 @@ class Fitted:
         """At all the draws, in batches, each with its :meth:`type_probability`."""
         first = self.at(0)
         check_padding(first)
-        at_once = max(1, NUMBERS_AT_ONCE // first.size)
+        at_once = self.model.draws_at_once(first.size)
         if self.count < BATCH_TRIED or not broadcasts(lambda draws: self.at(draws).numbers()):
             at_once = 1
-        for start in track(range(0, self.count, at_once), "Predicting"):
-            draws = start if at_once == 1 else slice(start, start + at_once)
+
+        def evaluate(part: range) -> tuple[Evaluation, Tensor]:
+            draws = part.start if at_once == 1 else slice(part.start, part.stop)
             evaluation = self.at(draws)
-            yield evaluation, self.type_probability(evaluation, draws)
+            return evaluation, self.type_probability(evaluation, draws)
+
+        return in_batches(evaluate, range(self.count), at_once, "Predicting")
 
     def type_probability(self, evaluation: Evaluation, draws: int | slice) -> Tensor:
         """``(type, owner, draw)``. A participant whom the fit has seen has the type that their trials there suggest."""

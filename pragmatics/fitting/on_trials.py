@@ -28,10 +28,13 @@ from pragmatics.fitting.reach import effects_of
 from pragmatics.fitting.response import Prediction
 from pragmatics.fitting.trials import PARTICIPANT, Trials
 from pragmatics.fitting.workload import Workload
+from pragmatics.runtime.devices import CPU
 from pragmatics.tables.labels import GAME
+from pragmatics.tables.memory import batch_size
 from pragmatics.tables.values import Values
 
-NUMBERS_AT_ONCE = 1_000_000
+NUMBERS_ON_CPU = 1_000_000
+_BYTES_A_NUMBER = 64  # With the copies that the levels make of it.
 BATCH_TRIED = 5
 
 
@@ -80,6 +83,7 @@ class ModelOnTrials:
         types: those of a mixture.
         rates, mixing: the parameters that are lapse rates, and those that are the shares of the types.
         precision: the relative rounding error of its tables.
+        device: where they are computed. The trials, the parameters and the likelihood are always on the CPU.
     """
 
     def __init__(
@@ -109,6 +113,7 @@ class ModelOnTrials:
         self.mixing = [name for name, value in values.items() if mixture is not None and value is mixture.weights]
         self.one_type_each = mixture is not None and mixture.per == PARTICIPANT
         self.precision = max(torch.finfo(log.tensor.dtype).eps for log in logs)
+        self.device = next((log.tensor.device for log in logs if not log.tensor.is_cpu), CPU)
         self.asked = {role: asked(response, found[0][role]) for role, response in built.types[0].items()}
 
         layouts = {
@@ -135,6 +140,10 @@ class ModelOnTrials:
         other = copy.copy(self)
         other._take_on(workload)
         return other
+
+    def draws_at_once(self, size: int) -> int:
+        """How many draws make a batch, if each takes ``size`` numbers."""
+        return batch_size(self.device, max(1, NUMBERS_ON_CPU // size), _BYTES_A_NUMBER * size)
 
     def regressed(self, name: str) -> Values:
         """Sample a regression. It comes on the axis of the rows for which it is needed."""

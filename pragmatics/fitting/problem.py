@@ -17,7 +17,7 @@ from pragmatics.fitting.mixture import Model
 from pragmatics.fitting.modes import Mode, find_modes
 from pragmatics.fitting.on_trials import (
     BATCH_TRIED,
-    NUMBERS_AT_ONCE,
+    NUMBERS_ON_CPU,
     Evaluation,
     ModelOnTrials,
     broadcasts,
@@ -25,7 +25,7 @@ from pragmatics.fitting.on_trials import (
 )
 from pragmatics.fitting.parameters import Prior, Site, Sites
 from pragmatics.fitting.workload import Workload
-from pragmatics.runtime.progress import track
+from pragmatics.runtime.batches import in_batches
 
 _PRIOR_DRAWS = 200
 _FEWEST_STARTS = 6
@@ -54,17 +54,18 @@ class Problem:
         self.sites: dict[str, Site] = self.first.sites
         self.dimensions = len(self.first.drawn_vector)
         self.broadcasts = True
-        self.size = self._size()
+        self._measure()
 
-    def _size(self) -> int:
-        """About how many numbers one draw takes."""
+    def _measure(self) -> None:
+        """Find about how many numbers one draw takes, and so how many draws the device should take at once."""
         with torch.no_grad(), warnings.catch_warnings(action="ignore", category=PrecisionWarning):
-            return self.evaluate(self.first.drawn_vector).size
+            self.size = self.evaluate(self.first.drawn_vector).size
+        self._fitting_draws = self.model.draws_at_once(self.size)
 
     @property
     def at_once(self) -> int:
         """How many draws make a batch."""
-        return max(1, NUMBERS_AT_ONCE // self.size) if self.broadcasts else 1
+        return self._fitting_draws if self.broadcasts else 1
 
     @cached_property
     def group_sites(self) -> set[str]:
@@ -87,7 +88,7 @@ class Problem:
         """The same problem, computed in another way."""
         other = copy.copy(self)
         other.model = self.model.with_workload(workload)
-        other.size = other._size()
+        other._measure()
         return other
 
     @cached_property
@@ -124,7 +125,9 @@ class Problem:
         """The peaks of the posterior, the heaviest first. They are sought only where there are few parameters."""
         if not self.dimensions:
             return []
-        starts = max(_FEWEST_STARTS, self.at_once // 8)  # Large tables can afford only some.
+        # Large tables can afford only some starts. The number is the same on any device, and so are the modes.
+        affordable = NUMBERS_ON_CPU // (8 * self.size) if self.broadcasts else 0
+        starts = max(_FEWEST_STARTS, affordable)
         return find_modes(self.log_posterior, self.prior_draws, self.scale, self.precision, starts)
 
     def draw_from_prior(self, count: int) -> Tensor:
@@ -158,10 +161,12 @@ class Problem:
 
     def evaluations(self, vectors: Tensor) -> Iterator[Evaluation]:
         """At many vectors, in batches of bounded size."""
-        for part in track(vectors.split(self.at_once), "Evaluating"):
-            with torch.no_grad():
-                evaluation = self.evaluate(part[0] if self.at_once == 1 else part)
-            yield evaluation
+
+        @torch.no_grad()
+        def evaluate(part: Tensor) -> Evaluation:
+            return self.evaluate(part[0] if self.at_once == 1 else part)
+
+        return in_batches(evaluate, vectors, self.at_once, "Evaluating")
 
     def _log_posterior(self, evaluation: Evaluation, jacobian: bool = True) -> Tensor:
         likelihood = self.model.likelihood.total(evaluation.by_type, evaluation.log_weights)

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import torch
 import torch.distributed as dist
 from torch import Tensor
+from torch.utils._pytree import tree_map_only
 
 from pragmatics.runtime.progress import track
 
@@ -65,11 +66,17 @@ def once(action: Callable[[], Result]) -> Result:
     return outcome[0]
 
 
-def share(work: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result]:
-    """``[work(item) for item in items]``, with the items dealt out between the processes."""
-    mine = [work(item) for item in track(items[rank() :: size()], description)]
+def gathered(own: Result) -> list[Result]:
+    """What each process has. Between processes, tensors go by way of the CPU, and they stay there."""
     if size() == 1:
-        return mine
+        return [own]
     parts: list[Any] = [None] * size()
-    dist.all_gather_object(parts, mine)
+    # A GPU's tensor would be unpickled on the GPU that it came from, which is another process's.
+    dist.all_gather_object(parts, tree_map_only(Tensor, Tensor.cpu, own))
+    return parts
+
+
+def share(work: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result]:
+    """``[work(item) for item in items]``, with the items dealt out between the processes, and :func:`gathered`."""
+    parts = gathered([work(item) for item in track(items[rank() :: size()], description)])
     return [parts[index % size()][index // size()] for index in range(len(items))]
