@@ -13,7 +13,7 @@ from torch import Tensor
 from pragmatics.errors import ImpossibleError
 from pragmatics.games import Games, chunks
 from pragmatics.inference.candidates import Outcome
-from pragmatics.inference.draws import seeds_of_chunk
+from pragmatics.inference.draws import Seeds
 from pragmatics.inference.level import Level
 from pragmatics.inference.method import Method
 from pragmatics.inference.neural_speaker import NeuralSpeaker
@@ -114,7 +114,7 @@ def describe(agent: Level, games: Games, method: Method, seed: int) -> Descripti
     def run(numbers: Tensor) -> tuple[pd.DataFrame, list[list[int]], Tensor | None]:
         if speaker.depth:
             speaker._anatomy.warn_if_spelt_differently(games[numbers])
-        outcome = method.run(NeuralSpeaker(agent, numbers.tolist()), games[numbers], seeds_of_chunk(numbers, seed))
+        outcome = method.run(NeuralSpeaker(agent, numbers.tolist()), games[numbers], Seeds(numbers, seed))
         _require_outcome(outcome, method, len(numbers))
         return _frame(outcome, numbers), _winning_symbols(outcome), None if outcome.ess is None else outcome.ess.cpu()
 

@@ -2,36 +2,69 @@
 
 from __future__ import annotations
 
+import copy
 import math
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pragmatics.runtime.devices import CPU, derive_seed
+from pragmatics.runtime.devices import CPU, derive_seed, float64_device
 from pragmatics.tables import logspace
+
+# The constants of SplitMix64, as signed integers. Torch's arithmetic on those wraps around as the generator needs.
+_STRIDE = 0x9E3779B97F4A7C15 - 2**64
+_MULTIPLIERS = (0xBF58476D1CE4E5B9 - 2**64, 0x94D049BB133111EB - 2**64)
+_FLOAT_BITS = 53
 
 
 class Seeds:
-    """The randomness of some games. A search that takes all of its random numbers from here can be repeated.
+    """The randomness of some games. A game's numbers depend only on the seed, on its own number, and on how many
+    calls came before, so they are the same in any batch and on any device.
+
+    Each game has a SplitMix64 stream of its own. Any place in such a stream can be computed without those before it,
+    so a few tensor operations give the numbers of all the games.
 
     Args:
-        games: how many games there are.
-        seed: by default, torch's global generator is used.
+        games: how many games there are, or a tensor with the number of each.
+        seed: by default, it is drawn from torch's global generator.
     """
 
-    def __init__(self, games: int = 1, seed: int | None = None) -> None:
-        self.games = games
-        self._generator = None if seed is None else torch.Generator().manual_seed(seed)
+    def __init__(self, games: int | Tensor = 1, seed: int | None = None) -> None:
+        numbers = games.cpu().long() if isinstance(games, Tensor) else torch.arange(games)
+        self.games = len(numbers)
+        self._call = derive_seed(int(torch.randint(2**62, ()) if seed is None else seed))
+        self._streams = {CPU: _scrambled(numbers * _STRIDE + self._call).unsqueeze(1)}
 
     def uniform(self, count: int, device: torch.device = CPU) -> Tensor:
-        """Numbers ``(game, count)`` from 0 to 1. They are drawn on the CPU, so a seed means the same on any device."""
-        return torch.rand((self.games, count), generator=self._generator, dtype=torch.float64).to(device)
+        """Numbers ``(game, count)`` from 0 to 1, in float64. For a device without that, they are on the CPU."""
+        device = float64_device(torch.device(device))
+        if device not in self._streams:
+            self._streams[device] = self._streams[CPU].to(device)
+        self._call = derive_seed(self._call)
+        states = torch.add(self._streams[device] + self._call, torch.arange(count, device=device), alpha=_STRIDE)
+        return _top_bits(_scrambled(states), _FLOAT_BITS).double().mul_(2.0**-_FLOAT_BITS)
+
+    def fork(self) -> Seeds:
+        """Further randomness for the same games, which counts here as one call however much it is used.
+
+        It is for a loop whose length depends on the batch, as one does that goes on until every game has ended.
+        """
+        self._call = derive_seed(self._call)
+        other = copy.copy(self)
+        other._call = derive_seed(self._call, "fork")
+        return other
 
 
-def seeds_of_chunk(numbers: Tensor, seed: int) -> Seeds:
-    """For the games with these ``numbers``. They are the same whichever process takes the chunk."""
-    return Seeds(len(numbers), derive_seed(seed, int(numbers[0])))
+def _scrambled(states: Tensor) -> Tensor:
+    """SplitMix64's output for each of its ``states``."""
+    bits = (states ^ _top_bits(states, 34)).mul_(_MULTIPLIERS[0])
+    bits = (bits ^ _top_bits(bits, 37)).mul_(_MULTIPLIERS[1])
+    return bits ^ _top_bits(bits, 33)
+
+
+def _top_bits(bits: Tensor, count: int) -> Tensor:
+    return (bits >> (64 - count)).bitwise_and_(2**count - 1)
 
 
 def pick(log_probs: Tensor, rows: Tensor, uniforms: Tensor) -> Tensor:

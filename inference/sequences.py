@@ -77,6 +77,7 @@ def _uniforms(seeds: Seeds, rows: Tensor) -> Tensor:
 def sample(started: Started, rows: Tensor, seeds: Seeds) -> Sequences:
     """One utterance for each of the flat ``rows``, of which each game has as many."""
     model, cut_off = started.model, torch.zeros_like(rows, dtype=torch.bool)
+    seeds = seeds.fork()
 
     def draw(position: int, log_probs: Tensor, nodes: Tensor, live: Tensor) -> Tensor:
         symbols = pick(log_probs, nodes, _uniforms(seeds, rows)[live])
@@ -94,6 +95,7 @@ def sample(started: Started, rows: Tensor, seeds: Seeds) -> Sequences:
 def expected_counts(started: Started, rows: Tensor, temperature: float, seeds: Seeds) -> Tensor:
     """How often an utterance has each symbol: the next-symbol distributions, summed along one draw for each row."""
     total = torch.zeros_like(started.log_probs[0])
+    seeds = seeds.fork()
 
     def draw(position: int, log_probs: Tensor, nodes: Tensor, live: Tensor) -> Tensor:
         total.add_(log_probs[nodes].exp().sum(0))

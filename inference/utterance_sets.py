@@ -14,7 +14,7 @@ from torch.nn import functional
 from pragmatics.games import Games, chunks
 from pragmatics.inference.anatomy import Anatomy
 from pragmatics.inference.candidates import Candidates, places_of, scores_of
-from pragmatics.inference.draws import seeds_of_chunk
+from pragmatics.inference.draws import Seeds
 from pragmatics.inference.level import Level, tables
 from pragmatics.inference.neural_speaker import draw_tokens
 from pragmatics.inference.scope import Node, Scope
@@ -103,7 +103,7 @@ class UtteranceSets:
         found: dict[str, int] = {}
 
         def draw(chunk: Tensor) -> None:
-            tokens = draw_tokens(proposal, self.games[chunk], samples, seeds_of_chunk(chunk, seed), False).tokens
+            tokens = draw_tokens(proposal, self.games[chunk], samples, Seeds(chunk, seed), False).tokens
             support = Support.of(tokens)
             distinct = torch.tensor([found.setdefault(text, len(found)) for text in proposal.decode(support.tokens)])
             numbers[chunk, : tokens.shape[1]] = distinct[support.slots.gather(1, support.drawn).cpu()]

@@ -94,7 +94,7 @@ def test_it_is_a_guide_for_pyros_importance_sampling(tiny):
     model = tiny.pragmatic().utterance_model(target, distractors)
     guide = tiny.guide().utterance_model(target, distractors)
     pyro.set_rng_seed(0)
-    guided, unguided = Importance(model, guide, 200).run(), Importance(model, None, 50).run()
+    guided, unguided = Importance(model, guide, 500).run(), Importance(model, None, 50).run()
     weights = pd.Series(guided.get_normalized_weights().detach().numpy())
     found = weights.groupby([trace.nodes["_RETURN"]["value"] for trace in guided.exec_traces]).sum()
     assert distance(found.reindex(LANGUAGE, fill_value=0), probabilities(tiny.pragmatic(), GAMES[0])) < 0.08

@@ -200,7 +200,8 @@ def test_each_cell_equals_brute_force_or_is_refused(name, speaker, utility, meth
 def test_each_listener_above_equals_brute_force(name, speaker, utility):
     expected = normalised([whole_speaker(utility, place)["ba"] for place in range(3)])
     games = rsa.Games(range(3), [[0, 1], WORLDS])
-    posterior = rsa.Listener(speaker).listen_all(games, ["b", "ba"], samples=5000).given(game=1)
+    samples = 40_000 if "channel" in name else 5000  # With a channel, the standard error at 5,000 is up to 0.012.
+    posterior = rsa.Listener(speaker).listen_all(games, ["b", "ba"], samples=samples).given(game=1)
     assert posterior.probs.numpy().tolist() == pytest.approx(expected, abs=0.015)
 
 

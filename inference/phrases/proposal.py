@@ -25,6 +25,7 @@ def with_next_phrase(started: Started, prefixes: Tensor, temperature: float, end
     prefixes = sequences.padded(prefixes, most_choices(model), model.end).flatten(0, 1)
     lengths = (prefixes != model.end).sum(1)
     cut_off = torch.zeros_like(lengths, dtype=torch.bool)
+    seeds = seeds.fork()
 
     def choose(position: int, log_probs: Tensor, nodes: Tensor, live: Tensor) -> Tensor:
         could_end = log_probs[nodes, model.end] >= math.log(ending)

@@ -75,7 +75,7 @@ class Stepwise(Method):
 
     def run(self, speaker: NeuralSpeaker, games: Games, seeds: Seeds) -> Outcome:
         rule = self._rule(speaker._anatomy, games)
-        strategy = self.strategy(seeds, rule.potential)
+        strategy = self.strategy(seeds.fork(), rule.potential)
         earlier: list[Hypotheses] = []
 
         def keep_and_remember(hypotheses: Hypotheses, log_probs: Tensor, symbols: Tensor) -> tuple[Tensor, Tensor]:

@@ -115,7 +115,9 @@ class Resample(Draw):
             return kept
         weights = self.log_weights(hypotheses)
         drawn = systematic(weights, self.seeds.uniform(1, kept.device), self.width)
-        is_degenerate = (logspace.effective_sample_size(weights) < self.width / 2).unsqueeze(1)
+        # A game that has ended is left as it is, however long the others of its batch go on.
+        goes_on = (~hypotheses.done & (hypotheses.score > IMPOSSIBLE)).any(1)
+        is_degenerate = (goes_on & (logspace.effective_sample_size(weights) < self.width / 2)).unsqueeze(1)
         # What a resampled particle has earned so far is spent: it goes on with weight one.
         self._spent = torch.where(is_degenerate, (weights + self._spent).gather(1, drawn), self._spent)
         return torch.where(is_degenerate, drawn, kept)
