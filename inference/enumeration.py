@@ -154,11 +154,12 @@ def enumerate_program(program: Program) -> Table:
         {names.get(-dim, f"parameter dimension {dim}"): shape[dim] for dim in range(-len(shape), 0)}, program.device
     )
     # Small terms first, so that only the last sums are of full size.
-    total = joint.terms[0].log.new_zeros(())
-    for term in sorted(joint.terms, key=lambda term: term.log.numel()):
+    smallest, *others = sorted(joint.terms, key=lambda term: term.log.numel())
+    total = smallest.log if smallest.scale == 1 else smallest.log * smallest.scale
+    for term in others:
         total = torch.add(total, term.log, alpha=term.scale)
     total = total[(None,) * (max(ranks.values()) - total.dim())]
-    total = logspace.normalise(total, tuple(-ranks[name] for name in program.over), overwrite=True)
+    total = logspace.normalise(total, tuple(-ranks[name] for name in program.over), overwrite=bool(others))
     total = total.permute((*range(-program.batch_dims, 0), *(-ranks[name] for name in axes)))
     return Table(Values(total.expand(*total.shape[: -len(axes)], *map(len, axes.values())), axes), list(program.over))
 
