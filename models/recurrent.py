@@ -95,13 +95,18 @@ class RecurrentSpeaker(Describer):
     def advance(self, state: State, symbols: Tensor) -> tuple[Tensor, State]:
         referent, gate, hidden, cell = state
         inputs = torch.cat([self.embedding(symbols), referent], -1)
-        # torch.lstm_cell gives the same, but on a CPU it fills and adds two arrays of gates where one will do.
+        hidden, cell = self._cell(inputs, hidden, cell)
+        return self.output(self.dropout(hidden * gate)), (referent, gate, hidden, cell)
+
+    def _cell(self, inputs: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+        """One step of the LSTM. Torch's own is fused on a GPU, but on a CPU it fills and adds two arrays of gates."""
         from_input, from_hidden, *biases = self.lstm.all_weights[0]
+        if not inputs.is_cpu:
+            return torch.lstm_cell(inputs, (hidden, cell), from_input, from_hidden, *biases)
         gates = torch.addmm(biases[0] + biases[1], inputs, from_input.T).addmm_(hidden, from_hidden.T)
         admit, keep, content, show = gates.chunk(4, 1)
         cell = (keep.sigmoid() * cell).addcmul_(admit.sigmoid(), content.tanh())
-        hidden = show.sigmoid() * cell.tanh()
-        return self.output(self.dropout(hidden * gate)), (referent, gate, hidden, cell)
+        return show.sigmoid() * cell.tanh(), cell
 
     def forward(self, previous: Tensor, worlds: Tensor) -> Tensor:
         referent, gate = self._read(worlds)
