@@ -89,11 +89,10 @@ class BagOfWords(nn.Module):
         first, state = self.network.start(world)
         key = None
         if isinstance(world[0], str | Path) and not first.is_meta:
-            key = (str(world[0]), first.device, hashlib.sha256(first.double().cpu().numpy().tobytes()).digest())
+            key = (str(world[0]), first.device, hashlib.sha256(first.cpu().double().numpy().tobytes()).digest())
         if (counts := self._known.pop(key, None)) is None:
-            rows = torch.zeros(self.samples, dtype=torch.long, device=first.device)
-            started = Started(self.network, first, state, rows)
-            counts = sequences.expected_counts(started, rows, self.temperature, Seeds(seed=self.seed))
+            started = Started.of(self.network, first, state, torch.zeros(self.samples, dtype=torch.long))
+            counts = sequences.expected_counts(started, started.rows, self.temperature, Seeds(seed=self.seed))
         if key is not None:
             self._known[key] = counts
             if len(self._known) > _WORLDS_KEPT:

@@ -22,7 +22,7 @@ from pragmatics.inference.scope import Node, Result, Scope
 from pragmatics.inference.sequences import Started
 from pragmatics.lexicon import Lexicon, check_range, is_truth_table
 from pragmatics.runtime.batches import in_batches
-from pragmatics.runtime.devices import device_of
+from pragmatics.runtime.devices import device_of, in_float64
 from pragmatics.tables.indexing import pad
 from pragmatics.tables.memory import batch_size
 from pragmatics.tables.table import log_weights
@@ -181,7 +181,7 @@ class ListenerNetwork(Neural):
 
         at_once = self.batch_rows
         parts = [part for group in order.split(like_lengths.tolist()) for part in in_batches(score, group, at_once)]
-        return torch.cat(parts)[order.argsort()].double()
+        return in_float64(torch.cat(parts))[order.argsort()]
 
     def _score_texts(self, games: Games, texts: Sequence[str], slots: Tensor) -> Tensor:
         network = self.for_inference()
@@ -197,7 +197,7 @@ class ListenerNetwork(Neural):
 
 
 def _as_scores(result: Any, utterances: int, worlds: int) -> Tensor:
-    scores = result.double() if isinstance(result, Tensor) else torch.from_numpy(np.array(result, dtype=np.float64))
+    scores = in_float64(result) if isinstance(result, Tensor) else torch.from_numpy(np.array(result, dtype=np.float64))
     if scores.shape != (utterances, worlds):
         raise ValueError(
             f"The scorer must return {utterances} utterances x {worlds} worlds, not {tuple(scores.shape)}."
@@ -236,7 +236,7 @@ class SpeakerNetwork(Neural):
             worlds = viewed.flatten(0, 1)
             places = torch.arange(len(worlds)).view(viewed.shape[:2])
         log_probs, state = self.for_inference().start(worlds)
-        return Started(self.network, log_probs, state, places.to(log_probs.device))
+        return Started.of(self.network, log_probs, state, places)
 
     def score(self, games: Games, texts: Sequence[str], slots: Tensor, target_only: bool = False) -> Tensor:
         encoders, own = self.encoders(games)

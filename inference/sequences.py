@@ -14,16 +14,34 @@ from torch.nn import functional
 
 from pragmatics.inference.draws import Seeds, pick
 from pragmatics.inference.networks import Autoregressive, State, Traits, most_choices
+from pragmatics.runtime.devices import float64_device
 
 
 @dataclass(frozen=True)
 class Started:
-    """A model that has read some worlds. ``rows``, of shape ``(game, world)``, says which row holds each."""
+    """A model that has read some worlds. ``rows``, of shape ``(game, world)``, says which row holds each.
+
+    The model takes its symbols on ``device``. A search adds up in float64, so where that device has none, ``log_probs``
+    and ``rows`` are on the CPU, and so is all that is computed from them.
+    """
 
     model: Autoregressive
     log_probs: Tensor
     state: State
     rows: Tensor
+    device: torch.device
+
+    @classmethod
+    def of(cls, model: Autoregressive, log_probs: Tensor, state: State, rows: Tensor) -> Started:
+        """From what ``model.start`` returned."""
+        searching = float64_device(log_probs.device)
+        return cls(model, log_probs.to(searching), state, rows.to(searching), log_probs.device)
+
+    def step(self, state: State, rows: Tensor, symbols: Tensor) -> tuple[Tensor, State]:
+        """The log-probabilities and the state after these ``rows`` of ``state`` have each read one of ``symbols``."""
+        selected = self.model.select(state, rows.to(self.device))
+        log_probs, state = self.model.step(selected, symbols.to(self.device))
+        return log_probs.to(self.log_probs.device), state
 
 
 @dataclass(frozen=True)
@@ -108,6 +126,7 @@ def expected_counts(started: Started, rows: Tensor, temperature: float, seeds: S
 
 def score(started: Started, rows: Tensor, tokens: Tensor) -> Tensor:
     """log S0 of each utterance in ``tokens (row, position)``, for the world in the same place of ``rows``."""
+    tokens = tokens.to(rows.device)
     return walk(started, rows, tokens.shape[1], lambda position, _, nodes, live: tokens[live, position]).log_probs
 
 
@@ -132,7 +151,7 @@ def walk(
             break
         live, count = live[going], log_probs.shape[1]
         prefixes, nodes = distinct(nodes[going] * count + symbols[going])
-        log_probs, state = model.step(model.select(state, prefixes // count), prefixes % count)
+        log_probs, state = started.step(state, prefixes // count, prefixes % count)
     return Sequences(tokens[:, : position + 2], total)
 
 

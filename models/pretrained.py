@@ -27,7 +27,7 @@ from pragmatics.models.prompts import (
 from pragmatics.models.stepper import Inputs, State, Stepper, extended, joined
 from pragmatics.models.stops import Stops
 from pragmatics.runtime.batches import in_batches
-from pragmatics.runtime.devices import choose_device
+from pragmatics.runtime.devices import choose_device, in_float64
 from pragmatics.tables.labels import Labels
 from pragmatics.tables.memory import batch_size, bytes_of
 from pragmatics.tables.values import Values
@@ -225,10 +225,11 @@ class PretrainedSpeaker(nn.Module):
         """Of each row of tokens, after the one prompt that ``state`` has read."""
         padded = nn.utils.rnn.pad_sequence([torch.tensor(row, dtype=torch.long) for row in rows], True, -1)
         copies = torch.zeros(len(rows), dtype=torch.long, device=logits.device)
-        logits, state, total = logits[copies], self.select(state, copies), copies.double()
+        logits, state, total = logits[copies], self.select(state, copies), in_float64(copies)
         for position, tokens in enumerate(padded.T.to(logits.device), 1):
             said = tokens.clamp(min=0)
-            total += logits.float().log_softmax(-1).gather(1, said.unsqueeze(1))[:, 0].where(tokens >= 0, 0.0)
+            log_probs = logits.float().log_softmax(-1).gather(1, said.unsqueeze(1))[:, 0]
+            total += in_float64(log_probs.where(tokens >= 0, 0.0))
             if position < padded.shape[1]:
                 logits, state = self._stepper.step(state, said)
         return total

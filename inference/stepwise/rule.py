@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -106,7 +106,7 @@ class StepRule:
         growth = StepGrowth(self.model, step)
         scored = self._score(step, growth)
         added = [new - logspace.finite_or_zero(old).unsqueeze(-1) for new, old in zip(scored, step.scored, strict=True)]
-        axes = self._axes(step.games, step.symbols.shape[1])
+        axes = self._axes(lambda: step.games, *step.symbols.shape)
         return (
             self._scope([*step.next_symbol, *added], axes, self._prefix(step, axes, self._paid(growth))),
             axes,
@@ -130,12 +130,12 @@ class StepRule:
             )
         return scored
 
-    def _axes(self, games: Tensor, candidates: int) -> Axes:
-        """``(game, utterance, world)``, for rows that belong to these games."""
-        rows = Labels(_NumbersOf(games, self.anatomy.numbers), is_open=True)
-        referents = Referents(self.games.referents, lambda: self.games.worlds[games.cpu()], rows)
+    def _axes(self, games: Callable[[], Tensor], rows: int, candidates: int) -> Axes:
+        """``(game, utterance, world)``. ``games`` gives the game of each row, and is called only if that matters."""
+        numbers = Labels(_NumbersOf(games, rows, self.anatomy.numbers), is_open=True)
+        referents = Referents(self.games.referents, lambda: self.games.worlds[games().cpu()], numbers)
         worlds = Labels(range(self.worlds), referents=referents)
-        return {GAME: rows, "utterance": Labels(range(candidates)), "world": worlds}
+        return {GAME: numbers, "utterance": Labels(range(candidates)), "world": worlds}
 
     def _by_network(self, scores: Sequence[Tensor], axes: Axes, last: Sequence[str]) -> dict[Node, Values]:
         """Tensors ``(row, world, *last)`` as values. One that is for the target alone has no axis of worlds."""
@@ -186,7 +186,7 @@ class StepRule:
     def _as_whole(self, hypotheses: Hypotheses) -> tuple[Scope, Axes]:
         """An evaluation in which each game's utterances are its hypotheses."""
         games, width = hypotheses.score.shape
-        axes = self._axes(torch.arange(games, device=hypotheses.score.device), width)
+        axes = self._axes(lambda: torch.arange(games), games, width)
         scores = [each.transpose(1, 2) for each in (*hypotheses.literal, *hypotheses.scored)]
         return self._scope(scores, axes, Prefix(self._paid(WholeGrowth(self.model, hypotheses)))), axes
 
@@ -219,16 +219,17 @@ class StepRule:
 class _NumbersOf(Sequence[int]):
     """The user's number of each row's game. It stays on the device unless an argument depends on the game."""
 
-    def __init__(self, games: Tensor, numbers: Sequence[int] | None) -> None:
+    def __init__(self, games: Callable[[], Tensor], rows: int, numbers: Sequence[int] | None) -> None:
         self._games = games
+        self._rows = rows
         self._numbers = numbers
 
     @cached_property
     def _listed(self) -> list[int]:
-        return [game if self._numbers is None else self._numbers[game] for game in self._games.tolist()]
+        return [game if self._numbers is None else self._numbers[game] for game in self._games().tolist()]
 
     def __len__(self) -> int:
-        return len(self._games)
+        return self._rows
 
     def __getitem__(self, row: Any) -> Any:
         return self._listed[row]

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol
 
 import torch
@@ -45,21 +46,47 @@ class Hypotheses:
 
 @dataclass(frozen=True)
 class Step:
-    """The hypotheses that go on, a row each. ``tokens``, ``literal``, ``scored`` and ``belief`` are theirs.
+    """The hypotheses that go on, a row each. What they have said is gathered only if the rule reads it.
 
     Attributes:
-        games: the game of each row.
+        live: the place of each row among the flattened ``(game, hypothesis)`` of ``hypotheses``.
         symbols: ``(row, candidate)``, what may come next.
         next_symbol: each speaker's network's log-probabilities ``(row, world, candidate)`` for those.
     """
 
-    games: Tensor
-    tokens: Tensor
-    literal: Sequence[Tensor]
-    scored: Sequence[Tensor]
-    belief: Tensor
+    hypotheses: Hypotheses
+    live: Tensor
     symbols: Tensor
     next_symbol: Sequence[Tensor]
+
+    def of_rows(self, each: Tensor) -> Tensor:
+        """From ``(game, hypothesis, ...)`` to ``(row, ...)``."""
+        return each.flatten(0, 1)[self.live]
+
+    @cached_property
+    def games(self) -> Tensor:
+        """The game of each row."""
+        return self.live // self.hypotheses.score.shape[1]
+
+    @cached_property
+    def tokens(self) -> Tensor:
+        """``(row, position)``."""
+        return self.of_rows(self.hypotheses.tokens)
+
+    @cached_property
+    def literal(self) -> list[Tensor]:
+        """``(row, world)`` for each speaker's network."""
+        return [self.of_rows(each) for each in self.hypotheses.literal]
+
+    @cached_property
+    def scored(self) -> list[Tensor]:
+        """``(row, world)`` for each listener's network."""
+        return [self.of_rows(each) for each in self.hypotheses.scored]
+
+    @cached_property
+    def belief(self) -> Tensor:
+        """``(row, world)``."""
+        return self.of_rows(self.hypotheses.belief)
 
 
 @dataclass(frozen=True)
@@ -130,16 +157,16 @@ def search(networks: Sequence[Started], rule: Rule, keep: Keep, limits: Limits, 
     steps = most_choices(model) if steps is None else steps
     predictions = [each.log_probs[each.rows] for each in networks]
     for position in range(steps):
-        step = _step(now, live, *_candidates(predictions, limits))
-        so_far = now.score.flatten()[live]
-        now, source = _extend(now, live, step, rule(step), keep, model.end)
+        step = Step(now, live, *_candidates(predictions, limits))
+        now, source = _extend(step, rule(step), keep, model.end)
         if position == limit:
-            now = _cut_off(now, source, step, so_far, [each[..., model.end] for each in predictions], model.end)
+            now = _cut_off(now, source, step, [each[..., model.end] for each in predictions], model.end)
         live = where_true((~now.done & (now.score > IMPOSSIBLE)).flatten())
         if len(live) == 0 or position == steps - 1:
             break
         said = now.tokens[..., -1].flatten()[live]
-        networks = [_advance(each, source.flatten()[live], said) for each in networks]
+        extended = source.flatten()[live]
+        networks = [_advance(each, extended, said) for each in networks]
         predictions = [each.log_probs.view(*each.rows.shape, -1) for each in networks]
     return replace(now, tokens=torch.nn.functional.pad(now.tokens, (0, 1), value=model.end))
 
@@ -157,19 +184,9 @@ def _candidates(predictions: list[Tensor], limits: Limits) -> tuple[Tensor, list
     return symbols, [each.double() for each in predictions]
 
 
-def _step(now: Hypotheses, live: Tensor, symbols: Tensor, next_symbol: list[Tensor]) -> Step:
-    def of_live(each: Tensor) -> Tensor:
-        return each.flatten(0, 1)[live]
-
-    literal, scored = ([of_live(each) for each in totals] for totals in (now.literal, now.scored))
-    games = live // now.score.shape[1]
-    return Step(games, of_live(now.tokens), literal, scored, of_live(now.belief), symbols, next_symbol)
-
-
-def _extend(
-    now: Hypotheses, live: Tensor, step: Step, verdict: Verdict, keep: Keep, end: int
-) -> tuple[Hypotheses, Tensor]:
+def _extend(step: Step, verdict: Verdict, keep: Keep, end: int) -> tuple[Hypotheses, Tensor]:
     """The next hypotheses, and the live row that each extends. One that has ended can only end again, for free."""
+    now, live = step.hypotheses, step.live
     games, width = now.score.shape
     log_probs, symbols = verdict.log_probs, step.symbols
     stay = log_probs.new_full((games * width, symbols.shape[1]), IMPOSSIBLE)
@@ -178,8 +195,9 @@ def _extend(
     said = symbols.new_full(stay.shape, end).index_copy(0, live, symbols).view_as(options)
     parent, candidate = keep(now, options, said)
     game = torch.arange(games, device=live.device).unsqueeze(1)
-    source = live.new_zeros(games * width).index_copy(0, live, torch.arange(len(live), device=live.device))
-    source, done = source.view(games, width)[game, parent], now.done[game, parent]
+    # One that is not live has no row. It gets a neighbour's, whose numbers it does not use.
+    source = torch.searchsorted(live[:-1], torch.add(parent, game, alpha=width))
+    done = now.done[game, parent]
 
     def added(total: Tensor, terms: Tensor) -> Tensor:
         return total[game, parent] + terms[source, :, candidate].masked_fill(done.unsqueeze(-1), 0.0)
@@ -189,7 +207,7 @@ def _extend(
 
     symbol = said[game, parent, candidate]
     if verdict.evidence is None:
-        belief = now.belief[game, parent]
+        belief = now.belief[:, :1].expand(*parent.shape, -1)  # It stays flat.
     else:
         belief = logspace.normalise(added(now.belief, verdict.evidence), (-1,))
     return Hypotheses(
@@ -203,12 +221,10 @@ def _extend(
     ), source
 
 
-def _cut_off(
-    now: Hypotheses, source: Tensor, step: Step, scores: Tensor, endings: Sequence[Tensor], end: int
-) -> Hypotheses:
+def _cut_off(now: Hypotheses, source: Tensor, step: Step, endings: Sequence[Tensor], end: int) -> Hypotheses:
     """Take back the last symbol of each hypothesis that has not ended. Its networks score an end in that place.
 
-    ``scores`` and each network's ``endings (row, world)`` are for the rows of ``step``, which ``source`` numbers.
+    Each network's ``endings (row, world)`` are for the rows of ``step``, which ``source`` numbers.
     """
 
     def taken_back(new: Tensor, old: Tensor) -> Tensor:
@@ -217,7 +233,7 @@ def _cut_off(
     ended = [total + ending for total, ending in zip(step.literal, endings, strict=True)]
     return Hypotheses(
         torch.nn.functional.pad(now.tokens[..., :-1], (0, 1), value=end),
-        torch.where(now.done | now.score.isneginf(), now.score, scores[source]),
+        torch.where(now.done | now.score.isneginf(), now.score, step.of_rows(step.hypotheses.score)[source]),
         tuple(map(taken_back, now.literal, ended)),
         tuple(map(taken_back, now.scored, step.scored)),
         taken_back(now.belief, step.belief),
@@ -228,6 +244,7 @@ def _cut_off(
 
 def _advance(started: Started, source: Tensor, symbols: Tensor) -> Started:
     rows = started.rows[source]
-    state = started.model.select(started.state, rows.flatten())
-    log_probs, state = started.model.step(state, symbols.repeat_interleave(rows.shape[1], output_size=rows.numel()))
-    return Started(started.model, log_probs, state, torch.arange(rows.numel(), device=rows.device).view_as(rows))
+    said = symbols.unsqueeze(1).expand_as(rows).flatten()
+    log_probs, state = started.step(started.state, rows.flatten(), said)
+    in_order = torch.arange(rows.numel(), device=rows.device).view_as(rows)
+    return replace(started, log_probs=log_probs, state=state, rows=in_order)

@@ -51,9 +51,10 @@ class KeepBest(Strategy):
     length_penalty: float = 0.0
 
     def keep(self, hypotheses: Hypotheses, log_probs: Tensor, symbols: Tensor) -> tuple[Tensor, Tensor]:
-        lengths = (hypotheses.length + ~hypotheses.done).unsqueeze(-1)
-        ranks = self._rank(hypotheses.score.unsqueeze(-1) + log_probs, lengths).flatten(1)
-        best = ranks.topk(min(self.width, ranks.shape[1])).indices
+        ranks = hypotheses.score.unsqueeze(-1) + log_probs
+        if self.length_penalty:
+            ranks = self._rank(ranks, (hypotheses.length + ~hypotheses.done).unsqueeze(-1))
+        best = ranks.flatten(1).topk(min(self.width, ranks[0].numel())).indices
         return best // log_probs.shape[2], best % log_probs.shape[2]
 
     def log_weights(self, hypotheses: Hypotheses) -> Tensor:

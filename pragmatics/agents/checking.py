@@ -18,6 +18,7 @@ from pragmatics.inference.draws import Seeds
 from pragmatics.inference.networks import most_choices
 from pragmatics.inference.semantics import Neural, SpeakerNetwork
 from pragmatics.models.literal_speaker import Describer
+from pragmatics.runtime.devices import in_float64
 
 _DRAWS = 3
 
@@ -56,7 +57,7 @@ class _Check:
         self.tolerance = tolerance
 
     def require_equal(self, found: Tensor, expected: Tensor, fault: str) -> None:
-        found, expected = found.double().cpu(), expected.double().cpu()
+        found, expected = found.cpu().double(), expected.cpu().double()
         if found.shape != expected.shape:
             raise ValueError(
                 f"{self.network}: {fault} The shapes are {tuple(found.shape)} and {tuple(expected.shape)}."
@@ -110,22 +111,23 @@ class _Check:
         self.require_spelling(network, network.decode(drawn.tokens))
         worlds, places = network.worlds(self.game)
         worlds = worlds if network.view is None else network.view(worlds[places])[0]
-        for row, tokens, log_prob in zip(rows.tolist(), drawn.tokens, drawn.log_probs, strict=True):
+        said = drawn.tokens.to(started.device)
+        for row, tokens, log_prob in zip(rows.tolist(), said, drawn.log_probs, strict=True):
             alone = self.score_alone(network, worlds[row : row + 1], tokens)
             self.require_equal(log_prob, alone, "an utterance scores otherwise in a batch than alone. Check select.")
         if isinstance(network.network, Describer):
-            self.require_forward_as_steps(network.network, worlds[rows], drawn.tokens)
+            self.require_forward_as_steps(network.network, worlds[rows], said)
 
     def require_normalised(self, log_probs: Tensor) -> None:
         totals = log_probs.double().logsumexp(-1)
         self.require_equal(totals, torch.zeros_like(totals), "start and step must return log-probabilities.")
 
     def require_state_kept(self, started: sequences.Started, rows: Tensor) -> None:
-        model, likeliest = started.model, started.log_probs[rows].argmax(-1)
-        first, second = (model.step(model.select(started.state, rows), likeliest)[0].clone() for _ in range(2))
+        likeliest = started.log_probs[rows].argmax(-1)
+        first, second = (started.step(started.state, rows, likeliest)[0].clone() for _ in range(2))
         self.require_normalised(first)
         self.require_equal(second, first, "a step changes the state that it was selected from, or is random.")
-        backwards = model.step(model.select(started.state, rows.flip(0)), likeliest.flip(0))[0].flip(0)
+        backwards = started.step(started.state, rows.flip(0), likeliest.flip(0))[0].flip(0)
         self.require_equal(
             backwards, first, "a row scores otherwise in a batch than alone. select must keep the order."
         )
@@ -145,10 +147,10 @@ class _Check:
         model = network.network
         symbols = tokens[: tokens.tolist().index(model.end) + 1][: most_choices(model)]
         log_probs, state = model.start(world)
-        total = log_probs[0, symbols[0]].double()
+        total = in_float64(log_probs[0, symbols[0]])
         for previous, symbol in itertools.pairwise(symbols):
             log_probs, state = model.step(state, previous.view(1))
-            total = total + log_probs[0, symbol]
+            total = total + in_float64(log_probs[0, symbol])
         return total
 
     def require_forward_as_steps(self, describer: Describer, worlds: Tensor, tokens: Tensor) -> None:
