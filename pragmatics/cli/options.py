@@ -17,7 +17,7 @@ class Format(StrEnum):
 
 FormatOption = Annotated[Format, typer.Option("--format", help="A table for people, or CSV or JSON alone.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same output.")]
-Device = Annotated[str | None, typer.Option(help="Such as cpu or cuda:1. By default CUDA, if there is one.")]
+Device = Annotated[str | None, typer.Option(help="Such as cpu, mps or cuda:1. By default a GPU, if there is one.")]
 
 
 def depths(text: str) -> list[int]:

@@ -193,7 +193,7 @@ def load(
     """Open a run folder.
 
     Args:
-        device: by default CUDA, if there is one.
+        device: by default a GPU, if there is one.
         networks: those of your own that it was trained with.
         kind: the kind of its referents, if that is your own.
         unfinished: open an interrupted training, with the last good state of each network that it had begun.

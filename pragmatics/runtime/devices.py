@@ -16,9 +16,9 @@ WITHOUT_FLOAT64 = {"mps"}
 
 
 def choose_device(name: str | torch.device | None = None) -> torch.device:
-    """The named device, or by default CUDA where there is one (under ``torchrun``, this process's own GPU)."""
+    """The named device, or by default a GPU where there is one (under ``torchrun``, this process's own)."""
     if name is None:
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        name = _default_name()
     if name == "cuda":
         name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
     try:
@@ -28,6 +28,13 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
         cause = str(error).splitlines()[0][:120]
         raise ValueError(f"The device '{name}' cannot be used here ({cause}). Try 'cpu'.") from error
     return device
+
+
+def _default_name() -> str:
+    if torch.cuda.is_available():
+        return "cuda"
+    is_alone = int(os.environ.get("WORLD_SIZE", 1)) == 1  # Processes cannot add up tensors that are on Apple's GPU.
+    return "mps" if is_alone and torch.backends.mps.is_available() else "cpu"
 
 
 def float64_device(device: torch.device) -> torch.device:
@@ -63,10 +70,12 @@ def derive_seed(*parts: object) -> int:
 @contextmanager
 def seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
     """Seed torch's global generators for a block, and restore them after it."""
-    gpus = [device] if device.type == "cuda" else []
-    with torch.random.fork_rng(devices=gpus):
+    gpus = [device] if device.type in ("cuda", "mps") else []
+    with torch.random.fork_rng(devices=gpus, device_type=device.type if gpus else "cuda"):
         torch.default_generator.manual_seed(seed)
-        for gpu in gpus:
-            with torch.cuda.device(gpu):
+        if device.type == "cuda":
+            with torch.cuda.device(device):
                 torch.cuda.manual_seed(seed)
+        elif device.type == "mps":
+            torch.mps.manual_seed(seed)
         yield
