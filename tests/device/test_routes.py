@@ -146,6 +146,29 @@ def test_networks_stay_on_their_device_and_can_be_checked_there(device):
     assert device_of(s1.prior.source.network).type == device.type
 
 
+def test_a_picture_encoder(pictures, device):
+    files = sorted(pictures.glob("*.png"))[:2]
+    found, expected = (pd.DataFrame(models.PictureEncoder("pixels").to(each)(files).tolist()) for each in (device, CPU))
+    assert_same(found, expected, device)
+
+
+@pytest.fixture(scope="module")
+def run_folder(tmp_path_factory):
+    return rsa.train(rsa.generated_corpus(200), tmp_path_factory.mktemp("run"), epochs=1, device="cpu").path
+
+
+@pytest.mark.slow
+def test_a_loaded_run(run_folder, device):
+    def answers(device):
+        run = rsa.load(run_folder, device=device)
+        assert device_of(run.judge.source.network).type == device.type
+        games = run.games[:3]
+        return [run.judge.listen_all(games, games.utterances).to_pandas(), rsa.evaluate(run, games=3)]
+
+    for found, expected in zip(answers(device), answers(CPU), strict=True):
+        assert_same(found, expected, device)
+
+
 @pytest.fixture(scope="module")
 def tiny():
     pytest.importorskip("transformers")
