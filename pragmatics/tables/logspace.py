@@ -73,6 +73,8 @@ def logsumexp(x: Tensor, dims: tuple[int, ...]) -> Tensor:
 
 def normalise(x: Tensor, dims: tuple[int, ...], overwrite: bool = False) -> Tensor:
     """Log-probabilities that sum to one over ``dims``. A row in which all is impossible stays so."""
+    if not x.is_cpu and len(dims) == 1 and not _differentiated(x):  # On a GPU, this is three launches in place of ten.
+        return x.log_softmax(dims[0]).masked_fill_(x.isneginf(), IMPOSSIBLE)
     if (total := _unshifted_total(x, dims)) is not None:
         return x.sub_(total) if overwrite else x - total
     shift = peak(x, dims)
