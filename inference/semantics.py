@@ -137,9 +137,24 @@ class Neural(Node):
             pyro.module(f"{self}_{id(self.network)}", self.network)
         self._is_learning = True
         try:
-            yield
+            with _keeping_what_backward_needs(self.network):
+                yield
         finally:
             self._is_learning = False
+
+
+@contextmanager
+def _keeping_what_backward_needs(network: object) -> Iterator[None]:
+    """cuDNN differentiates a recurrent layer only in training mode. Without dropout, that computes the same."""
+    layers = network.modules() if isinstance(network, nn.Module) else ()
+    dropouts = {layer: layer.dropout for layer in layers if isinstance(layer, nn.RNNBase) and not layer.training}
+    for layer in dropouts:
+        layer.train().dropout = 0.0
+    try:
+        yield
+    finally:
+        for layer, dropout in dropouts.items():
+            layer.eval().dropout = dropout
 
 
 class ListenerNetwork(Neural):

@@ -82,7 +82,7 @@ def speaker_loss(examples: Examples, contrast: float = 0.0, view: Callable[[Tens
             worlds = view(torch.where(real.unsqueeze(-1), worlds, first))
         if not contrast:
             return -likelihood(tokens, worlds[:, 0])
-        choice = 1 + (torch.rand(real[:, 1:].shape, device=real.device) + real[:, 1:]).argmax(1)
+        choice = 1 + (torch.rand(real[:, 1:].shape).to(real.device) + real[:, 1:]).argmax(1)
         distractor = worlds.take_along_dim(choice.view(-1, 1, 1), 1).squeeze(1)
         true, false = likelihood(tokens.repeat(2, 1), torch.cat([worlds[:, 0], distractor])).chunk(2)
         return -true + contrast * functional.softplus(false - true) * real[:, 1:].any(1)

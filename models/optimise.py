@@ -24,7 +24,10 @@ CHECKPOINT_SECONDS = 60.0
 
 @dataclass(frozen=True)
 class Schedule:
-    """AdamW with a short warm-up and a cosine decay. ``bfloat16`` applies on hardware that is faster with it."""
+    """AdamW with a short warm-up and a cosine decay.
+
+    ``bfloat16`` applies on hardware that is faster with it, but on a GPU not to a network with a recurrent layer.
+    """
 
     epochs: int = 10
     batch_size: int = 128
@@ -78,7 +81,7 @@ def train_network(
         optimiser.zero_grad()
         mine = batches[place][distributed.rank() :: distributed.size()]
         if len(mine):
-            with seeded(derive_seed(seed, step, distributed.rank()), device), _precision(schedule, device):
+            with seeded(derive_seed(seed, step, distributed.rank()), device), _precision(schedule, network):
                 mean = loss(network, mine).sum() / len(batches[place])
             mean.backward()
         _share_gradients(parameters)
@@ -103,8 +106,11 @@ def _learning_rate(schedule: Schedule, step: int, steps: int) -> float:
     return schedule.learning_rate * warm_up * (1 + math.cos(math.pi * step / steps)) / 2
 
 
-def _precision(schedule: Schedule, device: torch.device) -> torch.autocast:
-    enabled = schedule.bfloat16 and fast_with_bfloat16(device)
+def _precision(schedule: Schedule, network: nn.Module) -> torch.autocast:
+    device = device_of(network)
+    # Whatever autocast asks for, cuDNN's recurrent layers take float16, in which unscaled gradients underflow.
+    takes_float16 = device.type != "cpu" and any(isinstance(layer, nn.RNNBase) for layer in network.modules())
+    enabled = schedule.bfloat16 and fast_with_bfloat16(device) and not takes_float16
     return torch.autocast("cuda" if device.type == "cuda" else "cpu", torch.bfloat16, enabled)
 
 
@@ -128,7 +134,7 @@ def _validate(network: nn.Module, loss: Loss, examples: Tensor, schedule: Schedu
     network.eval()
     device = device_of(network)
     total = torch.zeros((), device=device)
-    with seeded(derive_seed(seed, "validation"), device), _precision(schedule, device):
+    with seeded(derive_seed(seed, "validation"), device), _precision(schedule, network):
         for batch in examples.split(schedule.batch_size)[distributed.rank() :: distributed.size()]:
             total += loss(network, batch).sum()
     return distributed.total(total).item() / len(examples)

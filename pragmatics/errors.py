@@ -35,6 +35,17 @@ def about(subject: str) -> Iterator[None]:
         warnings.warn(f"{subject}: {each.message}" if is_of_fit else each.message, each.category, stacklevel=5)
 
 
+@contextmanager
+def on_one_device(mend: str) -> Iterator[None]:
+    """Around a user's own code: if torch finds that it mixes devices, say how to ``mend`` that."""
+    try:
+        yield
+    except RuntimeError as error:
+        if "same device" not in str(error):
+            raise
+        raise ValueError(f"The model mixes tensors that are on different devices. {mend}") from error
+
+
 def listing(items: Iterable[object], most: int = 12) -> str:
     """Some items, for an error message."""
     items = list(items)

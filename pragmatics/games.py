@@ -42,14 +42,15 @@ class Games:
         listener_ids: Sequence[Hashable] | None = None,
     ) -> None:
         self.referents = referents
-        self.worlds = (
-            torch.as_tensor(worlds).long() if isinstance(worlds, np.ndarray | Tensor) else pad(worlds, -1)[:, :-1]
-        )
-        self.conditions = None if conditions is None else list(conditions)
+        if isinstance(worlds, np.ndarray | Tensor):
+            self.worlds = torch.as_tensor(worlds).cpu().long()
+        else:
+            self.worlds = pad([_listed(own) for own in worlds], -1)[:, :-1]
+        self.conditions = None if conditions is None else _listed(conditions)
         self.utterances = None if utterances is None else list(utterances)
-        self.clicks = None if clicks is None else [_place(click) for click in clicks]
-        self.speaker_ids = None if speaker_ids is None else list(speaker_ids)
-        self.listener_ids = None if listener_ids is None else list(listener_ids)
+        self.clicks = None if clicks is None else [_place(click) for click in _listed(clicks)]
+        self.speaker_ids = None if speaker_ids is None else _listed(speaker_ids)
+        self.listener_ids = None if listener_ids is None else _listed(listener_ids)
         if self.worlds.numel() == 0 or (self.worlds[:, 0] < 0).any():
             raise ValueError("There must be at least one game, and each needs a target.")
         if self.worlds.max() >= len(referents):
@@ -69,7 +70,7 @@ class Games:
             raise ValueError(f"The distractors must be a list, as in [{distractors!r}].")
         referents: Any = [target, *distractors]
         if isinstance(target, Tensor | np.ndarray):
-            referents = torch.stack([torch.as_tensor(each) for each in referents])
+            referents = torch.stack([torch.as_tensor(each).to(torch.as_tensor(target).device) for each in referents])
         return cls(referents, [range(len(referents))])
 
     @classmethod
@@ -77,7 +78,8 @@ class Games:
         cls, referents: Sequence[Any] | np.ndarray, clusters: Sequence[Sequence[int]] | None = None
     ) -> Games:
         """A game for each member of each cluster. By default all the referents are one cluster."""
-        members = [list(cluster) for cluster in clusters or [range(len(referents))]]
+        members = [] if clusters is None else [_listed(cluster) for cluster in clusters]
+        members = members or [list(range(len(referents)))]
         return cls(
             referents,
             [[target, *each[:place], *each[place + 1 :]] for each in members for place, target in enumerate(each)],
@@ -113,6 +115,7 @@ class Games:
         return len(self.worlds)
 
     def __getitem__(self, which: slice | Sequence[int] | np.ndarray | Tensor) -> Games:
+        which = which.cpu() if isinstance(which, Tensor) else which
         numbers = range(len(self))[which] if isinstance(which, slice) else np.atleast_1d(np.asarray(which)).tolist()
         worlds = self.worlds[list(numbers)]
         columns = {name: [column[number] for number in numbers] for name, column in columns_of(self).items()}
@@ -120,6 +123,11 @@ class Games:
 
     def __repr__(self) -> str:
         return f"Games({len(self):,} games of up to {self.worlds.shape[1]} referents)"
+
+
+def _listed(items: Any) -> list[Any]:
+    """A tensor, on any device, gives plain numbers."""
+    return items.tolist() if isinstance(items, Tensor) else list(items)
 
 
 def _place(click: Any) -> int | None:

@@ -141,6 +141,9 @@ class OnDevice(torch.Tensor):
     def __repr__(self):
         return f"OnDevice({self.host})"
 
+    def untyped_storage(self):
+        return self.host.untyped_storage()
+
     def tolist(self):
         return self.cpu().tolist()
 
@@ -205,7 +208,7 @@ def _fault(operation, args, kwargs, tensors):
         return None
     if kind in INDEXING:
         if not _is_there(args[0]):
-            return "the indices of a tensor on the CPU must be on the CPU"
+            return "indices should be either on cpu or on the same device as the indexed tensor (cpu)"
         if kind is not aten.index and not _is_there(args[2]) and args[2].dim() > 0:
             return "the values to put are on the CPU"
         return None

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import torch
 from pyro.distributions import TorchDistribution
+from pyro.poutine.messenger import Messenger
 from torch import Tensor
 
 from pragmatics.agents import printing
@@ -15,10 +17,11 @@ from pragmatics.agents.arguments import log_prior
 from pragmatics.agents.listeners import LiteralListener
 from pragmatics.agents.printing import Names
 from pragmatics.agents.speakers import Speaker
-from pragmatics.errors import unknown
+from pragmatics.errors import on_one_device, unknown
 from pragmatics.inference.enumeration import Choice, Program, enumerate_program, joint_of
 from pragmatics.inference.level import Level, table_of
 from pragmatics.inference.scope import Frame, Node, Scope
+from pragmatics.runtime.devices import float64_device
 from pragmatics.tables.indexing import index_at
 from pragmatics.tables.labels import GAME, Axes, Labels
 from pragmatics.tables.selection import require_whole
@@ -29,6 +32,9 @@ AxisLabels = Mapping[str, Iterable[Hashable] | None] | Sequence[str] | str
 """The labels of each axis, or only the names of axes whose labels another agent has."""
 
 _BATCH_DIMS = 6
+_WHERE_POSITIONS_ARE = (
+    "Tell PyroAgent where the model's own tensors are, as in device='cuda', or leave them on the CPU."
+)
 
 
 class PyroAgent(Agent):
@@ -40,7 +46,8 @@ class PyroAgent(Agent):
             broadcast, so it must not branch on their values. It may call other agents.
         given: the labels of each axis that the agent is given.
         over: the labels of each axis that it infers or chooses: ``world`` or ``utterance``, and any latents.
-        device: where the positions are made.
+        device: where the model gets its positions, and the choices of the agents that it calls, wherever those agents
+            are. Positions on the CPU can index a tensor on any device.
         uses: the agents that the model calls. An axis that is only named takes their labels, which with neural
             semantics come with each game. The model then need not mention the game: see :func:`uniform_over`.
     """
@@ -91,9 +98,13 @@ class PyroAgent(Agent):
     def _by_success_alone(self) -> Level:
         return Speaker(self._addressee() or LiteralListener(self))  # type: ignore[arg-type]
 
+    def _run_model(self, **at: Tensor) -> object:
+        with _ChoicesOn(self.program.device), on_one_device(_WHERE_POSITIONS_ARE):
+            return self.program.model(**at)
+
     def _program(self, scope: Scope) -> Program:
         if not self._uses:
-            return self.program
+            return replace(self.program, model=self._run_model)
         logs = [table_of(agent, scope).log for agent in self._uses]
         theirs = merge_axes(*logs)
         for name, labels in (self._given | self._over).items():
@@ -108,17 +119,17 @@ class PyroAgent(Agent):
 
         def model(**at: Tensor) -> object:
             with scope.within(Frame(like, at.get(GAME), tuple(over))):
-                return self.program.model(**{name: at[name] for name in given})
+                return self._run_model(**{name: at[name] for name in given})
 
-        return replace(self.program, model=model, given=games | given, over=over, device=like.tensor.device)
+        return replace(self.program, model=model, given=games | given, over=over)
 
     def _evaluate(self, scope: Scope) -> Table:
         table = enumerate_program(self._program(scope))
-        return self._over_the_language(Table(table.log.to(torch.float64), table.over), self._speakers(), scope)
+        return self._over_the_language(Table(_in_float64(table.log), table.over), self._speakers(), scope)
 
     def _log_weights(self, scope: Scope) -> Values:
         latents = [name for name in self._over if name != "utterance"]
-        return joint_of(self._program(scope)).to(torch.float64).logsumexp(*latents)
+        return _in_float64(joint_of(self._program(scope))).logsumexp(*latents)
 
     def _latents(self, names: Names) -> printing.Latents:
         return printing.Latents(printing.latents_among(self._over), printing.latents_among(self._given))
@@ -128,6 +139,21 @@ class PyroAgent(Agent):
 
     def _arguments(self) -> dict[str, object]:
         return {"model": self.program.model, "uses": self._uses or None}
+
+
+class _ChoicesOn(Messenger):
+    """Hands a model the choices of the agents that it calls on one device."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+
+    def _pyro_post_sample(self, message: Any) -> None:
+        if isinstance(message["fn"], Choice):
+            message["value"] = message["value"].to(self.device)
+
+
+def _in_float64(values: Values) -> Values:
+    return values.to(float64_device(values.tensor.device)).to(torch.float64)
 
 
 def _by_name(axes: AxisLabels) -> dict[str, Labels | None]:

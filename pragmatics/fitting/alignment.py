@@ -15,6 +15,7 @@ from pragmatics.agents.agent import Agent
 from pragmatics.agents.arguments import Parameter, parameter
 from pragmatics.errors import listing
 from pragmatics.fitting.blocks import Block, Layout, Parts
+from pragmatics.fitting.placement import on_cpu_in_float64
 from pragmatics.fitting.response import Response
 from pragmatics.inference import language
 from pragmatics.inference.kernel import score_terms
@@ -52,7 +53,7 @@ def _vectors_of(response: Response) -> dict[str, Tensor]:
             value = getattr(response, name)
             if isinstance(value, Values | Mapping):
                 raise TypeError(f"'{name}' is a vector, so it must be a tensor or a list, and the same for all trials.")
-            vectors[name] = torch.as_tensor(value, dtype=torch.float64, device="cpu")
+            vectors[name] = on_cpu_in_float64(value)
     return vectors
 
 
@@ -154,7 +155,7 @@ def _for_cells(values: Values, block: Block) -> Tensor:
         )
     values = labelled_like(values, _axes_of(block))
     options = torch.arange(len(block.layout.options)).unsqueeze(1)
-    tensor = take_at(values, _positions(values, block) | {block.layout.axis: options}).to("cpu", torch.float64)
+    tensor = on_cpu_in_float64(take_at(values, _positions(values, block) | {block.layout.axis: options}))
     tensor = tensor if values.batch_shape else tensor.unsqueeze(0)
     return tensor[(slice(None), *[None] * (3 - tensor.dim()))]
 

@@ -8,12 +8,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
 from pragmatics.fitting.building import LAPSE
 from pragmatics.fitting.effects import Basis, Effects
 from pragmatics.fitting.on_trials import ModelOnTrials
 from pragmatics.fitting.parameters import Pooled, Prior, is_drawn
+from pragmatics.fitting.placement import parameter_device
 from pragmatics.fitting.regression import Regression
+from pragmatics.runtime.devices import CPU, choose_device
 
 Note = Mapping[str, Any]
 """A ``kind``, which is ``"drawn"``, ``"fixed"``, ``"pooled"``, ``"regression"`` or ``"unsaved"``, and its details."""
@@ -31,7 +34,8 @@ def noted(model: ModelOnTrials) -> str:
 
 def _of_prior(prior: Prior) -> Note:
     if is_drawn(prior):
-        return {"kind": "drawn"}
+        device = parameter_device(prior)
+        return {"kind": "drawn"} if device == CPU else {"kind": "drawn", "device": str(device)}
     if isinstance(prior, Pooled):
         return {"kind": "pooled", "median": _of_prior(prior.median), "spread": _of_prior(prior.spread)}
     value = prior.item() if isinstance(prior, np.generic) else prior
@@ -63,6 +67,14 @@ def _decoded(stored: Any) -> Any:
 def value_of(note: Note) -> Any:
     """A fixed value, from its note."""
     return _decoded(note["value"])
+
+
+def device_of_note(note: Note) -> torch.device:
+    """Where the model received a drawn parameter, or the CPU on a machine that lacks that device."""
+    try:
+        return choose_device(note.get("device", CPU))
+    except ValueError:
+        return CPU
 
 
 def _of_regression(effects: Effects) -> Note:

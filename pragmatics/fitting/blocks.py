@@ -126,7 +126,7 @@ class Block(ABC):
         """``(cell, 1, option)``, the log-probabilities of a guess among the options."""
         if (guess := self.layout.guess) is not None:
             at = {axis: position.unsqueeze(1) for axis, position in self.positions.items()}
-            return index_at(guess, at, [self.layout.axis]).detach().to("cpu", torch.float64)
+            return index_at(guess, at, [self.layout.axis]).detach().cpu().double()
         is_filled = (self._slots >= 0).unsqueeze(1)
         return self.pooled((is_filled / is_filled.sum(2, keepdim=True).double()).log())
 

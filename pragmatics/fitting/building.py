@@ -12,7 +12,7 @@ import torch
 from pyro import poutine
 
 from pragmatics.agents.agent import Agent
-from pragmatics.errors import listing
+from pragmatics.errors import listing, on_one_device
 from pragmatics.fitting.mixture import AnyShares, Mixture, Model, by_role
 from pragmatics.fitting.parameters import Pooled, Prior, drawn
 from pragmatics.fitting.regression import INVERSE_LINKS, Regression, axes_of
@@ -22,6 +22,10 @@ from pragmatics.tables.labels import Axes
 from pragmatics.tables.values import Values
 
 LAPSE = "lapse"
+_WHERE_PARAMETERS_ARE = (
+    "A parameter reaches the model on the device of its prior, or on the CPU if that device has no float64. Keep the "
+    "model's own tensors there too. Simplest is to leave both on the CPU: agents move their arguments to their lexicon."
+)
 
 Regressed = Callable[[str], Values]
 """From the name of a parameter that has a :class:`Regression` to its values."""
@@ -83,7 +87,7 @@ class Builder:
     def build(self, regressed: Regressed) -> Built:
         """The Pyro model: sample the parameters, and build the agents."""
         arguments = {name: self._draw(name, prior, regressed) for name, prior in self.priors.items()}
-        with poutine.trace() as own:
+        with poutine.trace() as own, on_one_device(_WHERE_PARAMETERS_ARE):
             returned = self.function(**arguments)
         mixture = returned if isinstance(returned, Mixture) else None
         types = [by_role(each) for each in (mixture.types.values() if mixture else [returned])]

@@ -10,6 +10,7 @@ from pragmatics.errors import listing
 from pragmatics.fitting import diagnostics, identifiability, modes, routes
 from pragmatics.fitting.gradients import lost_gradients
 from pragmatics.fitting.importance import frugal_importance
+from pragmatics.fitting.placement import on_cpu_in_float64
 from pragmatics.fitting.problem import Problem
 from pragmatics.fitting.routes import Route
 from pragmatics.fitting.sampler import Budget, Draws
@@ -54,7 +55,7 @@ def _well_formed(found: Draws, name: str, dimensions: int, budget: Budget) -> Dr
     """A copy of what a sampler returned, as the rest of a fit needs it."""
     if not isinstance(found, Draws):
         raise TypeError(f"The sampler {name} must return Draws(vectors), not a {type(found).__name__}.")
-    vectors = torch.as_tensor(found.vectors, dtype=torch.float64, device="cpu").detach()
+    vectors = on_cpu_in_float64(found.vectors).detach()
     if vectors.shape not in ((budget.count, dimensions), (1, dimensions)):
         raise ValueError(
             f"The sampler {name} must give vectors of the shape (budget.count, problem.dimensions), which is "

@@ -18,6 +18,7 @@ from pragmatics.files.unused import joint
 from pragmatics.fitting.covariates import Covariates, in_order
 from pragmatics.fitting.formula import INTERCEPT, Coding, Columns
 from pragmatics.fitting.parameters import drawn
+from pragmatics.fitting.placement import on_cpu_in_float64
 from pragmatics.fitting.regression import INVERSE_LINKS, Regression
 from pragmatics.tables.indexing import take
 from pragmatics.tables.labels import Axes
@@ -176,8 +177,8 @@ class Effects:
         try:
             if isinstance(prior, TorchDistributionMixin):
                 whole = prior.expand(shape[: len(shape) - prior.event_dim])
-                return pyro.sample(site, whole.to_event())
-            fixed = torch.as_tensor(drawn(site, prior), dtype=torch.float64).expand(shape)
+                return pyro.sample(site, whole.to_event()).cpu()
+            fixed = on_cpu_in_float64(drawn(site, prior)).expand(shape)
         except RuntimeError as error:
             raise ValueError(f"'{site}' has the shape {tuple(shape)}, which its prior does not match.") from error
         return pyro.deterministic(site, fixed)

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from pragmatics.errors import FitWarning, listing, unknown
-from pragmatics.fitting.arguments import Note, regression_of, value_of
+from pragmatics.fitting.arguments import Note, device_of_note, regression_of, value_of
 from pragmatics.fitting.building import LAPSE, as_function
 from pragmatics.fitting.diagnostics import order_complaints
 from pragmatics.fitting.effects import Basis, Effects
@@ -27,6 +27,7 @@ from pragmatics.fitting.on_trials import (
     check_padding,
 )
 from pragmatics.fitting.parameters import Given, Pooled
+from pragmatics.fitting.placement import on_cpu_in_float64
 from pragmatics.fitting.spelling import as_text
 from pragmatics.fitting.stored import Fit, group
 from pragmatics.runtime.batches import in_batches
@@ -61,7 +62,7 @@ class Fitted:
         for name in fixed.keys() - arguments:  # Those that the model samples itself.
             if name not in self.values:
                 raise unknown("parameter", name, [*arguments, *self.values])
-            self.values[name] = torch.as_tensor(fixed[name], dtype=torch.float64).expand_as(self.values[name])
+            self.values[name] = on_cpu_in_float64(fixed[name]).expand_as(self.values[name])
         for name in self.model.builder.pooled:
             self.values[f"{name}_offset"] = self._for_groups(f"{name}_offset", list(self.model.builder.people or ()))
         for effects in self.model.effects.values():
@@ -94,7 +95,7 @@ class Fitted:
             return regression
         if note["kind"] == "unsaved" or name not in self.posterior:
             raise ValueError(f"The fit does not hold the fixed value of '{name}'. Give it as fixed={{'{name}': ...}}.")
-        first = self._draws(name)[0]
+        first = self._draws(name)[0].to(device_of_note(note))
         return dist.Delta(first, event_dim=first.dim())
 
     def _draws(self, name: str) -> Tensor:

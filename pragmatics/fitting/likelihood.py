@@ -59,7 +59,7 @@ class Shares:
         if mixture is None:
             return torch.zeros(1, values, draws, dtype=torch.float64)
         types = torch.arange(len(mixture.types)).unsqueeze(1)
-        weights = take_at(mixture.shares, self.positions | {TYPE: types}).to("cpu", torch.float64)
+        weights = take_at(mixture.shares, self.positions | {TYPE: types}).cpu().double()
         shares = weights / weights.sum(-2, keepdim=True)
         return logspace.log(shares).expand(draws, -1, values).permute(1, 2, 0)
 

@@ -11,6 +11,7 @@ from pragmatics.agents.agent import Agent
 from pragmatics.errors import unknown
 from pragmatics.fitting.response import Response
 from pragmatics.fitting.responses import Choices
+from pragmatics.runtime.devices import in_float64
 from pragmatics.tables.table import Table
 from pragmatics.tables.tabulate import tabulate
 from pragmatics.tables.values import Values, moved_last
@@ -57,7 +58,7 @@ class Mixture:
             self.shares = tabulate(weights, type=list(types))
         except ValueError as error:
             raise ValueError(f"A mixture of {len(types)} types needs {len(types)} weights. {error}") from error
-        self.weights = moved_last(self.shares, [TYPE]).tensor.double()
+        self.weights = in_float64(moved_last(self.shares, [TYPE]).tensor)
         if not ((self.weights >= 0).all() and (self.weights.sum(-1) > 0).all()):
             raise ValueError("The weights of a mixture must not be negative, and not all 0.")
 

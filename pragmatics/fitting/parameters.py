@@ -16,6 +16,7 @@ from pyro.poutine.util import site_is_subsample
 from torch import Tensor
 from torch.distributions import biject_to, constraints
 
+from pragmatics.fitting.placement import on_cpu, parameter_device
 from pragmatics.fitting.trials import PARTICIPANT
 from pragmatics.tables.labels import Labels
 from pragmatics.tables.values import Values
@@ -39,8 +40,8 @@ class Pooled:
 
     def sample(self, name: str, people: Labels) -> Values:
         """Its Pyro sites."""
-        median = torch.as_tensor(drawn(f"{name}_median", self.median))
-        spread = torch.as_tensor(drawn(f"{name}_spread", self.spread))
+        median = torch.as_tensor(drawn(f"{name}_median", self.median)).cpu()
+        spread = torch.as_tensor(drawn(f"{name}_spread", self.spread)).cpu()
         offset = pyro.sample(f"{name}_offset", dist.Normal(0.0, 1.0).expand([len(people)]).to_event(1))
         own = median.unsqueeze(-1) * (spread.unsqueeze(-1) * offset).clamp(-_FAR, _FAR).exp()
         return Values(pyro.deterministic(name, own, event_dim=1), {PARTICIPANT: people})
@@ -108,7 +109,7 @@ class Sites(Messenger):
 
     Attributes:
         sites: the layout of the vector.
-        values: each sampled and deterministic site's value.
+        values: each sampled and deterministic site's value, as the model has it. All else is on the CPU.
         log_prior, log_jacobian: for each draw. Factors in the model count towards the prior.
         drawn: the parts of the vector, if it was drawn.
     """
@@ -129,12 +130,16 @@ class Sites(Messenger):
     def _per_draw(self, terms: Tensor) -> Tensor:
         return terms.reshape(*self.batch, -1).sum(-1) if terms.dim() else terms
 
-    def _add_to_prior(self, message: Any) -> None:
-        terms = scale_and_mask(message["fn"].log_prob(message["value"]), message["scale"], message["mask"])
+    def _add_to_prior(self, message: Any, distribution: Any, value: Tensor) -> None:
+        log_density = on_cpu(distribution).log_prob(on_cpu(value))
+        terms = scale_and_mask(log_density, on_cpu(message["scale"]), on_cpu(message["mask"]))
         self.log_prior = self.log_prior + self._per_draw(terms)
 
+    def _hand_over(self, message: Any, value: Tensor) -> None:
+        message["value"] = self.values[message["name"]] = value.to(parameter_device(message["fn"]))
+
     def _pyro_sample(self, message: Any) -> None:
-        name, prior = message["name"], message["fn"]
+        name = message["name"]
         if site_is_subsample(message):
             return
         if name in self.values:
@@ -143,8 +148,9 @@ class Sites(Messenger):
             if message["infer"].get("_deterministic"):
                 self.values[name] = message["value"]
             else:
-                self._add_to_prior(message)
+                self._add_to_prior(message, message["fn"], message["value"])
             return
+        prior = on_cpu(message["fn"])
         if prior.support.is_discrete:
             raise ValueError(
                 f"The parameter '{name}' is discrete. For types of participant use Mixture, "
@@ -165,8 +171,9 @@ class Sites(Messenger):
             raise ValueError(
                 f"The model samples '{name}' only sometimes. It must have the same parameters in every run."
             )
-        message["value"] = self.values[name] = value = transform(free)
-        self._add_to_prior(message)
+        value = transform(free)
+        self._hand_over(message, value)
+        self._add_to_prior(message, prior, value)
         self.log_jacobian = self.log_jacobian + self._per_draw(transform.log_abs_det_jacobian(free, value))
 
 
@@ -180,6 +187,6 @@ class Given(Sites):
 
     def _pyro_sample(self, message: Any) -> None:
         if message["name"] in self.given:
-            message["value"] = self.values[message["name"]] = self.given[message["name"]]
+            self._hand_over(message, self.given[message["name"]])
         elif message["infer"].get("_deterministic"):
             self.values[message["name"]] = message["value"]
