@@ -81,7 +81,8 @@ class Values:
 
     def to(self, *args: Any, **kwargs: Any) -> Values:
         """On another device, or with another dtype."""
-        return Values(self.tensor.to(*args, **kwargs), self.axes)
+        goes_to_cpu = bool(args) and args[0] == torch.device("cpu")  # First, since a GPU may lack the dtype.
+        return Values((self.tensor.cpu() if goes_to_cpu else self.tensor).to(*args, **kwargs), self.axes)
 
     def rename(self, **names: str) -> Values:
         """With axes renamed, as ``old="new"``."""
