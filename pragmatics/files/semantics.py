@@ -9,7 +9,7 @@ from typing import Any
 
 from pragmatics.files.tables import read_lexicon, read_values
 from pragmatics.lexicon import Lexicon
-from pragmatics.runtime.devices import choose_device
+from pragmatics.runtime.devices import choose_device, float64_device
 
 File = str | Path
 ByLabel = Mapping[Any, float]
@@ -33,11 +33,11 @@ def as_semantics(
 ) -> Semantics:
     """Read those that are files. By default a lexicon from a file goes to CUDA if there is one, and another stays."""
     if not isinstance(lexicon, Lexicon):
-        lexicon = read_lexicon(lexicon, columns).to(choose_device(device))
+        lexicon = read_lexicon(lexicon, columns).to(float64_device(choose_device(device)))
     elif columns:
         raise ValueError("Other names for the lexicon's columns apply only to a file.")
     elif device is not None:
-        lexicon = lexicon.to(choose_device(device))
+        lexicon = lexicon.to(float64_device(choose_device(device)))
     return Semantics(lexicon, _by_label(prior, lexicon.worlds), _by_label(cost, lexicon.utterances))
 
 

@@ -99,7 +99,8 @@ def guide_loss(steering: nn.Module, speaker: Agent, listener: Agent, games: Game
         heard = heard.to(log_guide).view(len(games), DRAWS, -1)
         log_weights = log_prior + alpha.to(heard).unsqueeze(1) * heard[..., 0] - log_guide
     features, places = guide.worlds(games)
-    imagined = steering(drawn.tokens.view(len(games), DRAWS, -1), features[places].unsqueeze(1)).log_softmax(-1)
+    said = drawn.tokens.view(len(games), DRAWS, -1).to(features.device)
+    imagined = steering(said, features[places].unsqueeze(1)).log_softmax(-1).to(heard.device)
     imitation = -(heard.exp() * imagined).sum(-1).mean(1)
     surrogate = _wake_phase(log_guide, log_weights) + IMITATION * imitation
     return surrogate - surrogate.detach() - log_weights.mean(1)

@@ -39,7 +39,7 @@ def test_games_from_tensors(device):
 @pytest.mark.parametrize("names_what_it_uses", [False, True])
 def test_levels_in_plain_pyro_over_a_lexicon_on_the_device(shapes, device, own_tensors, names_what_it_uses):
     def table(where):
-        own = CPU if own_tensors == "on the CPU" else where
+        own = CPU if own_tensors == "on the CPU" else float64_device(where)
         prior, cost = torch.tensor([1.0, 2.0, 3.0]).to(own), torch.tensor([0.0, 0.5, 1.0, 0.2]).to(own)
         l0 = rsa.LiteralListener(shapes.to(float64_device(where)))
 
