@@ -16,6 +16,7 @@ from pragmatics.errors import unknown
 from pragmatics.inference import language
 from pragmatics.inference.level import Level, table_of
 from pragmatics.inference.scope import Gain, Scope
+from pragmatics.runtime.devices import in_float64
 from pragmatics.tables import logspace
 from pragmatics.tables.density import density
 from pragmatics.tables.labels import GAME, Labels
@@ -99,7 +100,7 @@ def amplified(gain: Gain, alpha: Parameter) -> Gain:
     """``gain`` after a soft-max with ``alpha``. An argmax rounds its ties, and so starts afresh."""
     value = parameter(alpha, "alpha", infinite=True)
     if isinstance(value, Values):
-        return gain if value.tensor.is_meta else gain * value.tensor.detach().max().double().clamp(min=1.0)
+        return gain if value.tensor.is_meta else gain * in_float64(value.tensor.detach().max()).clamp(min=1.0)
     return 1.0 if value == math.inf else gain * max(value, 1.0)
 
 
