@@ -63,6 +63,14 @@ def neural_games(count, folder):
     return lambda: rsa.evaluate(run, speakers=["pragmatic"], games=games)
 
 
+def beam_games(count, folder):
+    """A character beam among ten pictures, by a small captioner with random weights."""
+    network = RecurrentSpeaker(Vocabulary("abcdefghij ", "char"), 64, 32, 8, 8, max_length=20)
+    s0, features = rsa.LiteralSpeaker(network), generator.random((500, 64), dtype=np.float32)
+    games = rsa.Games(features, generator.integers(len(features), size=(count, 10)))
+    return lambda: rsa.Speaker(rsa.LiteralListener(s0), prior=s0, alpha=5).describe_all(games, method=rsa.Beam(10))
+
+
 def tabular_games(count, folder):
     """Games of three to six words and worlds, each with labels of its own, from a file."""
     rows = [
@@ -121,8 +129,8 @@ def items(count, folder):
     return crossed(30, count)
 
 
-CASES = {extraction: 8000, training: 8000, neural_games: 1000, tabular_games: 1000, trials: 10_000}
-CASES |= {distinct_games: 3000, participants: 30, items: 30}
+CASES = {extraction: 8000, training: 8000, neural_games: 1000, beam_games: 500, tabular_games: 1000}
+CASES |= {trials: 10_000, distinct_games: 3000, participants: 30, items: 30}
 if len(sys.argv) > 2 and sys.argv[2].isdigit():
     with tempfile.TemporaryDirectory() as scratch:
         print(json.dumps([seconds(globals()[sys.argv[1]](int(sys.argv[2]), Path(scratch)), 1), peak_megabytes()]))
@@ -134,6 +142,6 @@ for case, usual in CASES.items():
     print(
         f"{case.__name__}, {10 * usual:,} against {usual:,}: "
         f"{more_time / time:.1f} times the time ({more_time:.1f} s), "
-        f"{more_memory / memory:.2f} times the peak memory ({more_memory:,.0f} MB)",
+        f"{more_memory / memory:.2f} times the peak memory ({more_memory:,.0f} MB against {memory:,.0f} MB)",
         flush=True,
     )

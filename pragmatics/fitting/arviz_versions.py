@@ -25,9 +25,9 @@ def assemble(groups: Mapping[str, xr.Dataset]) -> Fit:
     return az.InferenceData(**groups) if _OLD else xr.DataTree.from_dict(dict(groups))
 
 
-def dithered(log_likelihood: np.ndarray) -> np.ndarray:
+def dithered(log_likelihood: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     """1.x refuses a ``(chain, draw, unit)`` array in which a unit's draws are all equal, as where no parameter acts."""
-    return log_likelihood + 1e-10 * np.random.default_rng(0).random((*log_likelihood.shape[:2], 1))
+    return np.add(log_likelihood, 1e-10 * np.random.default_rng(0).random((*log_likelihood.shape[:2], 1)), out=out)
 
 
 def rhat(draws: xr.Dataset) -> dict[str, float]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -36,27 +36,40 @@ class Kept:
     predicted: dict[str, np.ndarray]
     expected: dict[str, np.ndarray]
 
+    def by_draw(self) -> list[np.ndarray]:
+        """The arrays that count the draws."""
+        return [*self.sites.values(), self.by_unit, self.by_person, self.type_probability, *self.predicted.values()]
+
 
 def keep(problem: Problem, vectors: Tensor, chains: int, has_seen_responses: bool = True) -> Kept:
     """For ``vectors (chain x draw, dimension)``, as arrays ``(chain, draw, ...)``."""
-    parts = []
-    expected: dict[str, np.ndarray] = {}
+    whole, start = None, 0
     for evaluation in problem.evaluations(vectors):
         part = _keep_batch(problem, evaluation, has_seen_responses)
-        for role, mean in part.expected.items():  # Summed as they come, since each is as large as the whole's.
-            expected[role] = expected.get(role, 0.0) + mean * (len(part.by_unit) / len(vectors))
-        parts.append(replace(part, expected={}))
+        whole = whole or _room_for(part, chains, len(vectors) // chains)
+        count = len(part.by_unit)
+        for room, own in zip(whole.by_draw(), part.by_draw(), strict=True):
+            room.reshape(len(vectors), *own.shape[1:])[start : start + count] = own
+        for role, mean in part.expected.items():
+            whole.expected[role] += mean * (count / len(vectors))
+        start += count
+    assert whole is not None
+    return whole
 
-    def joined(arrays: list[np.ndarray]) -> np.ndarray:
-        return np.concatenate(arrays).reshape(chains, len(vectors) // chains, *arrays[0].shape[1:])
+
+def _room_for(part: Kept, chains: int, draws: int) -> Kept:
+    """Arrays for all the draws. They are most of a large fit's memory, which joining its batches would double."""
+
+    def room(array: np.ndarray) -> np.ndarray:
+        return np.empty((chains, draws, *array.shape[1:]), array.dtype)
 
     return Kept(
-        sites={name: joined([part.sites[name] for part in parts]) for name in parts[0].sites},
-        by_unit=joined([part.by_unit for part in parts]),
-        by_person=joined([part.by_person for part in parts]),
-        type_probability=joined([part.type_probability for part in parts]),
-        predicted={role: joined([part.predicted[role] for part in parts]) for role in expected},
-        expected=expected,
+        sites={name: room(array) for name, array in part.sites.items()},
+        by_unit=room(part.by_unit),
+        by_person=room(part.by_person),
+        type_probability=room(part.type_probability),
+        predicted={role: room(array) for role, array in part.predicted.items()},
+        expected={role: np.zeros_like(mean) for role, mean in part.expected.items()},
     )
 
 

@@ -80,7 +80,7 @@ def _people(trials: Trials) -> Coords:
 def _distinct(problem: Problem, vectors: Tensor, kept: Kept, coords: Coords) -> xr.Dataset:
     trials = problem.trials
     variables = {
-        "log_likelihood": ((*_DRAWS, "cell"), dithered(kept.by_unit)),
+        "log_likelihood": ((*_DRAWS, "cell"), dithered(kept.by_unit, out=kept.by_unit)),
         "count": ("cell", problem.model.likelihood.counts.numpy()),
     }
     distinct = xr.Dataset(variables, coords)
