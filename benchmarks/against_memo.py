@@ -247,7 +247,10 @@ alphas, others = generator.uniform(0.5, 10, 1000), generator.uniform(0, 2, 1000)
 kettle = example("hyperbole")
 U, W, Z = (jnp.arange(len(each)) for each in (kettle.price_prior, kettle.worlds, kettle.questions))
 answers = [
-    [(price, (price, annoyed), round(price, -1), (round(price, -1), annoyed), annoyed)[question] for price, annoyed in kettle.worlds]
+    [
+        (price, (price, annoyed), round(price, -1), (round(price, -1), annoyed), annoyed)[question]
+        for price, annoyed in kettle.worlds
+    ]
     for question in range(5)
 ]
 

@@ -24,6 +24,7 @@ from torch.distributions import constraints
 
 from pragmatics.errors import ImpossibleError, unknown
 from pragmatics.tables import logspace
+from pragmatics.tables.deferred import Joint
 from pragmatics.tables.indexing import WHOLE_AXIS, index_at
 from pragmatics.tables.labels import Axes, Labels
 from pragmatics.tables.memory import check_fits
@@ -159,9 +160,12 @@ def enumerate_program(program: Program) -> Table:
     for term in others:
         total = torch.add(total, term.log, alpha=term.scale)
     total = total[(None,) * (max(ranks.values()) - total.dim())]
-    total = logspace.normalise(total, tuple(-ranks[name] for name in program.over), overwrite=bool(others))
+    is_joint = len(program.over) > 1
+    if not is_joint:
+        total = logspace.normalise(total, tuple(-ranks[name] for name in program.over), overwrite=bool(others))
     total = total.permute((*range(-program.batch_dims, 0), *(-ranks[name] for name in axes)))
-    return Table(Values(total.expand(*total.shape[: -len(axes)], *map(len, axes.values())), axes), list(program.over))
+    values = Values(total.expand(*total.shape[: -len(axes)], *map(len, axes.values())), axes)
+    return (Joint if is_joint else Table)(values, list(program.over))
 
 
 def joint_of(program: Program) -> Values:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pragmatics.inference.kernel import Scaled, ScaledTable
+from pragmatics.inference.kernel.scaled import Scaled
+from pragmatics.inference.kernel.tables import ScaledTable
 from pragmatics.inference.scope import Node, Scope, bottom_up
 from pragmatics.tables.table import Table
 from pragmatics.tables.values import Values

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol, TypeVar
 
 import torch
 from torch import Tensor
 
 from pragmatics.errors import PrecisionWarning
-from pragmatics.inference.kernel import Scaled
+from pragmatics.inference.kernel.scaled import Scaled
+from pragmatics.tables.deferred import DeferredTable
 from pragmatics.tables.selection import Selection
 from pragmatics.tables.table import Table
 from pragmatics.tables.values import Values
@@ -22,6 +23,32 @@ from pragmatics.tables.values import Values
 Result = Table | Values | Scaled
 Gain = float | Tensor
 _current: ContextVar[Scope | None] = ContextVar("scope", default=None)
+_arguments: ContextVar[dict[Hashable, Any] | None] = ContextVar("arguments", default=None)
+Read = TypeVar("Read")
+
+
+def read_once(argument: object, role: str, like: Values | None, read: Callable[[], Read]) -> Read:
+    """``read()``, which turns an agent's ``argument`` into values ``like`` these. The levels of a recursion share it,
+    so each argument is checked and sent to the device once.
+    """
+    known = _arguments.get()
+    if known is None:
+        return read()
+    key: tuple[Hashable, ...] = (id(argument), role)
+    if like is not None:
+        key += (like.tensor.device, like.tensor.dtype, frozenset((name, id(each)) for name, each in like.axes.items()))
+    if key not in known:
+        known[key] = read(), argument, like and like.axes  # While they are kept, nothing else can have their ids.
+    return known[key][0]
+
+
+@contextmanager
+def _reading_afresh() -> Iterator[None]:
+    token = _arguments.set({})
+    try:
+        yield
+    finally:
+        _arguments.reset(token)
 
 
 class Node:
@@ -151,7 +178,7 @@ class Scope:
         order = bottom_up(wanted, self.results)
         readers = Counter(each for node in order for each in node._inputs())
         passing = set(order) - set(wanted)
-        with self.active():
+        with self.active(), _reading_afresh():
             for node in order:
                 self.results[node] = node._evaluate(self)
                 self.gains[node] = node._gain(max((self.gains[each] for each in node._inputs()), default=1.0))
@@ -176,7 +203,8 @@ class Scope:
     def warn_if_imprecise(self, node: Node) -> None:
         """Warn if rounding, amplified by every alpha on the way, could show in the probabilities."""
         result = self.results[node]
-        eps = torch.finfo((result.truth if isinstance(result, Scaled) else self.log(node)).tensor.dtype).eps
+        dtype = result.dtype if isinstance(result, Scaled | DeferredTable) else self.log(node).tensor.dtype
+        eps = torch.finfo(dtype).eps
         if self.gains[node] * eps > eps**0.4:
             warnings.warn(
                 "Precision may be lost: each level multiplies rounding errors by its alpha, and over this recursion "

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from pragmatics.errors import unknown
 from pragmatics.games import Games, distinct_referents
 from pragmatics.inference import sequences
-from pragmatics.inference.kernel import Scaled
+from pragmatics.inference.kernel.scaled import Scaled
 from pragmatics.inference.networks import Autoregressive, Encode, Traits, Worlds
 from pragmatics.inference.scope import Node, Result, Scope
 from pragmatics.inference.sequences import Started
@@ -52,13 +52,18 @@ class Meaning(Node):
 
     def _evaluate(self, scope: Scope) -> Result:
         lexicon = self.lexicon
-        if lexicon.meaning.tensor.requires_grad and lexicon.scale != "log":
-            check_range(lexicon)  # An optimiser may have changed it in place.
-            return selected(lexicon.meaning, scope.games).log()
-        log = selected(lexicon.log, scope.games)
-        if scope.kernel and is_truth_table(lexicon):
-            return Scaled.of(selected(lexicon.meaning, scope.games), log)
-        return log
+        log = selected(self._log(), scope.games)
+        if not scope.kernel or scope.bound:
+            return log
+        return Scaled.of(log, selected(lexicon.meaning, scope.games) if is_truth_table(lexicon) else None)
+
+    def _log(self) -> Values:
+        """The meanings as they are now. An optimiser may change learnt ones in place."""
+        meaning = self.lexicon.meaning
+        if not meaning.tensor.requires_grad:
+            return self.lexicon.log
+        check_range(self.lexicon)
+        return Values(meaning.tensor.clone(), meaning.axes) if self.lexicon.scale == "log" else meaning.log()
 
 
 class Neural(Node):

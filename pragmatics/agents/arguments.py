@@ -15,8 +15,7 @@ from torch import Tensor
 from pragmatics.errors import unknown
 from pragmatics.inference import language
 from pragmatics.inference.level import Level, table_of
-from pragmatics.inference.scope import Gain, Scope
-from pragmatics.runtime.devices import in_float64
+from pragmatics.inference.scope import Gain, Scope, read_once
 from pragmatics.tables import logspace
 from pragmatics.tables.density import density
 from pragmatics.tables.labels import GAME, Labels
@@ -58,7 +57,17 @@ def parameter(
         return float(value)
     if isinstance(value, str) or not isinstance(value, Tensor | Values | Iterable):
         raise TypeError(f"{name} must be a number, a list of numbers or a tensor, not {value!r}.")
-    values = _as_values(value, name, like)
+    return read_once(value, name, like, lambda: _checked(_as_values(value, name, like), name, like, least))
+
+
+def check_alpha(alpha: Parameter) -> None:
+    """Refuse a bad alpha as soon as it is given. One on a GPU waits for its use, since looking would stop the GPU."""
+    tensor = alpha.tensor if isinstance(alpha, Values) else alpha
+    if not isinstance(tensor, Tensor) or tensor.is_cpu:
+        parameter(alpha, "alpha", infinite=True)
+
+
+def _checked(values: Values, name: str, like: Values | None, least: float) -> Values:
     tensor = values.tensor
     if not tensor.is_meta and not (good := tensor.isfinite() & (tensor >= least)).all():
         raise ValueError(
@@ -99,9 +108,11 @@ def is_number(value: Parameter, number: float) -> bool:
 def amplified(gain: Gain, alpha: Parameter) -> Gain:
     """``gain`` after a soft-max with ``alpha``. An argmax rounds its ties, and so starts afresh."""
     value = parameter(alpha, "alpha", infinite=True)
-    if isinstance(value, Values):
-        return gain if value.tensor.is_meta else gain * in_float64(value.tensor.detach().max()).clamp(min=1.0)
-    return 1.0 if value == math.inf else gain * max(value, 1.0)
+    if not isinstance(value, Values):
+        return 1.0 if value == math.inf else gain * max(value, 1.0)
+    if value.tensor.is_meta:
+        return gain
+    return gain * read_once(value, "largest", None, lambda: value.tensor.detach().max().cpu().double().clamp(min=1.0))
 
 
 def log_prior(prior: Prior, axis: str, like: Values, scope: Scope) -> Values:
@@ -115,8 +126,14 @@ def log_prior(prior: Prior, axis: str, like: Values, scope: Scope) -> Values:
         if labels.games is None:
             return Values(flat, {axis: labels})
         return Values(flat.expand(len(labels.games), -1), {"game": labels.games, axis: labels})
-    if isinstance(prior, Level | Table):
-        return _given_prior(language.log_density(table_for(prior, scope)), axis, like, what)
+    if isinstance(prior, Level):
+        return _given_prior(language.log_density(table_of(prior, scope)), axis, like, what)
+    return read_once(prior, what, like, lambda: _fixed_prior(prior, axis, like, what))
+
+
+def _fixed_prior(prior: Prior, axis: str, like: Values, what: str) -> Values:
+    if isinstance(prior, Table):
+        return _given_prior(language.log_density(prior), axis, like, what)
     if isinstance(prior, torch.distributions.Distribution):
         weights = over_axis(density(prior, axis, like.axes[axis].of_all_games()), axis, like, what)
     else:
@@ -178,7 +195,7 @@ def log_cost(cost: Cost, like: Values, scope: Scope) -> Values:
     In a step-by-step search, a function's cost is paid as the text grows, and a dict's when it ends.
     """
     if scope.prefix is None:
-        return _whole_cost(cost, like)
+        return read_once(cost, "cost", like, lambda: _whole_cost(cost, like))
     return scope.prefix.growth.added(lambda texts: _whole_cost(cost, texts), like, only_whole=not callable(cost))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from pragmatics.agents.arguments import (
     Parameter,
     Prior,
     amplified,
+    check_alpha,
     is_number,
     log_prior,
     named_latents,
@@ -25,13 +27,15 @@ from pragmatics.agents.printing import Names, meaning_term, prior_term
 from pragmatics.agents.rsa_step import rational, step
 from pragmatics.inference import language
 from pragmatics.inference.enumeration import Program, enumerate_program
-from pragmatics.inference.kernel import Scaled
+from pragmatics.inference.kernel.scaled import Scaled
+from pragmatics.inference.kernel.tables import ScaledJoint
 from pragmatics.inference.level import Level, table_of
 from pragmatics.inference.scope import Gain, Node, Result, Scope, bottom_up
 from pragmatics.inference.semantics import Features, ListenerNetwork, Meaning, Neural
 from pragmatics.lexicon import Lexicon
+from pragmatics.tables.labels import GAME
 from pragmatics.tables.table import Table
-from pragmatics.tables.values import Values, align
+from pragmatics.tables.values import Values, align, merge_axes, stand_in
 
 
 class Listener(Agent):
@@ -63,7 +67,7 @@ class Listener(Agent):
         channel: Channel = None,
         fallback: Agent | None = None,
     ) -> None:
-        parameter(alpha, "alpha", infinite=True)
+        check_alpha(alpha)
         self.source: Node = self._source(speaker)
         self.prior = prior
         self.infers = named_latents(infers)
@@ -108,14 +112,23 @@ class Listener(Agent):
 
     def _evaluate(self, scope: Scope) -> Result:
         below = scope.result(self.source)
-        is_plain = self._believes() and not self.infers and self.channel is None
-        if isinstance(below, Scaled) and is_plain:
-            if self.prior is None:
-                return below.listen(None)
-            prior = log_prior(self.prior, "world", with_axes_of(below.truth, [below.rows]), scope)
-            if "utterance" not in prior.axes:
-                return below.listen(prior)
-        return super()._evaluate(scope)
+        is_plain = self._believes() and self.channel is None and GAME not in self.infers
+        result = self._by_kernel(below, scope) if isinstance(below, Scaled) and is_plain else None
+        return super()._evaluate(scope) if result is None else result
+
+    def _by_kernel(self, heard: Scaled, scope: Scope) -> Result | None:
+        """This level, unless its priors must be taken in some order."""
+        if self.prior is None and not self.infers:
+            return heard.listen(None)
+        like = with_axes_of(heard.layout.like, [self.prior, *self.infers.values()])
+        priors = {axis: log_prior(prior, axis, like, scope) for axis, prior in self.infers.items()}
+        if any(prior.axes.keys() & {*priors, "world"} != {axis} for axis, prior in priors.items()):
+            return None
+        priors["world"] = log_prior(self.prior, "world", like, scope)
+        if not self.infers:
+            return heard.listen(priors["world"])
+        joint = heard.with_axes_of(stand_in(merge_axes(heard.layout.like, *priors.values()), like))
+        return ScaledJoint(functools.reduce(Scaled.times, priors.values(), joint), list(priors))
 
     def _likelihood(self, scope: Scope) -> Values:
         """Of what was heard, in each world."""

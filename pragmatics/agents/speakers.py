@@ -18,6 +18,7 @@ from pragmatics.agents.arguments import (
     Parameter,
     Prior,
     amplified,
+    check_alpha,
     is_number,
     log_cost,
     log_prior,
@@ -33,7 +34,8 @@ from pragmatics.agents.rsa_step import rational, step
 from pragmatics.inference import language
 from pragmatics.inference.bag_of_words import BagOfWords
 from pragmatics.inference.enumeration import Program
-from pragmatics.inference.kernel import Scaled
+from pragmatics.inference.kernel.scaled import Scaled
+from pragmatics.inference.kernel.tables import ScaledJoint
 from pragmatics.inference.level import Level, table_of
 from pragmatics.inference.networks import Autoregressive
 from pragmatics.inference.scope import Gain, Node, Result, Scope, bottom_up
@@ -82,7 +84,7 @@ class Speaker(Agent):
         channel: Channel = None,
         chooses: Latents = None,
     ) -> None:
-        parameter(alpha, "alpha", infinite=True)
+        check_alpha(alpha)
         if parameter(prior_weight, "prior_weight") != 1.0 and prior is None:
             raise ValueError("prior_weight has no effect without a prior.")
         if utility is not None and (question is not None or action):
@@ -148,31 +150,38 @@ class Speaker(Agent):
         return Speaker(lowest.listener, question=self.question, utility=self.utility)
 
     def _evaluate(self, scope: Scope) -> Result:
-        below = scope.result(self.listener)
-        scaled = self._by_kernel(below, scope) if isinstance(below, Scaled) and self._is_plain() else None
-        result = scaled or super()._evaluate(scope)
-        return self._over_the_language(result, self._builds_on(), scope) if isinstance(result, Table) else result
+        if (success := self._success_for_kernel(scope)) is not None:
+            return self._by_kernel(success, scope)
+        return self._over_the_language(super()._evaluate(scope), self._builds_on(), scope)
 
     def _builds_on(self) -> list[Agent | Table]:
         return [self.prior] if isinstance(self.prior, Agent | Table) else []
 
-    def _is_plain(self) -> bool:
-        """Whether it soft-maximises log L(w | u) itself."""
-        has_own_utility = any(each is not None for each in (self.question, self.utility, self.belief, self.channel))
-        return not (has_own_utility or self.action or self.chooses) and self._weighs_each_alone()
-
-    def _by_kernel(self, listener: Scaled, scope: Scope) -> Scaled | None:
-        """This level, unless it does more to the table than to rescale its rows and columns."""
-        like = with_axes_of(listener.truth, [listener.rows])
-        alpha = parameter(self.alpha, "alpha", like, infinite=True)
-        if isinstance(alpha, Values) and alpha.axes.keys() & {"world", "utterance"}:
+    def _success_for_kernel(self, scope: Scope) -> Scaled | None:
+        """exp(U), if the kernel has made the listener and can make this level."""
+        listener = scope.result(self.listener)
+        is_soft_max = self._weighs_each_alone() and not self.chooses and self.belief is None
+        is_of_draws = language.measure_of(*(table_for(each, scope) for each in self._builds_on())) is not None
+        if not isinstance(listener, Scaled | ScaledJoint) or not is_soft_max or is_of_draws:
             return None
+        has_own_utility = self.action or any(each is not None for each in (self.question, self.utility, self.channel))
+        if isinstance(listener, Scaled) and not has_own_utility:
+            return listener
+        utility = self._utility(table_of(self.listener, scope), scope)
+        return Scaled.of(utility) if "world" in utility.axes else None
+
+    def _by_kernel(self, success: Scaled, scope: Scope) -> Scaled:
+        like = success.layout.like
+        cost = log_cost(self.cost, like, scope) if self.cost is not None and self.cost_inside else None
+        like = with_axes_of(like, [cost])
+        alpha = parameter(self.alpha, "alpha", like, infinite=True)
         if self.prior is None and self.cost is None:
-            return listener.speak(alpha, None)
-        weights = self._utterance_prior(like, scope)
-        if self.cost is not None and self.cost_inside:
-            weights = weights - log_cost(self.cost, like, scope) * alpha
-        return None if "world" in weights.axes else listener.speak(alpha, weights)
+            return success.speak(alpha, None)
+        prior = self._utterance_prior(like, scope)
+        weights = prior if cost is None else prior - cost * alpha
+        if not success.is_of_truth_table:  # Scripts may rely on the order of new axes, which differs in this case.
+            success = success.with_axes_of(cost, alpha, prior)
+        return success.speak(alpha, weights)
 
     def _utterance_prior(self, like: Values, scope: Scope) -> Values:
         prior = log_prior(self.prior, "utterance", like, scope) * parameter(self.prior_weight, "prior_weight", like)
@@ -335,8 +344,8 @@ class LiteralSpeaker(Agent):
         below = scope.result(self.source)
         if isinstance(self.source, SpeakerNetwork):
             return language.literal_table(scope.log(self.source), scope.measure)
-        if isinstance(below, Scaled) and "world" not in (weights := self._prior_and_cost(below.truth, scope)).axes:
-            return below.speak(1.0, weights)
+        if isinstance(below, Scaled):
+            return below.speak(1.0, self._prior_and_cost(below.layout.like, scope))
         return super()._evaluate(scope)
 
     def _prior_and_cost(self, like: Values, scope: Scope) -> Values:

@@ -18,7 +18,7 @@ from pragmatics.fitting.blocks import Block, Layout, Parts
 from pragmatics.fitting.placement import on_cpu_in_float64
 from pragmatics.fitting.response import Response
 from pragmatics.inference import language
-from pragmatics.inference.kernel import score_terms
+from pragmatics.inference.kernel.tables import score_terms
 from pragmatics.inference.level import CHOOSES, tables
 from pragmatics.inference.scope import Scope
 from pragmatics.tables import logspace

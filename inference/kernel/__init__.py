@@ -1,0 +1,1 @@
+"""Recursion over a lexicon without Pyro. ``scaled.py`` explains how."""

@@ -1,0 +1,77 @@
+"""The part of a level that differs from cell to cell: a power of one base table."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from pragmatics.tables import logspace
+
+_SHARE_OF_RANGE = 0.45  # Second derivatives square the sums, so these may span under half of the dtype's exponents.
+
+
+class Cells(NamedTuple):
+    """``exp(base) ** exponent``.
+
+    Attributes:
+        reach: a bound on the size of the logarithm of any cell but a 0. Without one, all work is in log space.
+        linear: the cells themselves, once they are needed.
+        is_binary: whether all are 0 or 1, so that no power changes them.
+    """
+
+    base: Tensor
+    exponent: Tensor | float = 1.0
+    reach: Tensor | float | None = None
+    linear: Tensor | None = None
+    is_binary: bool = False
+
+    @classmethod
+    def of(cls, log: Tensor, truth: Tensor | None) -> Cells:
+        """``exp(log)``, which is ``truth`` if it has only 0s and 1s."""
+        if not log.is_cpu:
+            return cls(log)
+        if truth is None:
+            return cls(log, reach=_reach(log))
+        return cls(log, reach=0.0, linear=truth, is_binary=True)
+
+    def to_the(self, alpha: Tensor | float) -> Cells:
+        """To a further power."""
+        if self.is_binary:
+            return self
+        if self.reach is None:
+            return Cells(self.base, self.exponent * alpha)
+        largest = alpha.detach().max() if isinstance(alpha, Tensor) else alpha
+        return Cells(self.base, self.exponent * alpha, self.reach * largest)
+
+    def log(self) -> Tensor:
+        """Their logarithms."""
+        if isinstance(self.exponent, float) and self.exponent == 1:
+            return self.base
+        return power(self.base, self.exponent)
+
+    def exp(self) -> Tensor:
+        """The cells themselves."""
+        if self.linear is not None:
+            return self.linear
+        return power(self.base, self.exponent * math.log2(math.e)).exp2_()
+
+    def can_be_scaled_by(self, *log_factors: Tensor | None) -> bool:
+        """Whether no product of a cell and these factors can underflow or overflow."""
+        if self.reach is None:
+            return False
+        reach = sum((_reach(each) for each in log_factors if each is not None), self.reach)
+        return bool(reach < -_SHARE_OF_RANGE * math.log(torch.finfo(self.base.dtype).tiny))
+
+
+def _reach(log: Tensor) -> Tensor:
+    return logspace.finite_or_zero(log.detach()).abs_().max()
+
+
+def power(log: Tensor, exponent: Tensor | float) -> Tensor:
+    """As ``logspace.power``, but faster where the exponent adds a dimension."""
+    if isinstance(exponent, Tensor) or exponent == 0:
+        return (logspace.finite_or_zero(log) * exponent).add_(logspace.possible(log))
+    return log * exponent

@@ -1,0 +1,58 @@
+"""Tables that are built only as far as they are read."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from functools import cached_property
+
+import torch
+
+from pragmatics.tables.labels import Axes
+from pragmatics.tables.table import Table
+from pragmatics.tables.values import Values, moved_last
+
+
+class DeferredTable(Table):
+    """Whenever its logarithm is built, that has gradients if it would have had them when the table was made."""
+
+    def __init__(self, axes: Axes, over: Sequence[str], dtype: torch.dtype) -> None:
+        self.over = tuple(over)
+        self.dtype = dtype
+        self._axes = {name: labels for name, labels in axes.items() if name not in over}
+        self._axes |= {name: axes[name] for name in over}
+        self._has_gradients = torch.is_grad_enabled()
+
+    @property
+    def axes(self) -> Axes:
+        return self._axes
+
+    @cached_property
+    def log(self) -> Values:  # type: ignore[override]
+        with torch.set_grad_enabled(self._has_gradients):
+            return moved_last(self._built(), self.over)
+
+    def _built(self) -> Values:
+        raise NotImplementedError
+
+    def _reading(self) -> AbstractContextManager[None]:
+        """For a part that is not kept."""
+        return torch.set_grad_enabled(self._has_gradients and torch.is_grad_enabled())
+
+
+class Joint(DeferredTable):
+    """The table that is proportional to ``exp(scores)``. A marginal is summed first, and then normalised."""
+
+    def __init__(self, scores: Values, over: Sequence[str]) -> None:
+        super().__init__(scores.axes, over, scores.tensor.dtype)
+        self._scores = scores
+
+    def _built(self) -> Values:
+        self._scores = Table.from_scores(self._scores, self.over).log  # They serve as well, and one copy is enough.
+        return self._scores
+
+    def marginal(self, *names: str) -> Table:
+        if not names or not set(names) < set(self.over):
+            return super().marginal(*names)
+        with self._reading():
+            return Table.from_scores(self._scores.logsumexp(*(axis for axis in self.over if axis not in names)), names)
