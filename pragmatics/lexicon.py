@@ -13,6 +13,7 @@ import pandas as pd
 import torch
 
 from pragmatics.errors import listing, unknown
+from pragmatics.runtime.devices import float64_device
 from pragmatics.tables import display
 from pragmatics.tables.cells import Cells
 from pragmatics.tables.frames import meanings
@@ -114,9 +115,15 @@ class Lexicon:
         return list(self.meaning.axes["world"])
 
     def to(self, *args: Any, **kwargs: Any) -> Lexicon:
-        """On another device, or with another dtype. Agents follow their lexicon."""
+        """On another device, or with another dtype. Agents follow their lexicon.
+
+        Apple's GPUs have no float64, so for them a lexicon stays on the CPU, unless ``torch.float32`` is asked for too.
+        """
+        asked = self.meaning.tensor.new_empty((), dtype=torch.bool).to(*args, **kwargs)
+        dtype = self.meaning.tensor.dtype if asked.dtype == torch.bool else asked.dtype
+        device = float64_device(asked.device) if dtype == torch.float64 else asked.device
         moved = copy.copy(self)
-        moved.meaning, moved.log = self.meaning.to(*args, **kwargs), self.log.to(*args, **kwargs)
+        moved.meaning, moved.log = self.meaning.to(device, dtype), self.log.to(device, dtype)
         return moved
 
     def to_pandas(self) -> pd.DataFrame:

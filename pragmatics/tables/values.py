@@ -13,6 +13,7 @@ import xarray as xr
 from torch import Tensor
 
 from pragmatics.errors import listing, unknown
+from pragmatics.runtime.devices import float64_device
 from pragmatics.tables import display, interpolation, logspace
 from pragmatics.tables.labels import GAME, Axes, Labels
 from pragmatics.tables.memory import check_fits
@@ -402,9 +403,11 @@ def merge_axes(*values: Values) -> Axes:
 
 
 def align(*values: Values) -> tuple[Axes, list[Tensor]]:
-    """The joint axes, and the tensors ready to broadcast. One on the CPU joins the others on their device."""
+    """The joint axes, and the tensors ready to broadcast. One on the CPU joins the others, where its dtype can."""
     axes = merge_axes(*values)
     device = next((each.tensor.device for each in values if each.tensor.device.type != "cpu"), values[0].tensor.device)
+    if any(each.tensor.dtype == torch.float64 for each in values):
+        device = float64_device(device)
     batches = [each.batch_shape for each in values if each.tensor.dim() > len(each.axes)]
     batch = math.prod(np.broadcast_shapes(*batches)) if batches else 1
     check_fits({"parameter values": batch} | {name: len(labels) for name, labels in axes.items()}, device)
