@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pragmatics.runtime.devices import moved
 from pragmatics.tables.labels import GAME, Axes
 from pragmatics.tables.memory import check_fits
 from pragmatics.tables.values import Values, labelled_like, merge_axes
@@ -90,7 +91,7 @@ class Layout(NamedTuple):
         """The numbers of ``values``, which has no other axes than these."""
         values = values if self.holds(values) else labelled_like(values, self.axes)
         own = _dims(len(values.batch_shape), values.axes)
-        return arranged(values.tensor, own, self.dims).to(self.device, self.dtype).contiguous()
+        return moved(arranged(values.tensor, own, self.dims), self.device, self.dtype).contiguous()
 
     def values(self, tensor: Tensor, without: Sequence[str] = ()) -> Values:
         """A tensor as values over the axes, ``without`` some along which it does not vary."""

@@ -42,6 +42,11 @@ def float64_device(device: torch.device) -> torch.device:
     return CPU if device.type in WITHOUT_FLOAT64 else device
 
 
+def moved(tensor: Tensor, device: torch.device, dtype: torch.dtype) -> Tensor:
+    """``tensor.to(device, dtype)``, where the CPU does any conversion between the two, since it has every dtype."""
+    return tensor.to(dtype).to(device) if tensor.is_cpu else tensor.to(device).to(dtype)
+
+
 def in_float64(tensor: Tensor) -> Tensor:
     """``tensor`` as float64, on its :func:`float64_device`."""
     return tensor.to(float64_device(tensor.device)).double()

@@ -62,6 +62,14 @@ class Labels:
         self.games = games
         self.is_open = is_open
         self.referents = referents
+        self._filled: dict[torch.device, Tensor] = {}
+
+    def filled(self, device: torch.device) -> Tensor:
+        """Which slots of a ragged axis hold a label. It is sent to a device once."""
+        assert self.slots is not None
+        if device not in self._filled:
+            self._filled[device] = (self.slots >= 0).to(device)
+        return self._filled[device]
 
     @property
     def whole(self) -> Labels:

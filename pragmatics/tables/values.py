@@ -13,7 +13,7 @@ import xarray as xr
 from torch import Tensor
 
 from pragmatics.errors import listing, unknown
-from pragmatics.runtime.devices import float64_device
+from pragmatics.runtime.devices import float64_device, moved
 from pragmatics.tables import display, interpolation, logspace
 from pragmatics.tables.labels import GAME, Axes, Labels
 from pragmatics.tables.memory import check_fits
@@ -82,8 +82,10 @@ class Values:
 
     def to(self, *args: Any, **kwargs: Any) -> Values:
         """On another device, or with another dtype."""
-        goes_to_cpu = bool(args) and args[0] == torch.device("cpu")  # First, since a GPU may lack the dtype.
-        return Values((self.tensor.cpu() if goes_to_cpu else self.tensor).to(*args, **kwargs), self.axes)
+        match args:
+            case (torch.device() as device, torch.dtype() as dtype) if not kwargs:
+                return Values(moved(self.tensor, device, dtype), self.axes)
+        return Values(self.tensor.to(*args, **kwargs), self.axes)
 
     def rename(self, **names: str) -> Values:
         """With axes renamed, as ``old="new"``."""
@@ -419,6 +421,7 @@ def presence(axes: Axes, like: Values) -> Values | None:
     total = None
     for name, labels in axes.items():
         if labels.slots is not None and labels.games is not None:
-            mask = Values((labels.slots >= 0).to(like.tensor).log(), {GAME: labels.games, name: labels})
+            filled = labels.filled(like.tensor.device).to(like.tensor.dtype)
+            mask = Values(filled.log(), {GAME: labels.games, name: labels})
             total = mask if total is None else total + mask
     return total
