@@ -55,6 +55,9 @@ class Agent(Level):
         raise NotImplementedError
 
     def _evaluate(self, scope: Scope) -> Result:
+        return self._by_pyro(scope)
+
+    def _by_pyro(self, scope: Scope) -> Table:
         table = enumerate_program(self._program(scope))
         if "world" in table.axes:
             return table

@@ -114,7 +114,7 @@ class Listener(Agent):
         below = scope.result(self.source)
         is_plain = self._believes() and self.channel is None and GAME not in self.infers
         result = self._by_kernel(below, scope) if isinstance(below, Scaled) and is_plain else None
-        return super()._evaluate(scope) if result is None else result
+        return self._by_pyro(scope) if result is None else result
 
     def _by_kernel(self, heard: Scaled, scope: Scope) -> Result | None:
         """This level, unless its priors must be taken in some order."""

@@ -152,7 +152,7 @@ class Speaker(Agent):
     def _evaluate(self, scope: Scope) -> Result:
         if (success := self._success_for_kernel(scope)) is not None:
             return self._by_kernel(success, scope)
-        return self._over_the_language(super()._evaluate(scope), self._builds_on(), scope)
+        return self._over_the_language(self._by_pyro(scope), self._builds_on(), scope)
 
     def _builds_on(self) -> list[Agent | Table]:
         return [self.prior] if isinstance(self.prior, Agent | Table) else []
@@ -346,7 +346,7 @@ class LiteralSpeaker(Agent):
             return language.literal_table(scope.log(self.source), scope.measure)
         if isinstance(below, Scaled):
             return below.speak(1.0, self._prior_and_cost(below.layout.like, scope))
-        return super()._evaluate(scope)
+        return self._by_pyro(scope)
 
     def _prior_and_cost(self, like: Values, scope: Scope) -> Values:
         prior = log_prior(self.prior, "utterance", like, scope)
