@@ -55,7 +55,9 @@ class Meaning(Node):
         log = selected(self._log(), scope.games)
         if not scope.kernel or scope.bound:
             return log
-        return Scaled.of(log, selected(lexicon.meaning, scope.games) if is_truth_table(lexicon) else None)
+        if lexicon.scale == "log" or lexicon.meaning.tensor.requires_grad:
+            return Scaled.of(log)
+        return Scaled.of(log, selected(lexicon.meaning, scope.games), is_truth_table(lexicon))
 
     def _log(self) -> Values:
         """The meanings as they are now. An optimiser may change learnt ones in place."""

@@ -29,13 +29,11 @@ class Cells(NamedTuple):
     is_binary: bool = False
 
     @classmethod
-    def of(cls, log: Tensor, truth: Tensor | None) -> Cells:
-        """``exp(log)``, which is ``truth`` if it has only 0s and 1s."""
+    def of(cls, log: Tensor, linear: Tensor | None, is_binary: bool) -> Cells:
+        """``exp(log)``, which may be known already as ``linear``."""
         if not log.is_cpu:
             return cls(log)
-        if truth is None:
-            return cls(log, reach=_reach(log))
-        return cls(log, reach=0.0, linear=truth, is_binary=True)
+        return cls(log, reach=0.0 if is_binary else _reach(log), linear=linear, is_binary=is_binary)
 
     def to_the(self, alpha: Tensor | float) -> Cells:
         """To a further power."""

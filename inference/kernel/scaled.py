@@ -39,12 +39,12 @@ class Scaled(NamedTuple):
     is_of_truth_table: bool = False
 
     @classmethod
-    def of(cls, log: Values, truth: Values | None = None) -> Scaled:
-        """The table ``exp(log)``, which is ``truth`` if it has only 0s and 1s."""
+    def of(cls, log: Values, linear: Values | None = None, is_truth_table: bool = False) -> Scaled:
+        """The table ``exp(log)``, which may be known already as ``linear``."""
         layout = Layout.of(log.axes, log.batch_shape, log.tensor.dtype, log.tensor.device)
         base = layout.tensor(with_padding(log, IMPOSSIBLE))
-        cells = Cells.of(base, None if truth is None else layout.tensor(with_padding(truth, 0.0)))
-        return cls(layout, cells, is_of_truth_table=truth is not None)
+        cells = Cells.of(base, None if linear is None else layout.tensor(with_padding(linear, 0.0)), is_truth_table)
+        return cls(layout, cells, is_of_truth_table=is_truth_table)
 
     @property
     def dtype(self) -> torch.dtype:
@@ -131,9 +131,9 @@ class Scaled(NamedTuple):
 
     def probs(self) -> Values:
         """The whole table of a level."""
-        if self.cells.linear is None:
+        if self.cells.linear is None:  # It was normalised in log space.
             return self.layout.values(logspace.exp(self._log()))
-        first, *others = (logspace.exp(each) for each in (self.rows, self.columns) if each is not None)
+        first, *others = (each.exp() for each in (self.rows, self.columns) if each is not None)
         table = self.cells.linear * first
         for factors in others:
             table = table.mul_(factors) if _covers(table, factors) else table * factors
