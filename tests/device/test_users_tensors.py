@@ -10,7 +10,7 @@ import torch.distributed
 import pragmatics as rsa
 from pragmatics.models import RecurrentListener, Vocabulary
 from pragmatics.runtime import distributed
-from pragmatics.runtime.devices import CPU, float64_device, seeded
+from pragmatics.runtime.devices import CPU, seeded
 
 
 def test_games_from_tensors(device):
@@ -39,9 +39,9 @@ def test_games_from_tensors(device):
 @pytest.mark.parametrize("names_what_it_uses", [False, True])
 def test_levels_in_plain_pyro_over_a_lexicon_on_the_device(shapes, device, own_tensors, names_what_it_uses):
     def table(where):
-        own = CPU if own_tensors == "on the CPU" else float64_device(where)
+        own = CPU if own_tensors == "on the CPU" else where
         prior, cost = torch.tensor([1.0, 2.0, 3.0]).to(own), torch.tensor([0.0, 0.5, 1.0, 0.2]).to(own)
-        l0 = rsa.LiteralListener(shapes.to(float64_device(where)))
+        l0 = rsa.LiteralListener(shapes.to(where))
 
         def speaker(world):
             utterance = pyro.sample("utterance", dist.Categorical(logits=-cost))
