@@ -76,15 +76,21 @@ def command(monkeypatch, capsys):
     return run
 
 
-@pytest.fixture
-def page():
+@pytest.fixture(scope="module")
+def chromium():
     playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
         pytest.skip("Chromium is not on the PATH")
     with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
-        tab = browser.new_page()
+        browser = driver.chromium.launch(executable_path=program, args=["--disable-background-networking"])
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def page(chromium):
+    with chromium.new_context(has_touch=True) as context:
+        tab = context.new_page()
         tab.faults = []
         tab.on("pageerror", lambda error: tab.faults.append(str(error)))
         yield tab
-        browser.close()

@@ -25,7 +25,14 @@ def make(
         Path | None, typer.Option(help="Instead, a table of any speakers' speaker, game and utterance.")
     ] = None,
     jspsych: Annotated[Path | None, typer.Option(help="A local copy of jsPsych, in place of its CDN.")] = None,
-    post_to: Annotated[str | None, typer.Option(help="An address to which the CSV is also posted.")] = None,
+    post_to: Annotated[str | None, typer.Option(help="An address to which each CSV is posted.")] = None,
+    datapipe: Annotated[str | None, typer.Option(help="Instead, save through this experiment ID on DataPipe.")] = None,
+    consent: Annotated[Path | None, typer.Option(help="The consent page, as .txt, .md or .html.")] = None,
+    contact: Annotated[str | None, typer.Option(help="Your name and address, shown on every screen.")] = None,
+    completion_url: Annotated[
+        str | None, typer.Option(help="Where participants are sent once their responses are saved.")
+    ] = None,
+    completion_code: Annotated[str | None, typer.Option(help="A code that they are shown then.")] = None,
     seed: Seed = 0,
     device: Device = None,
 ) -> None:
@@ -41,9 +48,16 @@ def make(
         outputs=outputs,
         jspsych=jspsych,
         post_to=post_to,
+        datapipe=datapipe,
+        consent=consent,
+        contact=contact,
+        completion_url=completion_url,
+        completion_code=completion_code,
         seed=seed,
     )
     note(f"Saved {page}. Give each person its address with ?participant=ID&list=N, counting N up from 0.")
+    if contact is None:
+        note("The study does not say whom to write to, or where to send a file of responses. Add that with --contact.")
 
 
 @app.command()

@@ -1,115 +1,178 @@
-// The experiment. Its items are in index.html. Edit the wording here, for consent, payment or another language.
+// The experiment's trials. Its items and all of its wording are in index.html.
 "use strict";
 
-const study = JSON.parse(document.getElementById("study").textContent);
-const query = new URLSearchParams(location.search);
-const participant =
-  ["participant", "PROLIFIC_PID", "workerId", "id"].map((name) => query.get(name)).find(Boolean) ??
-  `anonymous-${Math.random().toString(36).slice(2, 10)}`;
-const lists = study.systems.length;
-const hash = [...participant].reduce((total, letter) => (total * 31 + letter.codePointAt(0)) % 1000003, 0);
-const list = (/^\d+$/.test(query.get("list") ?? "") ? Number(query.get("list")) : hash) % lists;
+const GUARD_MS = 600; // Buttons wait this long, so that the second click of a double click answers nothing.
+const SECONDS_TO_LOAD = 60;
+const SHAPES = {
+  circle: '<circle cx="50" cy="50" r="34"/>',
+  square: '<rect x="19" y="19" width="62" height="62"/>',
+  triangle: '<path d="M50 16 86 82H14Z"/>',
+  star: '<path d="M50 12 59 39H88L65 57 74 85 50 68 26 85 35 57 12 39H41Z"/>',
+};
 
-const COLUMNS = [
-  "participant", "list", "trial", "task", "experiment", "system", "pair_id", "target_scene", "distractor_scene",
-  "n_differences", "caption", "target_position", "chosen_position", "chose_target", "fluency", "rt", "trials",
-];
-const responses = [];
-const jsPsych = initJsPsych({ show_progress_bar: true, on_finish: finish });
+const jsPsych = initJsPsych({
+  display_element: "experiment",
+  on_trial_start: showProgress,
+  on_finish: finish,
+});
 const shuffle = (items) => jsPsych.randomization.shuffle(items);
 const escapeHtml = (text) => String(text).replace(/[&<>"']/g, (sign) => `&#${sign.charCodeAt(0)};`);
+const wording = (name) => document.getElementById(name).innerHTML;
+const session = new Session(plan);
 
-function csvCell(value) {
-  let text = String(value ?? "");
-  if (/^'*[=+\-@\t\r]/.test(text)) text = `'${text}`; // A spreadsheet would run it as a formula.
-  return `"${text.replaceAll('"', '""')}"`;
+// Each trial has the `record` that goes into its row. A choice also has its `options` as shown, and its `target`.
+function plan(list) {
+  const choices = shuffle(study.items).map((item) => choiceAmong(item.worlds, recordOf(item, list, "listener")));
+  shuffle(Object.keys(SHAPES)).slice(0, study.checks).forEach((shape, number) => {
+    const place = number + Math.ceil((study.items.length * (number + 1)) / (study.checks + 1));
+    const caption = document.getElementById(`ask-${shape}`).content.textContent;
+    const options = [shape, ...Object.keys(SHAPES).filter((other) => other !== shape)];
+    choices.splice(place, 0, choiceAmong(options, { task: "attention", experiment: "attention", system: "attention", caption }));
+  });
+  return [...choices, ...shuffle(study.items).map((item) => ({ record: recordOf(item, list, "fluency") }))];
 }
 
-function screen(html) {
-  return { type: jsPsychHtmlButtonResponse, stimulus: `<div class="prose">${html}</div>`, choices: ["Continue"] };
-}
-
-function fields(item) {
-  const system = study.systems[(item.pair_id + list) % lists];
+function recordOf(item, list, task) {
+  const system = study.systems[(item.pair_id + list) % study.systems.length];
   const { experiment, pair_id, n_differences, worlds } = item;
   const scenes = { target_scene: worlds[0], distractor_scene: worlds.slice(1).join("|") };
-  return { experiment, system, pair_id, n_differences, caption: item.captions[system], ...scenes };
+  return { task, experiment, system, pair_id, n_differences, caption: item.captions[system], ...scenes };
 }
 
-// `order` holds the places of `worlds` as they are shown. Positions in the CSV count from 1.
-function choice(worlds, order, target, record) {
-  const side = worlds.length > 4 ? "170px" : "min(300px, 26vw)";
-  return {
-    type: jsPsychHtmlButtonResponse,
-    stimulus: `<p>Which one is meant?</p><p class="caption">${escapeHtml(record.caption)}</p>`,
-    choices: order.map((place) => String(worlds[place])),
+// The first of `worlds` is the target.
+function choiceAmong(worlds, record) {
+  const order = shuffle([...worlds.keys()]);
+  return { record, options: order.map((place) => worlds[place]), target: order.indexOf(0) };
+}
+
+function screen(stimulus, choices, more) {
+  return { type: jsPsychHtmlButtonResponse, stimulus, choices, enable_button_after: GUARD_MS, ...more };
+}
+
+const question = (name, caption) => `${wording(name)}<p class="caption">${escapeHtml(caption)}</p>`;
+
+function optionHtml(option, position) {
+  if (option in SHAPES) return `<svg viewBox="0 0 100 100" role="img" aria-label="${option}">${SHAPES[option]}</svg>`;
+  const { picture, text } = study.referents[option];
+  return picture ? `<img src="${escapeHtml(picture)}" alt="Option ${position + 1}">` : `<span>${escapeHtml(text)}</span>`;
+}
+
+// Positions in the CSV count from 1.
+function choiceTrial({ record, options, target }) {
+  return screen(question("which", record.caption), options.map(String), {
+    css_classes: ["choice", `of-${Math.min(options.length, 5)}`],
     button_layout: "flex",
-    button_html: (number, position) => {
-      const { picture, text } = study.referents[number];
-      const shown = picture ? `<img src="${escapeHtml(picture)}" alt="Option ${position + 1}">` : `<span>${escapeHtml(text)}</span>`;
-      return `<button class="referent" style="--side: ${side}">${shown}</button>`;
-    },
-    on_finish: ({ response, rt }) => {
-      const chose_target = Number(response === target);
-      responses.push({ ...record, target_position: target + 1, chosen_position: response + 1, chose_target, rt });
-    },
-  };
+    button_html: (option, position) => `<button class="referent">${optionHtml(option, position)}</button>`,
+    on_load: showOnceLoaded,
+    on_finish: ({ response, rt }) =>
+      session.answer({ target_position: target + 1, chosen_position: response + 1, chose_target: Number(response === target), rt }),
+  });
 }
 
-function listenerTrial(item) {
-  const order = shuffle([...item.worlds.keys()]);
-  return choice(item.worlds, order, order.indexOf(0), { task: "listener", ...fields(item) });
+// No option can be clicked until all can be seen.
+async function showOnceLoaded() {
+  const options = document.getElementById("jspsych-html-button-response-btngroup");
+  const timer = setTimeout(() => show("no-pictures"), 1000 * SECONDS_TO_LOAD);
+  options.style.visibility = "hidden";
+  await Promise.all([...options.querySelectorAll("img")].map((image) => image.decode())).then(
+    () => (options.style.visibility = "visible"),
+    () => show("no-pictures"),
+  );
+  clearTimeout(timer);
 }
 
-function attentionCheck(worlds, number) {
-  const [word, target] = number % 2 ? ["first", 0] : ["last", worlds.length - 1];
-  const caption = `To show that you are reading, choose the ${word} one.`;
-  return choice(worlds, [...worlds.keys()], target, { task: "attention", experiment: "attention", system: "attention", caption });
+function fluencyTrial({ record }) {
+  return screen(question("how-natural", record.caption), ["1", "2", "3", "4", "5"], {
+    css_classes: ["rating"],
+    prompt: wording("scale"),
+    on_finish: ({ response, rt }) => session.answer({ fluency: response + 1, rt }),
+  });
 }
 
-function fluencyTrial(item) {
-  const record = { task: "fluency", ...fields(item) };
-  return {
-    type: jsPsychHtmlButtonResponse,
-    stimulus: `<p>How natural is this language?</p><p class="caption">${escapeHtml(record.caption)}</p>`,
-    choices: ["1: nonsense", "2", "3", "4", "5: perfectly natural"],
-    on_finish: ({ response, rt }) => responses.push({ ...record, fluency: response + 1, rt }),
-  };
+function consent() {
+  const page = new DOMParser().parseFromString(study.consent, "text/html").body.innerHTML;
+  const buttons = ["agree", "decline"].map(wording);
+  return screen(`<div class="prose">${page}</div>`, buttons, {
+    button_layout: "flex",
+    on_finish: ({ response }) => (response === 0 ? session.update({ consented: true }) : jsPsych.abortExperiment()),
+  });
 }
 
-async function finish() {
-  const rows = responses.map((row, trial) => ({ ...row, participant, list, trial, trials: responses.length }));
-  const lines = [COLUMNS.join(","), ...rows.map((row) => COLUMNS.map((name) => csvCell(row[name])).join(","))];
-  const csv = `\ufeff${lines.join("\r\n")}\r\n`;
-  jsPsych.getDisplayElement().innerHTML =
-    '<h2>Thank you</h2><p id="status">Please download your responses, and send the file to the researcher.</p>' +
-    '<a id="download" class="jspsych-btn">Download my responses</a>';
-  const link = document.getElementById("download");
-  link.href = URL.createObjectURL(new Blob([csv], { type: "text/csv" }));
-  link.download = `responses-${participant.replace(/[^\w-]/g, "_")}.csv`;
-  if (!study.postTo) return;
-  const status = document.getElementById("status");
-  status.textContent = "Sending your responses...";
-  const request = { method: "POST", headers: { "Content-Type": "text/plain" }, body: csv, signal: AbortSignal.timeout(30000) };
-  const sent = await fetch(study.postTo, request).then((reply) => reply.ok, () => false);
-  status.textContent = sent
-    ? "Your responses have been sent. You may close this page."
-    : "Your responses could not be sent. Please download them, and send the file to the researcher.";
+// A copy of jsPsych without the plugin loads each picture at its trial.
+function preload(trials) {
+  const images = trials.flatMap(({ options }) => options.flatMap((option) => study.referents[option]?.picture ?? []));
+  if (!window.jsPsychPreload) return [];
+  return [{
+    type: jsPsychPreload,
+    images: [...new Set(images)],
+    message: wording("preloading"),
+    max_load_time: 1000 * SECONDS_TO_LOAD,
+    continue_after_error: true,
+    on_finish: ({ success }) => success || show("no-pictures"),
+  }];
 }
 
-const choices = shuffle(study.items).map(listenerTrial);
-study.checks.forEach((worlds, number) => {
-  choices.splice(Math.ceil((choices.length * (number + 1)) / (study.checks.length + 1)), 0, attentionCheck(worlds, number));
-});
-jsPsych.pluginAPI.preloadImages(Object.values(study.referents).flatMap(({ picture }) => picture ?? []));
-document.getElementById("loading").remove();
-jsPsych.run([
-  screen(
-    "<h2>Which one is it?</h2><p>In the first part you will read a description and see some options. Click the one " +
-      "that the description means. If you cannot tell, make your best guess.</p><p>The descriptions were written by " +
-      "computer programs, and some may be odd.</p>",
-  ),
-  ...choices,
-  screen("<h2>Second part</h2><p>Now rate only the language of each description, from 1 (nonsense) to 5 (perfectly natural).</p>"),
-  ...shuffle(study.items).map(fluencyTrial),
-]);
+// What is still to be done.
+function timeline() {
+  const left = session.state.trials.slice(session.state.answers.length);
+  const choices = left.filter(({ options }) => options);
+  const ratings = left.filter(({ options }) => !options);
+  const part = (name, trials) => [screen(wording(name), [wording("continue")]), ...trials];
+  return [
+    ...(study.consent && !session.state.consented ? [consent()] : []),
+    ...(choices.length ? [...preload(choices), ...part("first-part", choices.map(choiceTrial))] : []),
+    ...(ratings.length ? part("second-part", ratings.map(fluencyTrial)) : []),
+  ];
+}
+
+function showProgress() {
+  document.querySelector("progress").value = session.state.answers.length / session.state.trials.length;
+  scrollTo(0, 0);
+}
+
+// Replaces the experiment with one of the page's messages.
+function show(name) {
+  document.getElementById("experiment").hidden = true;
+  const message = document.getElementById("message");
+  message.innerHTML = wording(name);
+  message.querySelector("#reload")?.addEventListener("click", reload);
+  const download = message.querySelector("#download");
+  if (download) {
+    download.href = URL.createObjectURL(new Blob([session.file], { type: "text/csv" }));
+    download.download = session.fileName;
+  }
+  showProgress();
+}
+
+function reload() {
+  window.stop(); // Requests that hang would hold all of the browser's connections to the host.
+  location.reload();
+}
+
+function finish() {
+  if (session.state.answers.length < session.state.trials.length) return show("declined");
+  if (session.state.safe) return show("saved");
+  if (study.postTo) return send();
+  show("by-hand");
+  document.getElementById("download").addEventListener("click", () => (document.getElementById("afterwards").hidden = false));
+}
+
+async function send() {
+  show("sending");
+  try {
+    await session.send();
+  } catch (error) {
+    show("not-saved");
+    document.getElementById("cause").textContent = error.message;
+    document.getElementById("retry").addEventListener("click", send);
+    return;
+  }
+  show("saved");
+  if (study.returnTo) setTimeout(() => location.assign(study.returnTo), 2000);
+}
+
+addEventListener("storage", ({ key }) => key === session.key && show("other-tab"));
+document.getElementById("message").replaceChildren();
+const remaining = timeline();
+if (remaining.length) jsPsych.run(remaining);
+else finish();

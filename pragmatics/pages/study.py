@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import random
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import pandas as pd
 
@@ -16,18 +14,22 @@ from pragmatics.evaluation.output_files import read_outputs
 from pragmatics.evaluation.selection import places_of, spread_as_asked
 from pragmatics.evaluation.speaking import Said, Speakers, choose_speakers, speak
 from pragmatics.games import Games
+from pragmatics.pages.recruiting import Recruiting, consent_page
 from pragmatics.pages.rendering import encoded, render
 from pragmatics.runs.run import Run, contents_of
 from pragmatics.runtime import distributed
+from pragmatics.runtime.devices import derive_seed
 from pragmatics.runtime.storage import new_folder, require_new_folder
 
 _CDN = "https://unpkg.com"
-_LIBRARY = [
-    ("jspsych", "8.3.0", "dist/index.browser.min.js", "jspsych.js"),
-    ("@jspsych/plugin-html-button-response", "2.1.0", "dist/index.browser.min.js", "plugin-html-button-response.js"),
-    ("jspsych", "8.3.0", "css/jspsych.css", "jspsych.css"),
-]
-"""Each file's npm package, version and path in it, and its name in jsPsych's release archive."""
+_PRELOAD = "plugin-preload.js"
+_LIBRARY = {
+    "jspsych.js": ("jspsych", "8.3.0", "dist/index.browser.min.js"),
+    "plugin-html-button-response.js": ("@jspsych/plugin-html-button-response", "2.1.0", "dist/index.browser.min.js"),
+    _PRELOAD: ("@jspsych/plugin-preload", "2.1.0", "dist/index.browser.min.js"),
+    "jspsych.css": ("jspsych", "8.3.0", "css/jspsych.css"),
+}
+"""By its name in jsPsych's release archive, each file's npm package, version and path in it."""
 ATTENTION_CHECKS = 2
 _SPEAKERS, _GAMES = ("literal", "pragmatic"), 20
 
@@ -41,6 +43,11 @@ def make_study(
     outputs: pd.DataFrame | str | Path | None = None,
     jspsych: str | Path | None = None,
     post_to: str | None = None,
+    datapipe: str | None = None,
+    consent: str | Path | None = None,
+    contact: str | None = None,
+    completion_url: str | None = None,
+    completion_code: str | None = None,
     seed: int = 0,
 ) -> Path:
     """Write the experiment into the new folder ``out``, and return its ``index.html``.
@@ -54,13 +61,19 @@ def make_study(
         outputs: in place of ``speakers`` and ``games``, a table of any speakers' ``speaker``, ``game`` (the number of a
             test game) and ``utterance``, such as ``evaluate(per_game=True)`` returns.
         jspsych: a local copy to use instead of the CDN: an unpacked release, or a folder with ``node_modules``.
-        post_to: an address to which the CSV is also posted.
+        post_to: an address to which each participant's CSV is posted.
+        datapipe: in place of that, the ID of an experiment on DataPipe, through which each CSV is saved.
+        consent: a ``.txt``, ``.md`` or ``.html`` file, to which participants agree before they begin.
+        contact: your name and address, which every screen shows.
+        completion_url, completion_code: where participants are sent, or what they are shown, once their responses
+            are saved.
     """
     out = Path(out)
     require_new_folder(out, "study")
-    if post_to is not None and urlsplit(post_to).scheme not in ("http", "https") and not post_to.startswith("/"):
-        raise ValueError(f"The address to post to must start with https://, http:// or /, unlike {post_to!r}.")
-    local = None if jspsych is None else _local_copy(Path(jspsych))
+    recruiting = Recruiting(contact, completion_url, completion_code, datapipe, post_to)
+    recruiting.warn_of_gaps()
+    agreement = None if consent is None else consent_page(consent)
+    library = {} if jspsych is None else _local_copy(Path(jspsych))
     if outputs is None:
         chosen = _games(run, games)
         said = speak(run, chosen, choose_speakers(run, speakers), seed)
@@ -69,20 +82,22 @@ def make_study(
             warnings.warn("outputs takes the place of speakers and games, which are not used.", stacklevel=2)
         chosen, said = read_outputs(outputs, run)
     referents, files = _stimuli(run, chosen)
-    files["study.js"] = Path(__file__).with_name("study.js").read_bytes()
     items = _items(run, chosen, said)
-    for file, (*_, name) in zip(local or (), _LIBRARY, strict=False):
-        files[name] = file.read_bytes()
-    addresses = [name if local else f"{_CDN}/{package}@{version}/{path}" for package, version, path, name in _LIBRARY]
-    checks = [item["worlds"] for item in random.Random(seed).choices(items, k=ATTENTION_CHECKS)]
     study: dict[str, Json] = {
         "systems": list(said),
         "items": items,
         "referents": referents,
-        "checks": checks,
-        "postTo": post_to,
+        "checks": ATTENTION_CHECKS,
+        "consent": agreement,
+        "postTo": recruiting.service,
+        "datapipe": datapipe,
+        "returnTo": completion_url if completion_code is None else None,
     }
-    files["index.html"] = render("study.html", study=study, scripts=addresses[:2], style=addresses[2]).encode()
+    study["id"] = f"{derive_seed(study):x}"  # A browser keeps the answers to each study apart.
+    on_cdn = [f"{_CDN}/{package}@{version}/{path}" for package, version, path in _LIBRARY.values()]
+    *scripts, style = list(library) or on_cdn
+    files |= library | {name: Path(__file__).with_name(name).read_bytes() for name in ("session.js", "study.js")}
+    files["index.html"] = render("study.html", study=study, scripts=scripts, style=style, **vars(recruiting)).encode()
     distributed.once(lambda: _write(out, files))
     return out / "index.html"
 
@@ -149,17 +164,18 @@ def _pictured(run: Run) -> Games:
     return run.games[whole] if whole else run.games
 
 
-def _local_copy(folder: Path) -> list[Path]:
-    found = []
-    for package, _, path, name in _LIBRARY:
-        places = [root / package / path for root in (folder, folder / "node_modules", folder.parent)] + [
-            folder / name,
-            folder / "dist" / name,
-        ]
-        if not (file := next((each for each in places if each.is_file()), None)):
-            raise FileNotFoundError(
-                f"{folder} has no {name}. Name an unpacked jsPsych release, or a folder in which you ran: "
-                f"npm install jspsych {_LIBRARY[1][0]}"
-            )
-        found.append(file)
+def _local_copy(folder: Path) -> dict[str, bytes]:
+    """The files of jsPsych. The study can do without the plugin that preloads."""
+    found = {}
+    packages = " ".join(dict.fromkeys(package for package, _, _ in _LIBRARY.values()))
+    mend = f"Name an unpacked jsPsych release, or a folder in which you ran: npm install {packages}"
+    for name, (package, _, path) in _LIBRARY.items():
+        from_npm = [root / package / path for root in (folder, folder / "node_modules", folder.parent)]
+        file = next((each for each in (*from_npm, folder / name, folder / "dist" / name) if each.is_file()), None)
+        if file is not None:
+            found[name] = file.read_bytes()
+        elif name == _PRELOAD:
+            warnings.warn(f"{folder} has no {name}, so response times include loading pictures. {mend}", stacklevel=3)
+        else:
+            raise FileNotFoundError(f"{folder} has no {name}. {mend}")
     return found
