@@ -10,11 +10,14 @@ import numpy as np
 import pandas as pd
 
 from pragmatics.errors import DataWarning, unknown
+from pragmatics.evaluation import repeated
 from pragmatics.evaluation.judging import judged_correct
 from pragmatics.evaluation.response_files import KEYS, read_responses
-from pragmatics.evaluation.statistics import accuracy, paired_test
+from pragmatics.evaluation.statistics import paired_test
 from pragmatics.games import Games
 from pragmatics.runs.run import Run, contents_of
+
+_GAIN = ("gain", "gain_low", "gain_high")
 
 
 def score_study(
@@ -26,7 +29,9 @@ def score_study(
 ) -> pd.DataFrame:
     """People's accuracy and fluency ratings, by ``experiment`` and ``system``.
 
-    ``p_value`` is of the paired test against the system ``literal``, where each pair was judged once for both.
+    The 95% intervals allow for participants and items that repeat. ``gain`` is the accuracy over that of the system
+    ``literal``, with its interval and ``p_value``. Where each pair was judged once for both, and no participant
+    repeats, that is the exact paired test's.
 
     Args:
         by_differences: also by ``n_differences``, as in Table 3 of Andreas and Klein (2016).
@@ -42,24 +47,59 @@ def score_study(
         raise ValueError(f"{unsorted:,} responses come from a file without the column 'n_differences'. Score it apart.")
     if run is not None:
         responses = responses.assign(judged=_judge(run, responses))
+    responses = _with_factors(responses)
+    all_choices = responses.dropna(subset="chose_target")
     rows = []
     for key, part in responses.groupby(keys):
         row, choices = dict(zip(keys, key, strict=True)), part.dropna(subset="chose_target")
-        baseline = responses.dropna(subset="chose_target")
-        baseline = baseline[(baseline[keys] == pd.Series(row | {"system": "literal"})).all(axis=1)]
-        row |= accuracy(choices["chose_target"]) if len(choices) else {"n": 0, "accuracy": np.nan}
-        row["p_value"] = np.nan if row["system"] == "literal" else _paired(choices, baseline)
+        baseline = all_choices[(all_choices[keys] == pd.Series(row | {"system": "literal"})).all(axis=1)]
+        _warn_if_alone(part, row)
+        row |= repeated.share(choices, "chose_target") if len(choices) else {"n": 0, "accuracy": np.nan}
+        is_compared = row["system"] != "literal" and len(choices) and len(baseline)
+        row |= _gain(choices, baseline) if is_compared else {"p_value": np.nan}
         if responses["fluency"].notna().any():
-            row |= {"n_ratings": part["fluency"].count(), "fluency": part["fluency"].mean()}
+            row |= _fluency(part.dropna(subset="fluency"))
         rows.append(row | (_agreement(choices.dropna(subset="judged")) if run is not None else {}))
-    return pd.DataFrame(rows).assign(judge="people")
+    table = pd.DataFrame(rows).assign(judge="people")
+    newer = [name for name in (*_GAIN, "fluency_low", "fluency_high") if name in table]
+    return table[[*table.columns.drop(newer), *newer]]
 
 
-def _paired(first: pd.DataFrame, second: pd.DataFrame) -> float:
-    if "pair_id" not in first or first["pair_id"].duplicated().any() or second["pair_id"].duplicated().any():
-        return np.nan
-    both = first[first["pair_id"].fillna("") != ""].merge(second, on="pair_id")
-    return paired_test(both["chose_target_x"], both["chose_target_y"]) if len(both) else np.nan
+def _with_factors(responses: pd.DataFrame) -> pd.DataFrame:
+    """With numbers for the participants and the items. A judgment that names none has one of its own."""
+    factors = []
+    scenes = [
+        name for name in ("target_scene", "distractor_scene") if name in responses and responses[name].notna().all()
+    ]
+    for names in (["participant"], ["pair_id", *scenes]):
+        labels = responses.reindex(columns=names).astype("string").fillna("")
+        numbers = labels.groupby(names).ngroup()
+        factors.append(numbers.where(labels.ne("").any(axis="columns"), -1 - np.arange(len(labels))))
+    return responses.assign(**dict(zip(repeated.FACTORS, factors, strict=True)))
+
+
+def _warn_if_alone(judgments: pd.DataFrame, row: dict[str, str]) -> None:
+    for factor, what in zip(repeated.FACTORS, ("participant", "item"), strict=True):
+        if len(judgments) > 1 and judgments[factor].nunique() == 1:
+            warnings.warn(
+                f"'{row['system']}' has only one {what} in '{row['experiment']}', so its intervals ignore others.",
+                DataWarning,
+                stacklevel=3,
+            )
+
+
+def _gain(choices: pd.DataFrame, baseline: pd.DataFrame) -> dict[str, float]:
+    *gain, p_value = repeated.difference(choices, baseline, "chose_target")
+    is_once_each = not any(each["by_item"].duplicated().any() for each in (choices, baseline))
+    pairs = choices.merge(baseline, on="by_item") if is_once_each else pd.DataFrame()
+    if len(pairs) and not repeated.repeating(pd.concat([choices, baseline]), ["by_participant"]):
+        p_value = paired_test(pairs["chose_target_x"], pairs["chose_target_y"])
+    return {"p_value": p_value} | dict(zip(_GAIN, gain, strict=True))
+
+
+def _fluency(ratings: pd.DataFrame) -> dict[str, float]:
+    low, high = np.clip(repeated.mean_interval(ratings, "fluency"), 1, 5) if len(ratings) else (np.nan, np.nan)
+    return {"n_ratings": len(ratings), "fluency": ratings["fluency"].mean(), "fluency_low": low, "fluency_high": high}
 
 
 def _judge(run: Run, responses: pd.DataFrame) -> pd.Series:

@@ -26,6 +26,7 @@ _OPTIONAL = [
     "task",
     "trial",
     "trials",
+    "session",
 ]
 _NUMBERED = ["pair_id", "target_scene", "distractor_scene", "n_differences", "trial"]
 
@@ -110,6 +111,8 @@ def _without_cut_row(sheet: Sheet, frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _attentive(responses: pd.DataFrame, keep_inattentive: bool) -> pd.DataFrame:
+    if "session" in responses:  # Its name starts with the time, so whoever took part twice keeps their first answers.
+        responses = responses.sort_values("session", kind="stable", na_position="first")
     ours = responses[["participant", "trial"]].fillna("").ne("").all(axis="columns")
     if (repeated := ours & responses.duplicated(["participant", "trial"])).any():
         warnings.warn(
