@@ -31,6 +31,7 @@ class Origin:
     numbers: Sequence[int]
     method: Method
     symbols: Sequence[Sequence[int]]
+    seed: int
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,9 @@ class Description:
         """How a step-by-step speaker came to say this, with a row for each symbol.
 
         ``literal`` and ``pragmatic`` are its probabilities under S0 and under the speaker, and ``shift`` is the log of
-        their ratio. ``runners_up`` lists the speaker's next best ``(symbol, probability)``. ``listener_0``,
-        ``listener_1``... hold L0's posterior given the text so far, and ``belief_0``... the carried belief.
+        their ratio. ``runners_up`` lists the speaker's best other ``(symbol, probability)``, and
+        ``literal_runners_up`` those of S0. ``listener_0``, ``listener_1``... hold L0's posterior given the text so far,
+        and ``belief_0``... the carried belief.
 
         With :class:`Phrases`, each ``symbol`` is a phrase, and both probabilities are among the ``candidates``. The
         posterior is that of the listener whom the speaker addresses, and no belief is carried.
@@ -73,6 +75,16 @@ class Description:
 def origin_of(description: Description) -> Origin:
     """How a description came about."""
     return description._source
+
+
+@torch.no_grad()
+def said_without_distractors(description: Description, group: int) -> str:
+    """What the same speaker says, by the same search and seed, if all but the first ``group`` worlds are the target."""
+    origin = description._source
+    worlds, numbers = origin.games.worlds.clone(), torch.tensor(list(origin.numbers))
+    worlds[:, group:] = worlds[:, :1]
+    speaker, game = NeuralSpeaker(origin.speaker, origin.numbers), Games(origin.games.referents, worlds)
+    return _frame(origin.method.run(speaker, game, Seeds(numbers, origin.seed)), numbers)["utterance"][0]
 
 
 @dataclass(frozen=True)
@@ -102,7 +114,7 @@ class Descriptions:
         candidates = self.candidates.iloc[start:stop].drop(columns="game").reset_index(drop=True)
         ess = None if self.ess is None else float(self.ess[game])
         whole = self._source
-        origin = Origin(whole.speaker, whole.games[[game]], [game], whole.method, [whole.symbols[game]])
+        origin = Origin(whole.speaker, whole.games[[game]], [game], whole.method, [whole.symbols[game]], whole.seed)
         return Description(self.utterances[game], candidates, ess, origin)
 
 
@@ -133,7 +145,7 @@ def describe(agent: Level, games: Games, method: Method, seed: int) -> Descripti
     order = torch.cat(parts).argsort().tolist()
     symbols = [row for part in winners for row in part]
     ess = None if sizes[0] is None else torch.cat(sizes).numpy()[order]
-    origin = Origin(agent, games, range(len(games)), method, [symbols[place] for place in order])
+    origin = Origin(agent, games, range(len(games)), method, [symbols[place] for place in order], seed)
     return Descriptions(best["utterance"].tolist(), candidates, ess, origin)
 
 

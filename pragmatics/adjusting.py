@@ -21,6 +21,8 @@ from pragmatics.inference.stepwise.methods import SMC, Ancestral, Beam, Greedy, 
 from pragmatics.models.image_text import DEFAULT_IMAGE_TEXT_MODEL
 from pragmatics.models.pretrained import DEFAULT_CAPTIONER
 from pragmatics.runs.run import Run, load
+from pragmatics.tables.table import Table
+from pragmatics.tables.values import Values
 
 Search = Sampled | Greedy | Beam | Ancestral | SMC | Phrases
 
@@ -54,6 +56,9 @@ def speakers_of(
     device: str | torch.device | None = None,
 ) -> dict[str, Agent]:
     """The ``literal`` and ``pragmatic`` speakers that ``pragmatics describe`` uses.
+
+    Where the options ask for another step-by-step search, both speakers take it, with the same cost. So they differ
+    only in whether the distractors matter.
 
     Args:
         model: a run or its folder, or a Hugging Face model by name or folder. By default SmolVLM.
@@ -89,7 +94,9 @@ def speakers_of(
     if search is None and isinstance(own, Sampled) and (traced or belief):
         search = "beam"
     method = _changed_search(own, search, samples, belief)
-    return {"literal": speakers["literal"], "pragmatic": _changed_speaker(default, method, alpha, depth, group)}
+    pragmatic = _changed_speaker(default, method, alpha, depth, group)
+    is_matched = search is not None and not isinstance(method, Sampled)
+    return {"literal": _without_pragmatics(pragmatic) if is_matched else speakers["literal"], "pragmatic": pragmatic}
 
 
 def _is_pretrained(model: Run | str | Path | None) -> bool:
@@ -130,7 +137,7 @@ def _changed_search(own: Search, name: str | None, size: int | None, belief: str
     return kind(**settings)
 
 
-def _changed_speaker(default: Speaker, method: Search, alpha: float | None, depth: int, group: int) -> Agent:
+def _changed_speaker(default: Speaker, method: Search, alpha: float | None, depth: int, group: int) -> Speaker:
     listener = default.listener
     rationality = default.alpha if alpha is None else alpha
     weight = default.prior_weight if alpha is None else 1.0
@@ -156,3 +163,19 @@ def _changed_speaker(default: Speaker, method: Search, alpha: float | None, dept
     if isinstance(method, Beam | Ancestral | SMC) and isinstance(method.rerank, Speaker):
         method = replace(method, rerank=Speaker(method.rerank.listener, cost=method.rerank.cost, utility=success))
     return Speaker(listener, utility=utility, **settings).using(method)
+
+
+def _without_pragmatics(speaker: Speaker) -> Speaker:
+    """The same speaker, who does not care whether the listener finds the target."""
+    utility = replace(speaker.utility, telling=False) if isinstance(speaker.utility, TrueAndTelling) else _indifferent
+    settings = {name: getattr(speaker, name) for name in ("alpha", "cost", "prior", "prior_weight")}
+    literal = Speaker(speaker.listener, utility=utility, **settings)
+    method = speaker.method
+    if isinstance(method, Beam | Ancestral | SMC):
+        chooser = method.rerank
+        method = replace(method, rerank=_without_pragmatics(chooser) if isinstance(chooser, Speaker) else False)
+    return literal if method is None else literal.using(method)
+
+
+def _indifferent(listener: Table) -> Values:
+    return Values(torch.zeros_like(listener.log.tensor), listener.axes)

@@ -42,13 +42,19 @@ TOKEN_SEARCH = Beam(4, normalise=False, rerank=True, belief="flat", candidates=3
 
 @dataclass(frozen=True)
 class TrueAndTelling:
-    """The utility log L(target | u) + log [[u]](target), or its like for what the first ``group`` worlds share."""
+    """The utility log L(target | u) + log [[u]](target), or its like for what the first ``group`` worlds share.
+
+    Without ``telling``, it is the second term alone.
+    """
 
     literal: LiteralListener
     group: int = 1
+    telling: bool = True
 
     def __call__(self, listener: Table) -> Values:
         truth = self.literal.log_meaning()
+        if not self.telling:
+            return truth if self.group == 1 else mean_over_group(truth, self.group)
         if self.group == 1:
             return listener.log + truth
         return shared_utility(self.group)(listener) + mean_over_group(truth, self.group)

@@ -1,13 +1,11 @@
-"""The report and the experiment in headless Chromium. The participant is a script."""
+"""The report in headless Chromium."""
 
-import functools
-import http.server
 import os
 import shutil
-import threading
 
-import pandas as pd
 import pytest
+from browser import SMALLEST_TEXT, off_the_screen
+from conftest import ROOT
 from toy import Toy
 
 import pragmatics as rsa
@@ -16,7 +14,6 @@ from pragmatics.runs.run import contents_of
 pytestmark = pytest.mark.slow
 
 MARKUP = '<img src=x onerror="document.title=1"></script><b>bold</b>'
-FORMULA = "=1+1"
 
 
 def test_a_report_shows_its_captions_as_text(page, picture_run, pictures, tmp_path):
@@ -27,7 +24,8 @@ def test_a_report_shows_its_captions_as_text(page, picture_run, pictures, tmp_pa
     page.goto(rsa.write_report(tmp_path / "why.html", said, MARKUP).as_uri())
     assert page.text_content("#literal") == MARKUP and page.text_content(".name") == target.name
     assert page.text_content("#pragmatic").removesuffix("\u220e") == said.utterance
-    assert page.locator("#pragmatic span").count() == len(said.trace()) and page.locator("polyline").count() == 2
+    assert page.locator("#pragmatic span").count() == len(said.trace())
+    assert page.locator(".belief").count() == 2 * len(said.trace())
     assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [96, 96]
     assert len([url for url in requests if not url.startswith("data:")]) == 1 and not page.faults
 
@@ -45,87 +43,58 @@ def test_symbols_and_text_worlds_stay_text_too(page, tmp_path):
     )
 
 
-@pytest.fixture
-def server(tmp_path):
-    posted = []
-
-    class Handler(http.server.SimpleHTTPRequestHandler):
-        def do_POST(self):
-            posted.append(self.rfile.read(int(self.headers["Content-Length"])))
-            self.send_response(200)
-            self.end_headers()
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=tmp_path)) as running:
-        threading.Thread(target=running.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{running.server_port}", posted
-        running.shutdown()
-
-
-def test_the_experiment_from_the_first_screen_to_the_scored_csv(page, server, command, scene_run, tmp_path):
-    if not (jspsych := os.environ.get("JSPSYCH")):
-        pytest.skip("JSPSYCH does not name a local copy of jsPsych")
-    address, posted = server
-    outputs = pd.DataFrame(
-        {"speaker": name, "game": game, "utterance": text}
-        for name, text in (("markup", MARKUP), ("formula", FORMULA))
-        for game in range(8)
+@pytest.mark.parametrize("width", [320, 390, 1280])
+@pytest.mark.parametrize("kind", ["pictures", "colours"])
+def test_a_report_can_be_read_at_any_width(page, command, picture_run, pictures, tmp_path, width, kind):
+    run = picture_run.path if kind == "pictures" else ROOT / "tests/stored/format_1/colours"
+    files = [pictures / f"scene_{number}.png" for number in range(5)]
+    target, like, *distractors = (
+        files if kind == "pictures" else ["#ff0000", "#ee1100", "#00ff00", "#0000ff", "#ff00ff"]
     )
-    outputs.to_csv(tmp_path / "outputs.csv", index=False)
-    assert (
-        command(
-            "study",
-            "make",
-            scene_run.path,
-            "--out",
-            tmp_path / "study",
-            "--outputs",
-            tmp_path / "outputs.csv",
-            "--jspsych",
-            jspsych,
-            "--post-to",
-            f"{address}/save",
-        ).code
-        == 0
+    report = tmp_path / "why.html"
+    assert command("describe", target, *distractors, "--like", like, "--model", run, "--report", report).code == 0
+    page.set_viewport_size({"width": width, "height": 700})
+    page.goto(report.as_uri())
+    assert off_the_screen(page) == [] and page.evaluate(SMALLEST_TEXT) >= 13
+    roles = ["Target", "Like the target 1", "Distractor 1", "Distractor 2", "Distractor 3"]
+    assert page.locator(".legend span").all_inner_texts() == page.locator("figcaption b").all_inner_texts() == roles
+    looks = "lines => lines.map(line => line.getAttribute('stroke'))"
+    colours = page.eval_on_selector_all(".legend line", looks)
+    assert len(set(colours)) == 5 and page.eval_on_selector_all(".step:last-child .belief", looks) == colours[::-1]
+    heights = page.eval_on_selector_all(".step .belief:last-child", "all => all.map(line => line.y2.baseVal.value)")
+    beliefs = page.locator("[data-column='Belief in the target']").all_text_contents()
+    assert [1 - each for each in heights] == pytest.approx(list(map(float, beliefs)), abs=0.0011)
+
+
+def test_each_speaker_has_its_own_runners_up(page, tmp_path):
+    toy = Toy()
+    s0 = rsa.LiteralSpeaker(toy)
+    said = rsa.Speaker(rsa.LiteralListener(s0), prior=s0, alpha=9).describe(0, [1, 2], method=rsa.Greedy())
+    page.goto(rsa.write_report(tmp_path / "why.html", said, "").as_uri())
+    literal, pragmatic = (
+        {symbol: float(chance) for symbol, chance in map(str.split, cell.locator(".other").all_text_contents())}
+        for cell in (page.locator(f"[data-column='{name} runners-up']").first for name in ("Literal", "Pragmatic"))
     )
-    numbers = contents_of(scene_run).games.numbers
-    targets = {
-        frozenset(numbers[place] for place in own): numbers[own[0]] for own in scene_run.games.worlds[:8].tolist()
-    }
-    for person in range(2):
-        page.goto(f"{address}/study/?participant=p{person}&list={person}")
-        page.click("text=Continue")
-        for _ in range(10):  # It understands the markup, and misunderstands the formula.
-            caption = page.text_content(".caption")
-            shown = [
-                int(each.get_attribute("src").split("/")[1].split(".")[0])
-                for each in page.locator(".referent img").all()
-            ]
-            if caption in (MARKUP, FORMULA):
-                place = shown.index(targets[frozenset(shown)]) ^ (caption == FORMULA)
-            else:
-                place = int("last one" in caption)
-            page.locator(".referent").nth(place).click()
-        page.click("text=Continue")
-        for _ in range(8):
-            page.locator(".jspsych-btn").nth(4 if page.text_content(".caption") == MARKUP else 1).click()
-        page.wait_for_selector("text=have been sent")
-        with page.expect_download() as download:
-            page.click("#download")
-        download.value.save_as(tmp_path / f"{person}.csv")
-    files = [tmp_path / "0.csv", tmp_path / "1.csv"]
-    assert posted == [file.read_bytes() for file in files] and not page.faults and page.title() == "Which one is it?"
-    rows = pd.concat(map(pd.read_csv, files)).query("task == 'listener'")
-    assert set(rows["caption"]) == {MARKUP, "'" + FORMULA} and set(rows["target_position"]) == {1, 2}
-    assert (rows.groupby("pair_id")["system"].nunique() == 2).all() and set(rows["participant"]) == {"p0", "p1"}
-    table = rsa.score_study(files, run=scene_run).set_index("system")
-    assert table[["n", "accuracy", "fluency"]].to_dict("index") == {
-        "formula": {"n": 8, "accuracy": 0, "fluency": 2},
-        "markup": {"n": 8, "accuracy": 1, "fluency": 5},
-    }
+    chances = toy.start([0])[0][0].exp()
+    first_symbols = dict(zip("\u220eab", chances.tolist(), strict=True))
+    del first_symbols[said.utterance[0]]
+    assert literal == pytest.approx(first_symbols, abs=0.006) and literal != pytest.approx(pragmatic, abs=0.02)
 
 
-@pytest.mark.parametrize("kind", ["scene_run", "picture_run"])
-def test_a_study_of_a_runs_own_speakers_has_its_pictures(request, kind, tmp_path):
-    text = rsa.make_study(request.getfixturevalue(kind), tmp_path / "study", games=3).read_text()
-    stimuli = list((tmp_path / "study" / "stimuli").iterdir())
-    assert "https://unpkg.com/jspsych@" in text and stimuli and all(f"stimuli/{each.name}" in text for each in stimuli)
+def test_a_run_that_samples_has_one_caption_if_the_distractor_is_the_target(page, command, scene_run, tmp_path):
+    for target in map(contents_of(scene_run).kind.text, scene_run.referents[:3]):
+        assert command("describe", target, target, "--model", scene_run.path, "--report", tmp_path / "a.html").code == 0
+        page.goto((tmp_path / "a.html").as_uri())
+        assert page.text_content("#literal") == page.text_content("#pragmatic").removesuffix("\u220e")
+        assert page.locator("#control").count() == 0
+
+
+def test_a_caption_that_differs_for_other_reasons_gets_a_control(page, tmp_path):
+    s0, method = rsa.LiteralSpeaker(Toy()), rsa.Ancestral(1)
+    s1, games = rsa.Speaker(rsa.LiteralListener(s0), prior=s0, alpha=9), rsa.Games(range(3), [[0, 1, 2]] * 6)
+    plain = s0.describe_all(games, method=method, seed=3).utterances
+    said = s1.describe_all(games, method=method, seed=3)
+    assert said.utterances != plain and len(set(plain)) > 1
+    for description, expected in zip(said, plain, strict=True):
+        page.goto(rsa.write_report(tmp_path / "why.html", description, "something else").as_uri())
+        assert page.text_content("#control") == expected

@@ -180,3 +180,53 @@ def test_a_speaker_who_ignores_the_world_is_refused_alone_and_among_games():
         speaker = rsa.Speaker(rsa.LiteralListener(lexicon), utility=lambda table: -table.entropy())
         with pytest.raises(ValueError, match="does not depend on the world"):
             rsa.Listener(speaker).table()
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"completion_url": "javascript:alert(1)"}, "must start with https://"),
+        ({"datapipe": "https://pipe.jspsych.org/admin/abc"}, "is the experiment ID"),
+        ({"datapipe": "abc", "post_to": "/save"}, "not both"),
+        ({"contact": " "}, "contact is empty"),
+        ({"consent": "consent.docx"}, "must be a .txt, .md or .html file"),
+    ],
+)
+def test_a_study_that_would_strand_its_participants_is_refused(scene_run, tmp_path, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        rsa.make_study(scene_run, tmp_path / "study", **options)
+    assert not (tmp_path / "study").exists()
+
+
+def test_the_command_hands_the_study_all_of_its_options(command, scene_run, tmp_path):
+    (tmp_path / "consent.txt").write_text("You may stop.")
+    given = {
+        "datapipe": "abc123",
+        "contact": "The lab",
+        "completion-url": "https://x.test/y",
+        "completion-code": "C0DE",
+    }
+    flags = [f"--{name}={value}" for name, value in (given | {"consent": tmp_path / "consent.txt"}).items()]
+    assert command("study", "make", scene_run.path, "--out", tmp_path / "study", "--games", 1, *flags).code == 0
+    page = (tmp_path / "study" / "index.html").read_text()
+    assert all(value in page for value in [*given.values(), "You may stop.", "https://pipe.jspsych.org/api/data/"])
+
+
+@pytest.mark.filterwarnings("ignore:the (run|model)'s own")
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("scene_run", {"traced": True}),
+        ("scene_run", {"search": "ancestral", "depth": 2}),
+        ("picture_run", {"search": "beam", "samples": 3}),
+    ],
+)
+def test_captions_differ_only_by_pragmatics(request, kind, options):
+    run = request.getfixturevalue(kind)
+    speakers, targets = rsa.speakers_of(run, **options), run.games.worlds[:8, :1]
+
+    def said(worlds):
+        return [each.describe_all(rsa.Games(run.games.referents, worlds)).utterances for each in speakers.values()]
+
+    literal, pragmatic = said(targets.repeat(1, 2))
+    assert literal == pragmatic and said(run.games.worlds[:8, :2])[0] == literal

@@ -26,13 +26,14 @@ def trace(speaker: NeuralSpeaker, game: Games, candidates: pd.DataFrame) -> pd.D
         shares = weights.groupby(candidates["utterance"].map(_next_phrases(before, texts))).sum()
         shares /= shares.sum()
         phrase = after.removeprefix(before) or END_MARK
-        others = shares["pragmatic"].drop(phrase).nlargest(RUNNERS_UP)
+        others = {name: list(shares[name].drop(phrase).nlargest(RUNNERS_UP).items()) for name in shares}
         rows.append({
             "symbol": phrase,
             **shares.loc[phrase].to_dict(),
             "shift": np.log(shares.loc[phrase, "pragmatic"] / shares.loc[phrase, "literal"]),
-            "runners_up": list(others.items()),
+            "runners_up": others["pragmatic"],
             **columns_by_world("listener", None if posterior is None else posterior[0, texts.index(after)], game),
+            "literal_runners_up": others["literal"],
         })  # fmt: skip
     return pd.DataFrame(rows).rename_axis("position")
 

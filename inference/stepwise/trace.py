@@ -73,6 +73,16 @@ def _piece(model: Autoregressive, before: Sequence[int], symbol: int) -> str:
     return model.decode([*before, symbol]).rstrip("\ufffd")[len(model.decode(list(before)).rstrip("\ufffd")) :]
 
 
+def _runners_up(
+    model: Autoregressive, before: Sequence[int], moment: _Moment, log_probs: Tensor
+) -> list[tuple[str, float]]:
+    """The likeliest symbols that were not said, with their probabilities."""
+    options = moment.step.symbols[0].tolist()
+    ranked = log_probs.topk(min(RUNNERS_UP + 1, len(options))).indices.tolist()
+    others = [each for each in ranked if each != moment.said and log_probs[each] > logspace.IMPOSSIBLE]
+    return [(_piece(model, before, options[each]), log_probs[each].exp().item()) for each in others[:RUNNERS_UP]]
+
+
 def columns_by_world(name: str, log_probs: Tensor | None, games: Games) -> dict[str, float]:
     """A trace's columns ``name_0``, ``name_1``... They are NaN without ``log_probs``."""
     probs = [math.nan] * games.worlds.shape[1] if log_probs is None else log_probs.flatten().exp().tolist()
@@ -84,21 +94,19 @@ def trace(rule: StepRule, symbols: Sequence[int], limits: Limits) -> pd.DataFram
     """See :meth:`Description.trace`."""
     rows = []
     for position, moment in enumerate(_Replay(rule, symbols).moments(limits)):
-        before, options = symbols[:position], moment.step.symbols[0].tolist()
+        before = symbols[:position]
         # Both probabilities are among the candidates, so that their ratio shows pragmatics and not the limit.
         literal = logspace.normalise(moment.step.next_symbol[rule.literal][0, 0], (-1,))
         spoken = logspace.normalise(moment.log_probs, (-1,))
-        ranked = spoken.topk(min(RUNNERS_UP + 1, len(options))).indices.tolist()
-        others = [each for each in ranked if each != moment.said and spoken[each] > logspace.IMPOSSIBLE]
-        runners_up = [(_piece(rule.model, before, options[each]), spoken[each].exp().item()) for each in others]
         rows.append({
             "symbol": _piece(rule.model, before, symbols[position]),
             "literal": literal[moment.said].exp().item(),
             "pragmatic": spoken[moment.said].exp().item(),
             "shift": (spoken[moment.said] - literal[moment.said]).item(),
-            "runners_up": runners_up[:RUNNERS_UP],
+            "runners_up": _runners_up(rule.model, before, moment, spoken),
             **columns_by_world("listener", rule.heard(moment.after), rule.games),
             **columns_by_world("belief", rule.carried(moment.after), rule.games),
+            "literal_runners_up": _runners_up(rule.model, before, moment, literal),
         })  # fmt: skip
     return pd.DataFrame(rows).rename_axis("position")
 

@@ -87,7 +87,7 @@ def describe(
         show(pd.DataFrame({"speaker": name, "utterance": each.utterance} for name, each in said.items()), form)
     if report is not None:
         with working("Writing the report"):
-            saved = rsa.write_report(report, said["pragmatic"], said["literal"])
+            saved = rsa.write_report(report, said["pragmatic"], said["literal"], group=1 + len(like or ()))
         note(f"Saved {saved}.")
 
 

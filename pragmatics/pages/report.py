@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from pathlib import Path
 
 from pragmatics.corpora.built_in_kinds import Pictures
 from pragmatics.corpora.kind import Json, Kind, Referent, text_of
 from pragmatics.inference.anatomy import Anatomy
-from pragmatics.inference.descriptions import Description, origin_of
+from pragmatics.inference.descriptions import Description, origin_of, said_without_distractors
 from pragmatics.inference.stepwise.trace import END_MARK
 from pragmatics.pages.rendering import data_url, render
 from pragmatics.runtime.storage import atomic, require_replaceable
 
-_WIDTH, _HEIGHT = 900, 200
-_LETTER_WIDTH = 7
+_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#8a6d00", "#444444"]
+_DASHES = ["none", "6 3", "2 3"]
 _HEADING = b"<h1>Why the pragmatic speaker said what it said</h1>"
 
 
@@ -24,10 +23,15 @@ def require_room_for_report(path: Path) -> None:
     require_replaceable(path, "report", lambda content: content.startswith(b"<!doctype html>") and _HEADING in content)
 
 
-def write_report(path: str | Path, pragmatic: Description, literal: Description | str) -> Path:
+def write_report(path: str | Path, pragmatic: Description, literal: Description | str, *, group: int = 1) -> Path:
     """Write the referents, both captions, what pragmatics changed at each symbol, and the listener's belief.
 
     An earlier report at ``path`` is replaced, and any other file there is refused.
+
+    Args:
+        literal: the caption to compare with. It may differ for other reasons than pragmatics, such as its search, so
+            the pragmatic speaker also speaks once more, with copies of the target in place of the distractors.
+        group: how many of the first referents the caption is meant to fit.
     """
     require_room_for_report(Path(path))
     trace = pragmatic.trace()
@@ -37,32 +41,22 @@ def write_report(path: str | Path, pragmatic: Description, literal: Description 
     if kind is None and proposal.traits.sees:
         kind = Pictures()
     referents = [games.referents[number] for number in games.worlds[0].tolist()]
+    if not 1 <= group <= len(referents):
+        raise ValueError(f"group must be from 1 to the number of referents, {len(referents)}, not {group}.")
     beliefs = trace.filter(regex=r"^listener_\d+$").to_numpy().T.tolist()
     worlds = [
-        _shown(referent, kind) | {"belief": belief[-1], "points": _curve(1 / len(referents), belief)}
-        for referent, belief in zip(referents, beliefs, strict=True)
+        _shown(referent, kind) | _line(place, group) | {"beliefs": [1 / len(referents), *beliefs[place]]}
+        for place, referent in enumerate(referents)
     ]
-    steps = [
-        row
-        | {
-            "symbol": "\u220e" if row["symbol"] == END_MARK else row["symbol"],
-            "x": _WIDTH * (place + 1) / len(trace),
-            "shade": round(0.85 * math.tanh(abs(row["shift"]) / 2), 3),
-        }
-        for place, row in enumerate(trace.to_dict("records"))
-    ]
-    longest_label = _LETTER_WIDTH * max(len(step["symbol"]) for step in steps)
-    tilted = longest_label > _WIDTH / len(steps)
+    steps = [row | {"shade": round(0.85 * math.tanh(abs(row["shift"]) / 2), 3)} for row in trace.to_dict("records")]
     page = render(
         "report.html",
         literal=str(literal),
         pragmatic=str(pragmatic),
         worlds=worlds,
         steps=steps,
-        width=_WIDTH,
-        height=_HEIGHT,
-        tilted=tilted,
-        room_for_labels=40 + round(0.65 * longest_label) if tilted else 40,
+        end=END_MARK,
+        control=said_without_distractors(pragmatic, group),
     )
     with atomic(Path(path)) as file:
         file.write(page.encode())
@@ -76,7 +70,10 @@ def _shown(referent: Referent, kind: Kind | None) -> dict[str, Json]:
     return {"name": Path(text).name if kind.captioned else text, "picture": data_url(picture) if picture else None}
 
 
-def _curve(prior: float, beliefs: Sequence[float]) -> str:
-    """The points of the line of a world's probability, before the first symbol and after each."""
-    points = [(_WIDTH * step / len(beliefs), _HEIGHT * (1 - each)) for step, each in enumerate([prior, *beliefs])]
-    return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
+def _line(place: int, group: int) -> dict[str, Json]:
+    """A referent's role, and the look of its line. The first colour is the target's alone."""
+    if place == 0:
+        return {"role": "Target", "colour": _COLOURS[0], "dashes": _DASHES[0]}
+    turn, colour = divmod(place - 1, len(_COLOURS) - 1)
+    role = f"Like the target {place}" if place < group else f"Distractor {place - group + 1}"
+    return {"role": role, "colour": _COLOURS[1 + colour], "dashes": _DASHES[(turn + colour) % len(_DASHES)]}
