@@ -108,3 +108,39 @@ def test_an_argument_is_read_once_for_all_levels_and_afresh_for_each_table(shape
     assert calls == shapes.utterances
     price["blue"] = 2.0
     assert not np.allclose(agent.table().probs.numpy(), before)
+
+
+GRADED = rsa.Lexicon(random(12, 12, seed=3) ** 4, range(12), range(12))
+
+
+def deep(alpha, dtype=torch.float64, **options):
+    return rsa.recurse(GRADED.to(dtype), 2, alpha=alpha).table(**options)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_trace_at_one_alpha_holds_at_another():
+    traced = torch.jit.trace(lambda alpha: deep(alpha).probs.tensor, torch.tensor(2.0).double(), check_trace=False)
+    torch.testing.assert_close(traced(torch.tensor(50.0).double()), deep(50.0, kernel=False).probs.tensor)
+
+
+def test_mixed_precision_does_not_reach_the_recursion():
+    with torch.autocast("cpu"):
+        mixed = deep(1.5, torch.float32).probs.tensor
+    torch.testing.assert_close(mixed, deep(1.5).probs.tensor.float())
+
+
+def test_an_alpha_beyond_the_dtype_is_refused():
+    with pytest.raises(ValueError, match="too large for torch.float32"):
+        deep(1e39, torch.float32)
+
+
+@pytest.mark.parametrize("kernel", [True, False])
+@pytest.mark.parametrize("infers", [None, "z"])
+def test_a_table_has_one_set_of_numbers_however_it_was_first_read(kernel, infers):
+    l0 = rsa.LiteralListener(lexicon_of(meanings("learnt")))
+    table = rsa.Listener(rsa.Speaker(l0), infers=infers).table(kernel=kernel)
+    with torch.inference_mode():
+        table.entropy()
+    assert table.log.tensor.requires_grad
+    table.log.tensor.detach()[..., 0] = -torch.inf
+    assert table.probs.numpy()[..., 0].max() == table.marginal("world").probs.numpy()[..., 0].max() == 0

@@ -57,8 +57,9 @@ class Cells(NamedTuple):
         return power(self.base, self.exponent * math.log2(math.e)).exp2_()
 
     def can_be_scaled_by(self, *log_factors: Tensor | None) -> bool:
-        """Whether no product of a cell and these factors can underflow or overflow."""
-        if self.reach is None:
+        """Whether no product of a cell and these factors can underflow, overflow or lose its precision."""
+        # A trace would keep this answer for all later numbers, and autocast would multiply matrices in bfloat16.
+        if self.reach is None or torch.jit.is_tracing() or torch.is_autocast_enabled("cpu"):
             return False
         reach = sum((_reach(each) for each in log_factors if each is not None), self.reach)
         return bool(reach < -_SHARE_OF_RANGE * math.log(torch.finfo(self.base.dtype).tiny))

@@ -22,6 +22,8 @@ class ScaledTable(DeferredTable):
 
     @property
     def probs(self) -> Values:
+        if self._is_built:
+            return super().probs
         with self._reading():
             return self._scaled.probs()
 
@@ -37,7 +39,7 @@ class ScaledJoint(DeferredTable):
         return Table.from_scores(self._scaled.log(), self.over).log
 
     def marginal(self, *names: str) -> Table:
-        if names != ("world",):
+        if self._is_built or names != ("world",):
             return super().marginal(*names)
         with self._reading():
             return Table.from_scores(self._scaled.log_sum([axis for axis in self.over if axis != "world"]), "world")

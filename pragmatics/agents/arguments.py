@@ -54,6 +54,8 @@ def parameter(
     if isinstance(value, int | float | np.number):
         if not (least <= value < math.inf or (infinite and value == math.inf)) or value == -math.inf:
             raise ValueError(f"{name} must be a number{_at_least(least)}, not {value}.")
+        if like is not None and torch.finfo(like.tensor.dtype).max < abs(value) < math.inf:
+            raise ValueError(f"{name} is {value}, which is too large for {like.tensor.dtype}.")
         return float(value)
     if isinstance(value, str) or not isinstance(value, Tensor | Values | Iterable):
         raise TypeError(f"{name} must be a number, a list of numbers or a tensor, not {value!r}.")

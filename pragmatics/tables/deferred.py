@@ -29,8 +29,13 @@ class DeferredTable(Table):
 
     @cached_property
     def log(self) -> Values:  # type: ignore[override]
-        with torch.set_grad_enabled(self._has_gradients):
+        with torch.inference_mode(False), torch.set_grad_enabled(self._has_gradients):
             return moved_last(self._built(), self.over)
+
+    @property
+    def _is_built(self) -> bool:
+        """From then on all is read from ``log``, which its owner may change."""
+        return "log" in vars(self)
 
     def _built(self) -> Values:
         raise NotImplementedError
@@ -52,7 +57,7 @@ class Joint(DeferredTable):
         return self._scores
 
     def marginal(self, *names: str) -> Table:
-        if not names or not set(names) < set(self.over):
+        if self._is_built or not names or not set(names) < set(self.over):
             return super().marginal(*names)
         with self._reading():
             return Table.from_scores(self._scores.logsumexp(*(axis for axis in self.over if axis not in names)), names)

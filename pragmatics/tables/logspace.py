@@ -51,6 +51,8 @@ def _unshifted_total(x: Tensor, dims: tuple[int, ...]) -> Tensor | None:
     """
     if x.numel() < 2 * _SLICE or x.device.type != "cpu" or x.dtype != torch.float64 or _differentiated(x):
         return None
+    if torch.jit.is_tracing():  # The trace would take it as safe for all later numbers.
+        return None
     outer = max(range(x.dim()), key=lambda dim: x.stride()[dim] * (x.shape[dim] > 1))
     parts = [exp(part).sum(dims, keepdim=True) for part in x.chunk(x.numel() // _SLICE, outer)]
     total = torch.stack(parts).sum(0) if outer in [dim % x.dim() for dim in dims] else torch.cat(parts, outer)
