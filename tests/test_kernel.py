@@ -130,7 +130,7 @@ def test_mixed_precision_does_not_reach_the_recursion():
 
 
 def test_an_alpha_beyond_the_dtype_is_refused():
-    with pytest.raises(ValueError, match="too large for torch.float32"):
+    with pytest.raises(ValueError, match="which is too large"):
         deep(1e39, torch.float32)
 
 

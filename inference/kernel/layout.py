@@ -67,9 +67,10 @@ class Layout(NamedTuple):
             return weights.T @ table if summed == [0] else table @ weights.T
         every = list(range(table.dim()))
         kept = [dim for dim in every if dim not in summed]
+        vectors = weights.permute([*kept, *summed]).contiguous(), [*kept, *summed]
         # In this order, the table's gradient has the table's order in memory.
-        first, second = (table, weights) if every[-1] in summed else (weights, table)
-        return arranged(torch.einsum(first, every, second, every, kept), kept, every)
+        operands = (table, every, *vectors) if every[-1] in summed else (*vectors, table, every)
+        return arranged(torch.einsum(*operands, kept), kept, every)
 
     def holds(self, values: Values) -> bool:
         """Whether ``values`` has nothing that is new here."""

@@ -71,7 +71,7 @@ def check_alpha(alpha: Parameter) -> None:
 
 def _checked(values: Values, name: str, like: Values | None, least: float) -> Values:
     tensor = values.tensor
-    if not tensor.is_meta and not (good := tensor.isfinite() & (tensor >= least)).all():
+    if not tensor.is_meta and not (good := (tensor >= least) & (tensor.abs() < math.inf)).all():
         raise ValueError(
             f"{name} must be finite{_at_least(least, ' and')}, but one value is {tensor[~good][0].item()}."
         )
