@@ -158,7 +158,8 @@ def enumerate_program(program: Program) -> Table:
     smallest, *others = sorted(joint.terms, key=lambda term: term.log.numel())
     total = smallest.log if smallest.scale == 1 else smallest.log * smallest.scale
     for term in others:
-        total = torch.add(total, term.log, alpha=term.scale)
+        # A sum has the order in memory of its first operand, and it is slow to reorder the larger one.
+        total = term.log + total if term.scale == 1 else torch.add(total, term.log, alpha=term.scale)
     total = total[(None,) * (max(ranks.values()) - total.dim())]
     is_joint = len(program.over) > 1
     if not is_joint:
