@@ -50,8 +50,10 @@ class Elsewhere(http.server.BaseHTTPRequestHandler):
     `faults` says what goes wrong with the next requests to save.
     """
 
-    def reply(self, status, body, kind="application/json"):
+    def reply(self, status, body, kind="application/json", **headers):
         self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.send_header("Content-Type", kind)
         self.send_header("Access-Control-Allow-Origin", "*")
         self.send_header("Access-Control-Allow-Headers", "Content-Type")
@@ -73,6 +75,8 @@ class Elsewhere(http.server.BaseHTTPRequestHandler):
             return self.reply(400, {"error": "DATA_COLLECTION_NOT_ACTIVE"})
         if fault == "broken":
             return self.reply(502, "Bad gateway", "text/html")
+        if fault == "moved":
+            return self.reply(301, {}, Location="/home")
         if fault == "cut":
             return self.connection.close()
         if self.path == "/save":

@@ -75,6 +75,7 @@ def test_each_speaker_has_its_own_runners_up(page, tmp_path):
         {symbol: float(chance) for symbol, chance in map(str.split, cell.locator(".other").all_text_contents())}
         for cell in (page.locator(f"[data-column='{name} runners-up']").first for name in ("Literal", "Pragmatic"))
     )
+    assert "alpha = 9" in page.text_content("#speaker")
     chances = toy.start([0])[0][0].exp()
     first_symbols = dict(zip("\u220eab", chances.tolist(), strict=True))
     del first_symbols[said.utterance[0]]

@@ -7,6 +7,7 @@ from scipy import special, stats
 
 import pragmatics as rsa
 from pragmatics.evaluation import repeated
+from pragmatics.runs.run import contents_of
 
 
 def generated(people, items, seed, advantage=0.0):
@@ -71,3 +72,31 @@ def test_whoever_took_part_twice_keeps_their_first_session():
     later, first = (pd.DataFrame(shared | {"session": f"2026010{day}-x", "chose_target": day - 1}) for day in (2, 1))
     with pytest.warns(rsa.DataWarning, match="repeat an earlier one"):
         assert rsa.score_study([later, first])["accuracy"].tolist() == [0]
+
+
+def as_saved(study, name, **columns):
+    trial = study.groupby("participant").cumcount()
+    session = "20260101T120000Z-" + name + study["participant"].astype(str)
+    return study.assign(task="listener", trial=trial, trials=trial.max() + 1, study=name, session=session, **columns)
+
+
+def test_the_same_people_in_two_studies_are_scored_apart():
+    studies = [as_saved(generated(6, 8, seed), name) for seed, name in enumerate("ab")]
+    with pytest.warns(rsa.DataWarning, match="several studies"):
+        together = rsa.score_study(studies)
+    alone = pd.concat(map(rsa.score_study, studies), ignore_index=True)
+    pd.testing.assert_frame_equal(together.drop(columns="study"), alone)
+
+
+def test_a_copy_with_respelt_participants_counts_once():
+    study = as_saved(generated(6, 8, 0), "a")
+    with pytest.warns(rsa.DataWarning, match="48 responses repeat"):
+        twice = rsa.score_study([study, study.assign(participant="00" + study["participant"].astype(str))])
+    pd.testing.assert_frame_equal(twice, rsa.score_study(study))
+
+
+def test_a_judge_of_another_corpus_is_pointed_out(scene_run):
+    first, second = contents_of(scene_run).games.numbers[:2]
+    study = as_saved(generated(2, 4, 0), "a", target_scene=first, distractor_scene=second, caption="a red box")
+    with pytest.warns(rsa.DataWarning, match="another corpus"):
+        rsa.score_study(study.assign(corpus="corpus-0"), run=scene_run)

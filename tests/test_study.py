@@ -4,6 +4,7 @@ import functools
 import io
 import os
 import shutil
+import warnings
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -93,7 +94,8 @@ def test_from_the_first_screen_to_the_scored_csv(page, lab, scene_run, tmp_path)
     rows = pd.concat(map(pd.read_csv, files)).query("task == 'listener'")
     assert set(rows["caption"].str[:-2]) == {MARKUP, "'" + FORMULA} and set(rows["participant"]) == {"p0", "p1"}
     assert (rows.groupby("pair_id")["system"].nunique() == 2).all()
-    table = rsa.score_study(files, run=scene_run)
+    with warnings.catch_warnings(action="error", category=rsa.DataWarning):
+        table = rsa.score_study(files, run=scene_run)
     assert table[["n", "accuracy", "fluency"]].to_numpy().tolist() == [[4, 1, 5], [4, 0, 2]]
 
 
@@ -167,6 +169,17 @@ def test_the_participant_is_sent_on_once_the_answers_are_safe(page, lab, tmp_pat
     page.clock.run_for(2500)
     page.wait_for_selector("text=Submission complete")
     assert lab.service.completions == [("/complete?cc=C1&x=y", 1)] and set(lab.rows()["participant"]) == {"abc"}
+
+
+def test_answers_outlast_a_wrong_address_and_arrive_once_it_is_mended(page, lab, tmp_path):
+    lab.service.faults = ["moved"]
+    lab.open(datapipe=None, post_to=f"{lab.service.address}/save").go_on()
+    page.wait_for_selector("text=the address redirects")
+    shutil.rmtree(tmp_path / "study")
+    page.route("**/study/*", lambda route: route.continue_())  # With a route, Chromium uses no cache.
+    lab.open()
+    page.wait_for_selector("#complete")
+    assert len(lab.rows()) == 6
 
 
 def test_without_a_service_the_code_follows_the_download(page, lab, tmp_path):

@@ -189,10 +189,13 @@ def test_a_speaker_who_ignores_the_world_is_refused_alone_and_among_games():
         ({"datapipe": "https://pipe.jspsych.org/admin/abc"}, "is the experiment ID"),
         ({"datapipe": "abc", "post_to": "/save"}, "not both"),
         ({"contact": " "}, "contact is empty"),
+        ({"consent": "form.html"}, "boxes or buttons of its own"),
         ({"consent": "consent.docx"}, "must be a .txt, .md or .html file"),
     ],
 )
-def test_a_study_that_would_strand_its_participants_is_refused(scene_run, tmp_path, options, cause):
+def test_a_study_that_would_strand_its_participants_is_refused(scene_run, tmp_path, monkeypatch, options, cause):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "form.html").write_text("<INPUT type=checkbox> I am over 18")
     with pytest.raises(ValueError, match=cause):
         rsa.make_study(scene_run, tmp_path / "study", **options)
     assert not (tmp_path / "study").exists()

@@ -41,6 +41,13 @@ def score_study(
     if responses.empty:
         raise ValueError("No responses are left to score.")
     keys = [*KEYS, "n_differences"] if by_differences else KEYS
+    if "study" in responses and responses["study"].nunique() > 1:
+        keys = ["study", *keys]
+        warnings.warn(
+            "The responses are of several studies, which are scored apart. To pool them, drop the column 'study'.",
+            DataWarning,
+            stacklevel=2,
+        )
     if by_differences and "n_differences" not in responses:
         raise unknown("column", "n_differences", responses.columns)
     if by_differences and (unsorted := responses["n_differences"].isna().sum()):
@@ -94,7 +101,7 @@ def _gain(choices: pd.DataFrame, baseline: pd.DataFrame) -> dict[str, float]:
     pairs = choices.merge(baseline, on="by_item") if is_once_each else pd.DataFrame()
     if len(pairs) and not repeated.repeating(pd.concat([choices, baseline]), ["by_participant"]):
         p_value = paired_test(pairs["chose_target_x"], pairs["chose_target_y"])
-    return {"p_value": p_value} | dict(zip(_GAIN, gain, strict=True))
+    return {"p_value": p_value} | dict(zip(_GAIN, np.clip(gain, -1, 1), strict=True))
 
 
 def _fluency(ratings: pd.DataFrame) -> dict[str, float]:
@@ -102,10 +109,22 @@ def _fluency(ratings: pd.DataFrame) -> dict[str, float]:
     return {"n_ratings": len(ratings), "fluency": ratings["fluency"].mean(), "fluency_low": low, "fluency_high": high}
 
 
+def corpus_mark(run: Run) -> str:
+    """What a study's responses say of the corpus whose referents they number."""
+    return f"corpus-{contents_of(run).record.data.fingerprint[:12]}"
+
+
 def _judge(run: Run, responses: pd.DataFrame) -> pd.Series:
     """Whether the run's judge picks the target, for the items whose referents are among the run's test referents."""
     if missing := [name for name in ("target_scene", "distractor_scene", "caption") if name not in responses]:
         raise unknown("column", missing[0], responses.columns)
+    if "corpus" in responses and not responses["corpus"].fillna("").isin(["", corpus_mark(run)]).all():
+        warnings.warn(
+            f"The study was made from another corpus than the run in {run.path}. Unless both number their referents "
+            "alike, the agreement is meaningless.",
+            DataWarning,
+            stacklevel=3,
+        )
     places = {str(number): place for place, number in enumerate(contents_of(run).games.numbers)}
     chosen = responses.dropna(subset="chose_target")
     worlds = (chosen["target_scene"] + "|" + chosen["distractor_scene"]).map(

@@ -27,6 +27,8 @@ _OPTIONAL = [
     "trial",
     "trials",
     "session",
+    "study",
+    "corpus",
 ]
 _NUMBERED = ["pair_id", "target_scene", "distractor_scene", "n_differences", "trial"]
 
@@ -42,8 +44,10 @@ def read_responses(paths: Sequence[str | Path | pd.DataFrame], keep_inattentive:
     responses = pd.concat(frames, ignore_index=True)
     for name in ("chose_target", "fluency"):
         responses[name] = pd.to_numeric(responses[name], errors="coerce") if name in responses else np.nan
-    is_from_our_study = {"participant", "trial", "trials", "task"} <= set(responses)
-    return _attentive(responses, keep_inattentive) if is_from_our_study else responses
+    if not {"participant", "trial", "trials", "task"} <= set(responses):
+        return responses.drop(columns="study", errors="ignore")  # Only our own files name their study so.
+    responses["study"] = responses["study"].fillna("") if "study" in responses else ""
+    return pd.concat([_attentive(own, keep_inattentive) for _, own in responses.groupby("study")] or [responses])
 
 
 def _read_file(sheet: Sheet) -> pd.DataFrame:
@@ -114,9 +118,14 @@ def _attentive(responses: pd.DataFrame, keep_inattentive: bool) -> pd.DataFrame:
     if "session" in responses:  # Its name starts with the time, so whoever took part twice keeps their first answers.
         responses = responses.sort_values("session", kind="stable", na_position="first")
     ours = responses[["participant", "trial"]].fillna("").ne("").all(axis="columns")
-    if (repeated := ours & responses.duplicated(["participant", "trial"])).any():
+    repeated = ours & responses.duplicated(["participant", "trial"])
+    if "session" in responses:  # A spreadsheet may have respelt the participant in a copy of their file.
+        is_our_name = responses["session"].fillna("").str.fullmatch(r"\d{8}T\d{6}Z-\w+")
+        repeated |= is_our_name & responses.duplicated(["session", "trial"])
+    if repeated.any():
         warnings.warn(
-            f"{repeated.sum()} responses repeat an earlier one of the same participant and trial, and are left out.",
+            f"{repeated.sum()} responses repeat an earlier one of the same participant and trial, and are left out "
+            f"({listing(responses['participant'][repeated].unique())}).",
             DataWarning,
             stacklevel=3,
         )

@@ -71,6 +71,11 @@ def consent_page(path: str | Path) -> str:
     text = read_text(path).strip()
     if not text:
         raise ValueError(f"The consent page {path} is empty.")
+    if suffix.startswith(".htm") and re.search(r"<(input|select|textarea|button)\b", text, re.IGNORECASE):
+        raise ValueError(
+            f"The consent page {path} has boxes or buttons of its own, which would be neither checked nor saved. "
+            "List what participants confirm as text. The study adds the buttons to agree or decline."
+        )
     if suffix == ".txt":
         return f'<p style="white-space: pre-line">{html.escape(text)}</p>'
     return MarkdownIt("js-default").render(text) if suffix == ".md" else text

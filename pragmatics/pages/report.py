@@ -56,6 +56,9 @@ def write_report(path: str | Path, pragmatic: Description, literal: Description 
         worlds=worlds,
         steps=steps,
         end=END_MARK,
+        speaker=repr(origin.speaker),
+        search=type(origin.method).__name__,
+        seed=origin.seed,
         control=said_without_distractors(pragmatic, group),
     )
     with atomic(Path(path)) as file:

@@ -6,7 +6,7 @@ const SECONDS_TO_SEND = 30;
 const COLUMNS = [
   "participant", "list", "trial", "task", "experiment", "system", "pair_id", "target_scene", "distractor_scene",
   "n_differences", "caption", "target_position", "chosen_position", "chose_target", "fluency", "rt", "trials",
-  "session", "reloads", "trial_type",
+  "study", "corpus", "session", "reloads", "trial_type",
 ];
 
 const randomName = () => Math.random().toString(36).slice(2, 10);
@@ -69,8 +69,10 @@ class Session {
 
   get csv() {
     const { name, list, trials, answers } = this.state;
-    // DataPipe asks for the column trial_type unless it is told otherwise.
-    const shared = { participant: this.participant, list, trials: trials.length, session: name, trial_type: "html-button-response" };
+    const shared = {
+      participant: this.participant, list, trials: trials.length, study: study.id, corpus: study.corpus, session: name,
+      trial_type: "html-button-response", // DataPipe asks for this column unless it is told otherwise.
+    };
     const rows = answers.map((answer, trial) => ({ ...trials[trial].record, ...answer, ...shared, trial }));
     const lines = [COLUMNS.join(","), ...rows.map((row) => COLUMNS.map((column) => csvCell(row[column])).join(","))];
     return `${lines.join("\r\n")}\r\n`;
@@ -87,6 +89,7 @@ class Session {
       : ["text/plain", this.file];
     const signal = AbortSignal.timeout(1000 * SECONDS_TO_SEND);
     const reply = await fetch(study.postTo, { method: "POST", headers: { "Content-Type": type }, body, signal });
+    if (reply.redirected) throw new Error("the address redirects"); // The browser may have dropped the answers on the way.
     const fault = study.datapipe ? (await reply.json()).error : null;
     // Only this session has this file name, so an earlier try has arrived, and only its reply was lost.
     const arrivedEarlier = fault?.endsWith("FILE_EXISTS");

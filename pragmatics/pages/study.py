@@ -11,6 +11,7 @@ import pandas as pd
 from pragmatics.corpora.kind import Json, differences, has_objects
 from pragmatics.errors import DataWarning
 from pragmatics.evaluation.output_files import read_outputs
+from pragmatics.evaluation.people import corpus_mark
 from pragmatics.evaluation.selection import places_of, spread_as_asked
 from pragmatics.evaluation.speaking import Said, Speakers, choose_speakers, speak
 from pragmatics.games import Games
@@ -84,6 +85,8 @@ def make_study(
     referents, files = _stimuli(run, chosen)
     items = _items(run, chosen, said)
     study: dict[str, Json] = {
+        "id": f"study-{derive_seed(items):x}",  # It outlasts a change of the contact or the service, as answers must.
+        "corpus": corpus_mark(run),
         "systems": list(said),
         "items": items,
         "referents": referents,
@@ -93,7 +96,6 @@ def make_study(
         "datapipe": datapipe,
         "returnTo": completion_url if completion_code is None else None,
     }
-    study["id"] = f"{derive_seed(study):x}"  # A browser keeps the answers to each study apart.
     on_cdn = [f"{_CDN}/{package}@{version}/{path}" for package, version, path in _LIBRARY.values()]
     *scripts, style = list(library) or on_cdn
     files |= library | {name: Path(__file__).with_name(name).read_bytes() for name in ("session.js", "study.js")}
