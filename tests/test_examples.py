@@ -133,7 +133,8 @@ def test_learning_from_omission(script, data, tmp_path):
 
 def test_colour_depths(script, data, tmp_path):
     rsa.train(data / "colors", tmp_path / "run", baselines=False, epochs=2)
-    table = script("studies/colour_depths.py", tmp_path / "run", "--games", 60)["table"].set_index(["role", "depth"])
+    # In 60 games, the noise of the sampled alternatives is as large as the difference between the depths.
+    table = script("studies/colour_depths.py", tmp_path / "run", "--games", 200)["table"].set_index(["role", "depth"])
     assert len(table) == 8 and table.loc[("speaker", 0), "rank"] > table.loc[("speaker", 1), "rank"]
 
 
