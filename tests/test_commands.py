@@ -209,3 +209,12 @@ def test_import_and_help_load_nothing_heavy():
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.endswith(
         "set()\n"
     )
+
+
+def test_an_interrupt_that_python_has_wrapped_is_still_an_interrupt(command, monkeypatch):
+    class Interrupted:
+        def __set_name__(self, owner, name):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("pragmatics.cli.app", lambda: type("Imported", (), {"field": Interrupted()}))
+    assert command("train").code == 130

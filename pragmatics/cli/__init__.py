@@ -42,6 +42,10 @@ def main() -> None:
             app()
     except KeyboardInterrupt:
         sys.exit(130)
+    except RuntimeError as error:
+        if not isinstance(error.__cause__, KeyboardInterrupt):  # Python 3.11 wraps one that comes as a class is made.
+            raise
+        sys.exit(130)
     except (ValueError, OSError, ImportError, MemoryError) as error:
         if os.environ.get("PRAGMATICS_DEBUG"):
             raise
