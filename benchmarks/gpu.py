@@ -41,7 +41,7 @@ def games_of(count, referents):
 def tables(device, scale):
     size, alphas = scaled(1000, scale), np.linspace(0.5, 2, 16).tolist()
     meanings = rsa.tabulate(torch.rand(size, size, dtype=torch.float64), utterance=range(size), world=range(size))
-    listener = rsa.recurse(rsa.Lexicon(meanings).to(float64_device(device)), 5, alpha=alphas)
+    listener = rsa.recurse(rsa.Lexicon(meanings).to(device), 5, alpha=alphas)
     description = f"{size:,} x {size:,} graded meanings, depth 5, 16 alphas"
     return description, lambda: listener.table().log.numpy()
 
@@ -83,10 +83,8 @@ def fitting(device, scale):
     games = rsa.TrialGames(rows, lambda word, thing: thing >> word & 1, objects=list("abcde"), utterances=range(6))
     design = games.trials.assign(item=range(count)).merge(pd.DataFrame({"participant": range(count)}), how="cross")
     trials = rsa.simulate(rsa.recurse(games.lexicon(), 1, alpha=2), design, lapse=0.05)
-    lexicon, priors = (
-        games.lexicon().to(float64_device(device)),
-        {"alpha": rsa.Regression("~ (1|participant) + (1|item)")},
-    )
+    lexicon = games.lexicon().to(device)
+    priors = {"alpha": rsa.Regression("~ (1|participant) + (1|item)")}
 
     def work():
         # Unlike the chains of NUTS, the steps of SVI do not amplify rounding, so the two devices can be compared.

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from pragmatics.runtime.devices import moved
-from pragmatics.tables.labels import GAME, Axes
+from pragmatics.tables.labels import GAME, Axes, ending_in
 from pragmatics.tables.memory import check_fits
 from pragmatics.tables.values import Values, labelled_like, merge_axes
 
@@ -85,8 +85,7 @@ class Layout(NamedTuple):
 
     def ending_in(self, last: Sequence[str]) -> Layout:
         """With these axes last for the user, as a table has those that it is over."""
-        first = {name: labels for name, labels in self.axes.items() if name not in last}
-        return self._replace(axes=first | {name: self.axes[name] for name in last})
+        return self._replace(axes=ending_in(self.axes, last))
 
     def tensor(self, values: Values) -> Tensor:
         """The numbers of ``values``, which has no other axes than these."""

@@ -21,7 +21,7 @@ from pragmatics.errors import on_one_device, unknown
 from pragmatics.inference.enumeration import Choice, Program, enumerate_program, joint_of
 from pragmatics.inference.level import Level, table_of
 from pragmatics.inference.scope import Frame, Node, Scope
-from pragmatics.runtime.devices import float64_device
+from pragmatics.runtime.devices import in_float64
 from pragmatics.tables.indexing import index_at
 from pragmatics.tables.labels import GAME, Axes, Labels
 from pragmatics.tables.selection import require_whole
@@ -153,7 +153,7 @@ class _ChoicesOn(Messenger):
 
 
 def _in_float64(values: Values) -> Values:
-    return values.to(float64_device(values.tensor.device)).to(torch.float64)
+    return Values(in_float64(values.tensor), values.axes)
 
 
 def _by_name(axes: AxisLabels) -> dict[str, Labels | None]:

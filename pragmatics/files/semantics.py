@@ -33,7 +33,7 @@ def as_semantics(
 ) -> Semantics:
     """Read those that are files. By default a lexicon from a file goes to CUDA if there is one, and another stays."""
     if not isinstance(lexicon, Lexicon):
-        lexicon = read_lexicon(lexicon, columns).to(float64_device(choose_device(device)))
+        lexicon = read_lexicon(lexicon, columns).to(choose_device(device))
     elif columns:
         raise ValueError("Other names for the lexicon's columns apply only to a file.")
     elif device is not None:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import torch
 
-from pragmatics.tables.labels import Axes
+from pragmatics.tables.labels import Axes, ending_in
 from pragmatics.tables.table import Table
 from pragmatics.tables.values import Values, moved_last
 
@@ -19,8 +19,7 @@ class DeferredTable(Table):
     def __init__(self, axes: Axes, over: Sequence[str], dtype: torch.dtype) -> None:
         self.over = tuple(over)
         self.dtype = dtype
-        self._axes = {name: labels for name, labels in axes.items() if name not in over}
-        self._axes |= {name: axes[name] for name in over}
+        self._axes = ending_in(axes, over)
         self._has_gradients = torch.is_grad_enabled()
 
     @property

@@ -187,3 +187,8 @@ class Labels:
 
 
 Axes = dict[str, Labels]
+
+
+def ending_in(axes: Axes, last: Sequence[str]) -> Axes:
+    """The same axes, with the named ones at the end."""
+    return {name: labels for name, labels in axes.items() if name not in last} | {name: axes[name] for name in last}

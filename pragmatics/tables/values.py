@@ -15,7 +15,7 @@ from torch import Tensor
 from pragmatics.errors import listing, unknown
 from pragmatics.runtime.devices import float64_device, moved
 from pragmatics.tables import display, interpolation, logspace
-from pragmatics.tables.labels import GAME, Axes, Labels
+from pragmatics.tables.labels import GAME, Axes, Labels, ending_in
 from pragmatics.tables.memory import check_fits
 from pragmatics.tables.selection import Selection, require_whole, selection_in
 
@@ -311,8 +311,7 @@ def labelled_like(values: Values, axes: Axes) -> Values:
 def moved_last(values: Values, last: Sequence[str]) -> Values:
     """With the named axes moved to the end."""
     require_axes(values, last)
-    axes = {name: labels for name, labels in values.axes.items() if name not in last}
-    axes |= {name: values.axes[name] for name in last}
+    axes = ending_in(values.axes, last)
     return Values(tensor_on(values, axes), axes)
 
 
