@@ -161,9 +161,10 @@ class Speaker(Agent):
         """exp(U), if the kernel has made the listener and can make this level."""
         listener = scope.result(self.listener)
         is_soft_max = self._weighs_each_alone() and not self.chooses and self.belief is None
-        is_of_draws = language.measure_of(*(table_for(each, scope) for each in self._builds_on())) is not None
-        if not isinstance(listener, Scaled | ScaledJoint) or not is_soft_max or is_of_draws:
+        if not isinstance(listener, Scaled | ScaledJoint) or not is_soft_max:
             return None
+        if language.measure_of(*(table_for(each, scope) for each in self._builds_on())) is not None:
+            return None  # Its prior is over draws, which must be reweighed.
         has_own_utility = self.action or any(each is not None for each in (self.question, self.utility, self.channel))
         if isinstance(listener, Scaled) and not has_own_utility:
             return listener
