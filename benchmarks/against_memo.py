@@ -5,6 +5,7 @@ choose the rows that have them.
 """
 
 import contextlib
+import functools
 import io
 import runpy
 import sys
@@ -133,12 +134,7 @@ def memo_hyperbole(says_price, prior, cells, is_sharp):
 
 def memo_politeness(fits, honesty):
     """examples/politeness.py, up to its first pragmatic listener."""
-
-    @memo
-    def literal[u: U, w: W](table: ...):
-        listener: knows(u)
-        listener: chooses(w in W, wpp=entry(table, u, w))
-        return Pr[listener.w == w]
+    literal = functools.partial(memo_levels(), alpha=None, depth=0)
 
     @memo
     def hearts[u: U](below: ...):
