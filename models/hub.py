@@ -23,18 +23,11 @@ def model_folder(name: str | Path) -> Path:
     if at and not revision:
         raise ValueError(f"'{name}' names no revision. Put a branch, a tag or a commit after the @.")
 
-    def snapshot(*, local: bool) -> Path:
-        return Path(
-            huggingface_hub.snapshot_download(
-                repository, revision=revision or None, allow_patterns=_FILES, local_files_only=local
-            )
-        )
-
     with suppress(OSError, ValueError):
-        if _has_weights(cached := snapshot(local=True)):
+        if _has_weights(cached := _snapshot(repository, revision or None, local=True)):
             return cached
     try:
-        return snapshot(local=False)
+        return _snapshot(repository, _commit(repository, revision or None), local=False)
     except GatedRepoError as error:
         raise OSError(
             f"'{repository}' is a gated model. Ask for access at https://huggingface.co/{repository}, and then log in "
@@ -49,6 +42,18 @@ def model_folder(name: str | Path) -> Path:
             f"Check the name. Without a connection, run `{download} --local-dir FOLDER` elsewhere, copy "
             "the folder here, and give that local folder in place of the name."
         ) from error
+
+
+def _snapshot(repository: str, revision: str | None, *, local: bool) -> Path:
+    return Path(
+        huggingface_hub.snapshot_download(repository, revision=revision, allow_patterns=_FILES, local_files_only=local)
+    )
+
+
+def _commit(repository: str, revision: str | None) -> str:
+    """The commit whose ``config.json`` is served. A mirror's index may name another, whose files it does not hold."""
+    config = huggingface_hub.hf_hub_download(repository, "config.json", revision=revision)
+    return Path(config).parent.name  # The hub's cache keeps a file in snapshots/COMMIT/.
 
 
 def _has_weights(folder: Path) -> bool:

@@ -193,6 +193,7 @@ def test_an_unreachable_hub_and_a_missing_extra_say_what_to_do(command, pictures
     def unreachable(*_, **__):
         raise ConnectionError
 
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", unreachable)
     monkeypatch.setattr("huggingface_hub.snapshot_download", unreachable)
     assert "local folder" in command("train", pictures, "--out", "run").err
     monkeypatch.setitem(sys.modules, "transformers", None)

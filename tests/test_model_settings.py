@@ -27,10 +27,13 @@ SQUARE = {"height": 16, "width": 16}
 
 
 def test_a_revision_is_fetched_by_name(tmp_path, monkeypatch):
-    download = Mock(return_value=tmp_path)
-    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
+    config, snapshot = Mock(return_value=tmp_path / "snapshots/0a1b/config.json"), Mock(return_value=tmp_path)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", config)
+    monkeypatch.setattr("huggingface_hub.snapshot_download", snapshot)
     model_folder("org/model@step1000")
-    assert {(call.args[0], call.kwargs["revision"]) for call in download.call_args_list} == {("org/model", "step1000")}
+    config.assert_called_once_with("org/model", "config.json", revision="step1000")
+    asked = [(*call.args, call.kwargs["revision"], call.kwargs["local_files_only"]) for call in snapshot.call_args_list]
+    assert asked == [("org/model", "step1000", True), ("org/model", "0a1b", False)]
     with pytest.raises(ValueError, match="names no revision"):
         model_folder("org/model@")
     (tmp_path / "own@2").mkdir()
@@ -46,7 +49,7 @@ def test_a_revision_is_fetched_by_name(tmp_path, monkeypatch):
     ],
 )
 def test_a_failed_download_says_what_to_do(error, message, monkeypatch):
-    monkeypatch.setattr("huggingface_hub.snapshot_download", Mock(side_effect=error))
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", Mock(side_effect=error))
     with pytest.raises(OSError, match=message):
         model_folder("org/model@v2")
 
