@@ -36,14 +36,25 @@ class Origin:
 
 @dataclass(frozen=True)
 class Description:
-    """A speaker's answer in one game.
+    """A neural speaker's answer in one game, from :meth:`Agent.describe`: what it says, and what else it considered.
 
     Attributes:
         utterance: the likeliest candidate.
         candidates: a row for each, best first. ``probability`` is the speaker's, among these candidates.
             ``speaker_score`` is log S0(u | target), and ``listener_score`` is log L(target | u). For a pretrained
-            model, ``cut_off`` is true if no candidate ended within ``max_length``.
+            model, ``cut_off`` is true if no candidate ended within ``max_length``. A search by symbols adds
+            ``stepwise_score``, the sum of the symbols' scores. Its ``listener_score`` is that of the literal listener,
+            at any depth. After a rerank, ``probability`` and ``listener_score`` are those of the speaker who reranks.
         ess: the effective sample size, for importance sampling and SMC.
+
+    Example:
+        >>> run = rsa.load("runs/scenes")
+        >>> target, distractor = {"red circle:large", "blue square:small"}, {"red circle:large"}
+        >>> said = run.speakers["pragmatic"].describe(target, [distractor])
+        >>> said.candidates.columns.tolist()
+        ['utterance', 'probability', 'speaker_score', 'listener_score', 'count', 'first_draw']
+        >>> said.utterance == said.candidates["utterance"].iloc[0]
+        True
     """
 
     utterance: str
@@ -64,6 +75,12 @@ class Description:
 
         With :class:`Phrases`, each ``symbol`` is a phrase, and both probabilities are among the ``candidates``. The
         posterior is that of the listener whom the speaker addresses, and no belief is carried.
+
+        Example:
+            >>> run = rsa.load("runs/scenes")
+            >>> said = run.speaker.describe({"red circle:large"}, [{"blue square:small"}], method=rsa.Greedy())
+            >>> said.trace().columns.tolist()[:4]
+            ['symbol', 'literal', 'pragmatic', 'shift']
         """
         origin = self._source
         was_cut_off = "cut_off" in self.candidates and self.candidates["cut_off"].iloc[0]
@@ -89,12 +106,22 @@ def said_without_distractors(description: Description, group: int) -> str:
 
 @dataclass(frozen=True)
 class Descriptions:
-    """A speaker's answers in many games. Indexing gives one :class:`Description`.
+    """A neural speaker's answers in many games, from :meth:`Agent.describe_all`.
+
+    Indexing gives one :class:`Description`.
 
     Attributes:
         utterances: the likeliest candidate of each game.
         candidates: as in :class:`Description`, with the column ``game``.
         ess: the effective sample size of each game, for importance sampling and SMC.
+
+    Example:
+        >>> run = rsa.load("runs/scenes")
+        >>> said = run.speaker.describe_all(run.games[:3], samples=5)
+        >>> said.candidates["game"].unique().tolist()
+        [0, 1, 2]
+        >>> said[2].utterance == said.utterances[2]
+        True
     """
 
     utterances: list[str] = field(repr=False)

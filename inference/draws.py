@@ -19,8 +19,10 @@ _FLOAT_BITS = 53
 
 
 class Seeds:
-    """The randomness of some games. A game's numbers depend only on the seed, on its own number, and on how many
-    calls came before, so they are the same in any batch and on any device.
+    """The random numbers of a search, with a stream for each game.
+
+    A game's numbers depend only on the seed, on its own number, and on how many calls came before, so they are the
+    same in any batch and on any device.
 
     Each game has a SplitMix64 stream of its own. Any place in such a stream can be computed without those before it,
     so a few tensor operations give the numbers of all the games.
@@ -28,6 +30,12 @@ class Seeds:
     Args:
         games: how many games there are, or a tensor with the number of each.
         seed: by default, it is drawn from torch's global generator.
+
+    Example:
+        >>> from pragmatics.inference import Seeds
+        >>> together, alone = Seeds(3, seed=0).uniform(4), Seeds(torch.tensor([2]), seed=0).uniform(4)
+        >>> together.shape, torch.equal(together[2], alone[0])
+        (torch.Size([3, 4]), True)
     """
 
     def __init__(self, games: int | Tensor = 1, seed: int | None = None) -> None:

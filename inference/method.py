@@ -14,7 +14,18 @@ from pragmatics.inference.neural_speaker import NeuralSpeaker
 
 
 class Method(ABC):
-    """A way for a neural speaker to cover its utterances: the options and the algorithm together."""
+    """The base class of a search: a way for a neural speaker to pick some of its utterances and weigh them.
+
+    A subclass holds the options, and writes the algorithm as :meth:`run`.
+
+    Example:
+        >>> from pragmatics.inference import Candidates, Method
+        >>> class FromList(Method):
+        ...     def run(self, speaker, games, seeds):
+        ...         return speaker.weigh(Candidates.of(games, [["a red circle", "a blue square"]] * len(games)))
+        >>> rsa.load("runs/scenes").speaker.describe({"blue square:small"}, method=FromList()).utterance
+        'a blue square'
+    """
 
     @abstractmethod
     def run(self, speaker: NeuralSpeaker, games: Games, seeds: Seeds) -> Outcome:

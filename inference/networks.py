@@ -23,11 +23,20 @@ Encode = Callable[[str], Sequence[int]]
 
 @runtime_checkable
 class Autoregressive(Protocol):
-    """All that inference needs of a literal speaker S0. For what else it may have, see docs/extending.md.
+    """What a network must have to be a :class:`LiteralSpeaker`: a protocol for speaking one symbol at a time.
+
+    For what else it may have, see docs/extending_networks.md.
 
     Attributes:
         end: the symbol that ends an utterance.
         max_length: after this many symbols, the utterance ends with probability one, unless it is ``open_ended``.
+
+    Example:
+        >>> network = rsa.load("runs/scenes").networks["speaker"]
+        >>> isinstance(network, rsa.Autoregressive), network.end
+        (True, 0)
+        >>> network.decode(network.encode("a red circle"))
+        'a red circle'
     """
 
     end: int

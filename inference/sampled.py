@@ -23,7 +23,20 @@ from pragmatics.tables import logspace
 
 @dataclass(frozen=True)
 class Sampled(Method):
-    """Enumeration over the distinct utterances among ``samples`` draws from S0 (Andreas and Klein 2016)."""
+    """The search that draws utterances from S0, and has the speaker choose among them (Andreas and Klein 2016).
+
+    The speaker is enumerated over the distinct draws. This is the default search.
+
+    Args:
+        samples: the number of draws.
+
+    Example:
+        >>> run = rsa.load("runs/scenes")
+        >>> target, distractor = {"red circle:large", "blue square:small"}, {"red circle:large"}
+        >>> speaker = rsa.Speaker(run.listener, prior=run.speaker, alpha=5)
+        >>> speaker.describe(target, [distractor], method=rsa.Sampled(20)).candidates.columns.tolist()
+        ['utterance', 'probability', 'speaker_score', 'listener_score', 'count', 'first_draw']
+    """
 
     samples: int = 100
 
@@ -41,9 +54,19 @@ class Sampled(Method):
 
 @dataclass(frozen=True)
 class Importance(Sampled):
-    """Self-normalised importance sampling. It converges to the exact speaker.
+    """The search by self-normalised importance sampling, which converges to the exact speaker.
 
-    The ``proposal`` is S0, unless another literal speaker is given, such as an amortised one.
+    Args:
+        samples: the number of draws.
+        proposal: the literal speaker to draw from, such as an amortised one. By default it is S0.
+
+    Example:
+        >>> run = rsa.load("runs/scenes")
+        >>> target, distractor = {"red circle:large", "blue square:small"}, {"red circle:large"}
+        >>> speaker = rsa.Speaker(run.listener, prior=run.speaker, alpha=5)
+        >>> said = speaker.describe(target, [distractor], method=rsa.Importance(200))
+        >>> 1 < said.ess < 200  # the effective sample size
+        True
     """
 
     proposal: Level | None = None

@@ -29,10 +29,24 @@ class CellEncoder(nn.Sequential):
 
 
 class CellListener(nn.Module):
-    """L0 in which each word says something of a cell, and the words around it say of which.
+    """A literal listener's network for grids: each word says something of a cell, and the words around it say of which.
 
     A two-way GRU reads the utterance. For each word, it gives a content to look for, and attention over where to look:
     at some of the cells, or at whichever fits best. The score is the sum of the words' fits.
+
+    Args:
+        vocabulary: the known symbols.
+        features: the length of a grid's feature vector, which has those of each cell in turn.
+        cell_features: the number of features of one cell.
+        hidden, content: the sizes of the GRU and of a cell's encoding.
+        dropout: its rate in training.
+
+    Example:
+        >>> from pragmatics.models import CellListener, Vocabulary
+        >>> vocabulary = Vocabulary.build(["red top left"])
+        >>> network = CellListener(vocabulary, features=27, cell_features=3)  # nine cells
+        >>> network(vocabulary.encode(["red top"]), torch.rand(1, 3, 27)).shape  # one utterance, three grids
+        torch.Size([1, 3])
     """
 
     def __init__(
@@ -77,7 +91,18 @@ class CellListener(nn.Module):
 
 
 class CellSpeaker(Describer):
-    """S0 as a GRU that attends, before each symbol, to the content and the place of the cells."""
+    """A literal speaker's network for grids: a GRU that attends, before each symbol, to the cells' content and place.
+
+    Args:
+        vocabulary, features, cell_features, hidden, content, dropout: as for :class:`CellListener`.
+        max_length: the most symbols in an utterance.
+
+    Example:
+        >>> from pragmatics.models import CellSpeaker, Vocabulary
+        >>> network = CellSpeaker(Vocabulary.build(["red top left"]), features=27, cell_features=3)  # nine cells
+        >>> network.start(torch.rand(2, 27))[0].shape  # two grids; three words, the end and the unknown symbol
+        torch.Size([2, 5])
+    """
 
     def __init__(
         self,

@@ -28,13 +28,21 @@ _BYTES_A_PIXEL = 512  # About what the layers of a network hold at once.
 
 
 class PictureEncoder(nn.Module):
-    """From pictures to feature vectors. Pictures are squashed to the model's size, so that nothing is cropped away.
+    """A frozen network that turns pictures into feature vectors.
+
+    Pictures are squashed to the model's size, so that nothing is cropped away.
 
     Args:
         name: ``"pixels"`` (a 12 x 12 thumbnail, which needs no download), or the hub name or folder of a ResNet in
             timm's layout, which is loaded into torchvision, or of a vision model that ``transformers`` loads.
         own_settings: whether to use the model's own size and pooling. Otherwise pictures have 224 x 224 pixels, and a
             transformer gives its first token beside the mean of the others, as in runs that do not record this.
+
+    Example:
+        >>> from PIL import Image
+        >>> from pragmatics.models import PictureEncoder
+        >>> PictureEncoder("pixels")([Image.new("RGB", (64, 48), "red")]).shape
+        torch.Size([1, 432])
     """
 
     mean: Tensor

@@ -25,6 +25,13 @@ class EntailmentScorer:
 
     Args:
         name: the hub name or folder of a classifier of pairs of texts, one of whose labels is ``entailment``.
+        dtype: the precision of the model's weights.
+        device: by default a GPU, if there is one.
+
+    Example:
+        >>> from pragmatics.models import EntailmentScorer
+        >>> EntailmentScorer()(["A dog runs."] * 2, ["An animal moves.", "A cat sleeps."]).round().tolist()
+        [1.0, 0.0]
     """
 
     def __init__(

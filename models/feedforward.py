@@ -11,14 +11,37 @@ from pragmatics.models.vocabulary import END, Vocabulary
 
 
 class ReferentEncoder(nn.Linear):
-    """E_r(r) = W1 f(r) (equation 1)."""
+    """The referent encoder of Andreas and Klein (2016, equation 1): E_r(r) = W1 f(r).
+
+    Args:
+        features: the length of a referent's feature vector f(r).
+        size: the length of its encoding.
+
+    Example:
+        >>> from pragmatics.models import ReferentEncoder
+        >>> ReferentEncoder(features=5, size=8)(torch.rand(2, 5)).shape
+        torch.Size([2, 8])
+    """
 
     def __init__(self, features: int, size: int) -> None:
         super().__init__(features, size, bias=False)
 
 
 class DescriptionEncoder(nn.Module):
-    """E_d(d) = W2 f(d), where f(d) indicates the unigrams and bigrams of d (equation 2)."""
+    """The description encoder of Andreas and Klein (2016, equation 2): E_d(d) = W2 f(d).
+
+    f(d) indicates the unigrams and bigrams of the description d.
+
+    Args:
+        vocabulary: the known symbols and bigrams.
+        size: the length of the encoding.
+
+    Example:
+        >>> from pragmatics.models import DescriptionEncoder, Vocabulary
+        >>> vocabulary = Vocabulary.build(["a red circle"], bigrams=True)
+        >>> DescriptionEncoder(vocabulary, size=8)(vocabulary.encode(["a circle", "red"])).shape
+        torch.Size([2, 8])
+    """
 
     bigrams: Tensor
 
@@ -44,7 +67,18 @@ class DescriptionEncoder(nn.Module):
 
 
 class ChoiceRanker(nn.Module):
-    """s_i = w3 . relu(W4 e_i + W5 e_d) (equation 3), for any number of referents."""
+    """The choice ranker of Andreas and Klein (2016, equation 3), for any number of referents.
+
+    The score of referent i is s_i = w3 . relu(W4 e_i + W5 e_d).
+
+    Args:
+        size: the length of the encodings e_i of a referent and e_d of the description.
+
+    Example:
+        >>> from pragmatics.models import ChoiceRanker
+        >>> ChoiceRanker(size=8)(torch.rand(1, 8), torch.rand(1, 3, 8)).shape  # one description, three referents
+        torch.Size([1, 3])
+    """
 
     def __init__(self, size: int) -> None:
         super().__init__()
@@ -58,7 +92,20 @@ class ChoiceRanker(nn.Module):
 
 
 class NgramListener(nn.Module):
-    """The paper's L0 (equation 4): both encoders and the choice ranker."""
+    """The literal listener's network of Andreas and Klein (2016, equation 4): both encoders and the choice ranker.
+
+    Args:
+        vocabulary: the known symbols and bigrams.
+        features: the length of a referent's feature vector.
+        hidden: the length of the encodings.
+        dropout: its rate in training.
+
+    Example:
+        >>> from pragmatics.models import NgramListener, Vocabulary
+        >>> vocabulary = Vocabulary.build(["a red circle", "a blue square"])
+        >>> NgramListener(vocabulary, features=5)(vocabulary.encode(["a circle"]), torch.rand(1, 3, 5)).shape
+        torch.Size([1, 3])
+    """
 
     def __init__(self, vocabulary: Vocabulary, features: int, hidden: int = 128, dropout: float = 0.1) -> None:
         super().__init__()
@@ -74,9 +121,24 @@ class NgramListener(nn.Module):
 
 
 class FeedForwardSpeaker(Describer):
-    """The paper's S0: a referent encoder, and the describer s = W6 relu(W7 [d_n, d_<n, e_r]).
+    """The literal speaker's network of Andreas and Klein (2016): a referent encoder and a feed-forward describer.
 
-    d_n indicates the last word and d_<n all the words before it. W7 is held as one block for each.
+    The scores of the next word are s = W6 relu(W7 [d_n, d_<n, e_r]), where d_n indicates the last word and d_<n all
+    the words before it. W7 is held as one block for each.
+
+    Args:
+        vocabulary: the known symbols.
+        features: the length of a referent's feature vector.
+        hidden: the size of the hidden layer.
+        dropout: its rate in training.
+        max_length: the most symbols in an utterance.
+
+    Example:
+        >>> from pragmatics.models import FeedForwardSpeaker, Vocabulary
+        >>> vocabulary = Vocabulary.build(["a red circle", "a blue square"])
+        >>> network = FeedForwardSpeaker(vocabulary, features=5)
+        >>> network.log_likelihood(vocabulary.encode(["a circle", "a square"]), torch.rand(2, 5)).shape
+        torch.Size([2])
     """
 
     def __init__(

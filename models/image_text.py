@@ -29,6 +29,15 @@ class ImageTextScorer:
 
     Args:
         name: the hub name or folder of a SigLIP or CLIP model.
+        dtype: the precision of the model's weights.
+        device: by default a GPU, if there is one.
+
+    Example:
+        >>> from PIL import Image
+        >>> from pragmatics.models import ImageTextScorer
+        >>> pictures = [Image.new("RGB", (64, 64), colour) for colour in ("red", "blue")]
+        >>> round(rsa.LiteralListener(ImageTextScorer()).listen("the colour blue", pictures).prob(world=1), 1)
+        1.0
     """
 
     scale = "log"

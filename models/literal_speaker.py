@@ -15,10 +15,26 @@ State = tuple[Tensor, ...]
 
 
 class Describer(nn.Module):
-    """A conditional language model. A subclass writes :meth:`initial` and :meth:`advance`.
+    """The base class of a speaker's network: a language model that is conditioned on a referent.
+
+    A subclass writes :meth:`initial` and :meth:`advance`.
 
     Training sees the unknown symbol, but the speaker that inference sees never says it and never says nothing:
     :meth:`start` and :meth:`step` renormalise without those options, so sampling and scoring agree.
+
+    Args:
+        vocabulary: the known symbols.
+        max_length: the most symbols in an utterance.
+
+    Example:
+        >>> from pragmatics.models import Describer, Vocabulary
+        >>> class Babbler(Describer):  # It finds all symbols equally likely.
+        ...     def initial(self, worlds):
+        ...         return (worlds,)
+        ...     def advance(self, state, symbols):
+        ...         return torch.zeros(len(symbols), len(self.vocabulary)), state
+        >>> Babbler(Vocabulary(["red", "blue"])).start(torch.zeros(1, 3))[0].exp()  # end, unknown, red, blue
+        tensor([[0.0000, 0.0000, 0.5000, 0.5000]])
     """
 
     end = END

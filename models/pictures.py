@@ -31,8 +31,17 @@ class Region:
     Wherever a picture is named by text, ``"photo.jpg#10,20,110,220"`` is the same region.
 
     Attributes:
+        path: the picture file.
+        box: its four edges.
         clip: take the nearest part of the picture if the box is empty or goes beyond it, as some in corpora do.
             Otherwise such a box is refused.
+
+    Example:
+        >>> from PIL import Image
+        >>> from pragmatics.models import Region
+        >>> Image.new("RGB", (64, 48), "red").save("red.png")
+        >>> print(Region("red.png", (0, 0, 32, 48)))
+        red.png#0,0,32,48
     """
 
     path: str | Path

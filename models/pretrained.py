@@ -39,7 +39,9 @@ _BYTES_A_SCORE = 32  # With the copies that a search makes of it.
 
 
 class PretrainedSpeaker(nn.Module):
-    """S0 from a vision-language model (worlds are pictures), or a causal or encoder-decoder language model (prompts).
+    """A literal speaker's network from a Hugging Face model, for :class:`~pragmatics.LiteralSpeaker`.
+
+    The worlds of a vision-language model are pictures. Those of a causal or encoder-decoder language model are prompts.
 
     Each world is encoded once, and its key-value cache is reused for every utterance. A model of an untested family
     is checked against its own forward pass when it loads.
@@ -52,6 +54,16 @@ class PretrainedSpeaker(nn.Module):
         chat: with False, a language model reads its prompts as plain text, even if it has a chat template.
         stop: marks that end the utterance, as the model's own end token does.
         max_length: the most tokens that a search says. No score depends on it.
+        dtype: the precision of the model's weights.
+        device: by default a GPU, if there is one.
+
+    Example:
+        >>> from pragmatics.models import PretrainedSpeaker
+        >>> gpt2 = PretrainedSpeaker("distilbert/distilgpt2")
+        >>> gpt2.surprisal(["barked", "purred"], ["The dog"]).to_pandas().round()
+          utterance    world  value
+        0    barked  The dog    7.0
+        1    purred  The dog   16.0
     """
 
     open_ended = True

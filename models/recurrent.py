@@ -24,7 +24,21 @@ class FeatureInput(nn.Module):
 
 
 class RecurrentListener(nn.Module):
-    """L0 as a GRU over the utterance, whose summary is compared with an embedding of each referent."""
+    """A literal listener's network: a GRU over the utterance, whose summary is compared with each referent's embedding.
+
+    Args:
+        vocabulary: the known symbols.
+        features: the length of a referent's feature vector.
+        hidden: the size of the GRU and of the embeddings.
+        dropout, feature_dropout: the rates in training, within the network and on the features.
+        even_out: take the signed square root of the features and normalise them first.
+
+    Example:
+        >>> from pragmatics.models import RecurrentListener, Vocabulary
+        >>> vocabulary = Vocabulary.build(["a red circle", "a blue square"])
+        >>> RecurrentListener(vocabulary, features=5)(vocabulary.encode(["a circle"]), torch.rand(1, 3, 5)).shape
+        torch.Size([1, 3])
+    """
 
     def __init__(
         self,
@@ -58,9 +72,24 @@ class RecurrentListener(nn.Module):
 
 
 class RecurrentSpeaker(Describer):
-    """S0 as an LSTM over words or characters. It reads the referent at every step, and the referent gates its output.
+    """A literal speaker's network: an LSTM over words or characters.
 
-    With ``features=0`` it ignores the referent, and is a plain language model.
+    It reads the referent at every step, and the referent gates its output.
+
+    Args:
+        vocabulary: the known symbols.
+        features: the length of a referent's feature vector. With 0 it ignores the referent, and is a plain language
+            model.
+        hidden, embedding, referent: the sizes of the LSTM, of a symbol's embedding and of a referent's.
+        dropout, feature_dropout, even_out: as for :class:`RecurrentListener`.
+        max_length: the most symbols in an utterance.
+
+    Example:
+        >>> from pragmatics.models import RecurrentSpeaker, Vocabulary
+        >>> vocabulary = Vocabulary.build(["a red circle", "a blue square"])
+        >>> log_probs, state = RecurrentSpeaker(vocabulary, features=5).start(torch.rand(2, 5))
+        >>> log_probs.shape  # two referents; five words, the end and the unknown symbol
+        torch.Size([2, 7])
     """
 
     def __init__(

@@ -20,10 +20,19 @@ DEFAULT_SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 class SentenceScorer:
     """Scores an utterance against a world that is a text, or several texts, by their mean cosine similarity.
 
+    ``LiteralListener(SentenceScorer())`` is a listener.
+
     Args:
         name: the hub name or folder of a text encoder. Its own pooling and limit of length are used, if it was
             saved by sentence-transformers. Otherwise its token states are averaged.
         temperature: the similarity is divided by this to give a log score.
+        device: by default a GPU, if there is one.
+
+    Example:
+        >>> from pragmatics.models import SentenceScorer
+        >>> listener = rsa.LiteralListener(SentenceScorer())
+        >>> round(listener.listen("a puppy", ["A plane lands.", "A dog runs."]).prob(world=1), 1)
+        1.0
     """
 
     scale = "log"

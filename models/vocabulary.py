@@ -65,6 +65,12 @@ class Vocabulary:
         unit: ``"word"`` or ``"char"``.
         suffixes: endings that are split off a word, so that "bluish" and "greenish" share a symbol.
         bigrams: the known pairs of adjacent ids, each as ``first * len(vocabulary) + second``.
+
+    Example:
+        >>> from pragmatics.models import Vocabulary
+        >>> vocabulary = Vocabulary(["red", "circle"])
+        >>> vocabulary.encode(["red circle", "blue"]).tolist()
+        [[2, 3, 0], [1, 0, 0]]
     """
 
     def __init__(

@@ -55,7 +55,9 @@ def speakers_of(
     listener: str | Path | None = None,
     device: str | torch.device | None = None,
 ) -> dict[str, Agent]:
-    """The ``literal`` and ``pragmatic`` speakers that ``pragmatics describe`` uses.
+    """The ``literal`` and ``pragmatic`` speakers of a run or a pretrained model, with another depth, alpha or search.
+
+    They come as a dict, and are those that ``pragmatics describe`` uses.
 
     Where the options ask for another step-by-step search, both speakers take it, with the same cost. So they differ
     only in whether the distractors matter.
@@ -72,6 +74,12 @@ def speakers_of(
         instruction: what a Hugging Face model is asked.
         listener: the image-text model that a Hugging Face model's speaker addresses. By default SigLIP, or in a
             search by tokens the model's own bag of words.
+        device: by default a GPU, if there is one.
+
+    Example:
+        >>> speakers = rsa.speakers_of("runs/scenes", alpha=5, search="importance", samples=50)
+        >>> list(speakers), speakers["pragmatic"].method.samples
+        (['literal', 'pragmatic'], 50)
     """
     if search is not None and search not in _SEARCHES:
         raise unknown("search", search, _SEARCHES)

@@ -78,8 +78,20 @@ def pretrained_speakers(
     an image-text model, and pays for each word. All compute in bfloat16 on hardware that is faster with it.
 
     Args:
+        name: the hub name or folder of the model that speaks.
+        instruction: what that model is asked.
         listener: the hub name or folder of the image-text model. With None, and for a language model, the pragmatic
             speaker chooses tokens for a listener that inverts the model's own :meth:`~LiteralSpeaker.bag_of_words`.
+        device: by default a GPU, if there is one.
+
+    Example:
+        >>> from PIL import Image
+        >>> for colour in ("red", "blue"):
+        ...     Image.new("RGB", (64, 64), colour).save(f"{colour}.png")
+        >>> speaker = rsa.pretrained_speakers()["pragmatic"]
+        >>> said = speaker.describe("red.png", ["blue.png"], method=rsa.Phrases(samples=4, rounds=1))
+        >>> "red" in said.utterance.lower()
+        True
     """
     dtype = torch.bfloat16 if fast_with_bfloat16(choose_device(device)) else torch.float32
     network = PretrainedSpeaker(
@@ -121,10 +133,26 @@ def _image_text_scorer(
 def describe_set(
     speakers: Mapping[str, Agent], referents: Sequence[Any], *, distractors: int = 9, seed: int = 0
 ) -> pd.DataFrame:
-    """A description of every referent by each speaker: the columns ``referent``, ``speaker`` and ``utterance``.
+    """Describe every referent of a set against the others, by each of some speakers.
 
-    In a larger set, a referent's ``distractors`` are those that the first speaker, shown each alone, describes most
-    like it.
+    Args:
+        speakers: a dict of them by name, such as that of :func:`pretrained_speakers`.
+        referents: the set.
+        distractors: the most that a referent is set against. In a larger set, they are those that the first speaker,
+            shown each alone, describes most like it.
+        seed: the same seed gives the same result.
+
+    Returns:
+        A DataFrame with the columns ``referent``, ``speaker`` and ``utterance``.
+
+    Example:
+        >>> scenes = ["red circle:large", "blue square:small"]
+        >>> rsa.describe_set(rsa.speakers_of("runs/scenes"), scenes).drop(columns="utterance")
+                    referent    speaker
+        0   red circle:large    literal
+        1   red circle:large  pragmatic
+        2  blue square:small    literal
+        3  blue square:small  pragmatic
     """
     if len(referents) < 2:
         raise ValueError(f"A set needs at least two referents, and this one has {len(referents)}.")

@@ -18,7 +18,7 @@ _COLUMNS = ("conditions", "utterances", "clicks", "speaker_ids", "listener_ids")
 
 
 class Games:
-    """Many games over one list of referents.
+    """Many reference games over one list of referents, for neural agents to play.
 
     Args:
         referents: an array of feature vectors, or a list of whatever the agents take (hex codes, picture files,
@@ -28,6 +28,13 @@ class Games:
         utterances: what a person said in each game.
         clicks: the place in each game of the referent that a person chose, so 0 for the target. None is no click.
         speaker_ids, listener_ids: who spoke, and who listened, in each game.
+
+    Example:
+        >>> games = rsa.Games(["#ff0000", "#00ff00", "#0000ff"], [[0, 1], [2, 0, 1]], utterances=["red", "blue"])
+        >>> games.trials("speaker")
+           game     role  given choice
+        0     0  speaker      0    red
+        1     1  speaker      0   blue
     """
 
     def __init__(
@@ -65,7 +72,7 @@ class Games:
 
     @classmethod
     def of(cls, target: Any, distractors: Sequence[Any] = ()) -> Games:
-        """One game."""
+        """One game, from its target and its distractors."""
         if isinstance(distractors, str | set | frozenset):
             raise ValueError(f"The distractors must be a list, as in [{distractors!r}].")
         referents: Any = [target, *distractors]

@@ -24,33 +24,47 @@ from pragmatics.tables.values import Values, labelled_like, moved_last, require_
 
 
 def product(**parts: Iterable[Hashable]) -> list[Any]:
-    """Structured worlds: every combination of the named parts, each as a named tuple.
+    """List the worlds that have named parts: every combination of the parts' values, each as a named tuple.
 
-    >>> product(price=[50, 500], affect=[False, True])[1]
-    World(price=50, affect=True)
+    A question or :meth:`Table.marginal` can then name a part.
+
+    Args:
+        parts: the values of each part, by its name.
+
+    Example:
+        >>> rsa.product(price=[50, 500], affect=[False, True])[:2]
+        [World(price=50, affect=False), World(price=50, affect=True)]
     """
     world = namedtuple("World", list(parts))  # type: ignore[misc]
     return [world(*values) for values in itertools.product(*(Labels.of(name, each) for name, each in parts.items()))]
 
 
 class Lexicon:
-    """How well each utterance fits each world.
+    """The literal meanings of a model: how well each utterance fits each world.
 
     Args:
-        meaning: one of
-            a dict from each utterance to the worlds that it is true of, or to a dict from worlds to degrees;
-            a function of ``(utterance, world, *latents)``;
-            a DataFrame, with utterances in rows and worlds in columns, or with the columns ``utterance``, ``world``,
-            ``value`` and optionally ``game`` and a column for each latent;
-            an array or tensor ``(utterance, world, *latents)``; or :class:`Values`.
+        meaning: one of these.
+
+            - A dict from each utterance to the worlds that it is true of, or to a dict from worlds to degrees.
+            - A function of ``(utterance, world, *latents)``.
+            - A DataFrame, with utterances in rows and worlds in columns, or with the columns ``utterance``,
+              ``world``, ``value`` and optionally ``game`` and a column for each latent.
+            - An array or tensor ``(utterance, world, *latents)``, or :class:`Values`.
         utterances: their labels in order. Dicts and DataFrames supply their own.
         worlds: likewise. Give them if no utterance is true of some world.
         latents: the labels of each further axis on which meaning depends.
         scale: ``"probability"`` for values from 0 to 1, or ``"log"`` for scores, so that L0 is proportional to
             ``exp(meaning)``.
 
-    >>> Lexicon({"some": [1, 2], "all": [2]}).worlds
-    [1, 2]
+    Example:
+        >>> rsa.Lexicon({"some": [1, 2], "all": [2]})
+        Lexicon
+        world          1      2
+        utterance
+        some      1.0000 1.0000
+        all            0 1.0000
+        >>> rsa.Lexicon(lambda utterance, world: world >= utterance, utterances=[1, 2], worlds=[0, 1, 2]).worlds
+        [0, 1, 2]
     """
 
     def __init__(
@@ -78,7 +92,16 @@ class Lexicon:
 
     @classmethod
     def of_games(cls, games: Mapping[Hashable, Any]) -> Lexicon:
-        """One lexicon with a ``game`` axis, from a lexicon (or its ``meaning``) for each game. Sizes may differ."""
+        """One lexicon with a ``game`` axis, from a lexicon (or its ``meaning``) for each game. Sizes may differ.
+
+        Example:
+            >>> games = {"two": {"some": [1, 2], "all": [2]}, "three": {"some": [1, 2, 3], "all": [3]}}
+            >>> table = rsa.recurse(rsa.Lexicon.of_games(games), depth=1).table()
+            >>> table.given(game="three", utterance="some")
+            P(world)
+            world      1      2      3
+                  0.4444 0.4444 0.1111
+        """
         names = Labels.of(GAME, games)
         each = [game if isinstance(game, Lexicon) else cls(game) for game in games.values()]
         scale = each[0].scale

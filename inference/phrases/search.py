@@ -36,6 +36,13 @@ class Phrases(Method):
         rounds: the most phrases in an utterance.
         temperature: that of the draws.
         ending: a phrase ends where the literal speaker gives the end at least this probability.
+
+    Example:
+        >>> run = rsa.load("runs/scenes")
+        >>> target, distractor = {"red circle:large", "blue square:small"}, {"red circle:large"}
+        >>> speaker = rsa.Speaker(run.listener, prior=run.speaker, alpha=5)
+        >>> "blue" in speaker.describe(target, [distractor], method=rsa.Phrases(samples=64, rounds=2)).utterance
+        True
     """
 
     samples: int = 16

@@ -32,7 +32,9 @@ _MANY_CANDIDATES = 32
 
 @dataclass(frozen=True, kw_only=True)
 class Stepwise(Method):
-    """RSA one symbol at a time (Cohn-Gordon, Goodman and Potts 2018). A subclass writes :meth:`strategy`.
+    """The base class of searches that do RSA one symbol at a time (Cohn-Gordon, Goodman and Potts 2018).
+
+    A subclass writes :meth:`strategy`.
 
     Attributes:
         belief: how the belief b over worlds is carried past the symbol u. ``"literal"``: b(w) S0(u | w), the
@@ -42,6 +44,14 @@ class Stepwise(Method):
             informative after its own listener is convinced, which helps with other listeners.
         candidates: consider only this many symbols, those likeliest under S0 for the target.
         plausibility: and only those with at least this share of the likeliest one's probability.
+
+    Example:
+        >>> from pragmatics.inference import KeepBest, Stepwise
+        >>> class BestThree(Stepwise):
+        ...     def strategy(self, seeds, potential):
+        ...         return KeepBest(3)
+        >>> len(rsa.load("runs/scenes").speaker.describe({"red circle:large"}, method=BestThree()).candidates)
+        3
     """
 
     belief: str = "literal"
@@ -100,7 +110,16 @@ class Stepwise(Method):
 
 @dataclass(frozen=True)
 class Greedy(Stepwise):
-    """The likeliest symbol at each step."""
+    """The search that takes the step-by-step speaker's likeliest symbol at each step.
+
+    The arguments are those of :class:`~pragmatics.inference.Stepwise`.
+
+    Example:
+        >>> run = rsa.load("runs/scenes")
+        >>> said = run.speaker.describe({"red circle:large"}, method=rsa.Greedy())
+        >>> "red" in said.utterance, len(said.candidates)
+        (True, 1)
+    """
 
     def strategy(self, seeds: Seeds, potential: Potential) -> Strategy:
         return KeepBest(1)
@@ -108,13 +127,24 @@ class Greedy(Stepwise):
 
 @dataclass(frozen=True)
 class Beam(Stepwise):
-    """Beam search, ranked by ``log probability / length ** length_penalty``.
+    """The search that keeps the step-by-step speaker's best few utterances as it adds each symbol.
 
-    ``rerank=True`` picks from the finished beam by the whole-utterance listener. Any speaker may pick instead.
+    Args:
+        width: how many are kept.
+        length_penalty: they are ranked by ``log probability / length ** length_penalty``.
+        rerank: with True, the whole-utterance listener picks from the finished beam. Any speaker may pick instead.
+        normalise: with False, a symbol scores its log prior plus alpha times what it adds to the utility, and is not
+            normalised against the other symbols. At depth 1 with the literal belief, those scores add up to the log
+            weight of the whole-utterance S1, so the beam searches for that speaker's best utterance.
+        belief, trust, candidates, plausibility: as for :class:`~pragmatics.inference.Stepwise`.
 
-    With ``normalise=False``, a symbol scores its log prior plus alpha times what it adds to the utility, and is not
-    normalised against the other symbols. At depth 1 with the literal belief, those scores add up to the log weight
-    of the whole-utterance S1, so the beam searches for that speaker's best utterance.
+    Example:
+        >>> run = rsa.load("runs/scenes")
+        >>> target, distractor = {"red circle:large", "blue square:small"}, {"red circle:large"}
+        >>> speaker = rsa.Speaker(run.listener, prior=run.speaker, alpha=5)
+        >>> said = speaker.describe(target, [distractor], method=rsa.Beam(5))
+        >>> "blue" in said.utterance, len(said.candidates)
+        (True, 5)
     """
 
     width: int = 10
@@ -142,7 +172,19 @@ class Beam(Stepwise):
 
 @dataclass(frozen=True)
 class Ancestral(Stepwise):
-    """Draws from the step-by-step speaker. ``rerank`` is as for :class:`Beam`."""
+    """The search that draws utterances from the step-by-step speaker, one symbol after another.
+
+    Args:
+        samples: the number of draws.
+        rerank: as for :class:`Beam`.
+        belief, trust, candidates, plausibility: as for :class:`~pragmatics.inference.Stepwise`.
+
+    Example:
+        >>> run = rsa.load("runs/scenes")
+        >>> said = run.speaker.describe({"red circle:large"}, method=rsa.Ancestral(20))
+        >>> 1 < len(said.candidates) <= 20  # the distinct draws
+        True
+    """
 
     samples: int = 1
     rerank: bool | Level = False
@@ -164,12 +206,23 @@ class Ancestral(Stepwise):
 
 @dataclass(frozen=True)
 class SMC(Stepwise):
-    """Sequential Monte Carlo towards the whole-utterance S1, with the step-by-step speaker as the proposal.
+    """The search by sequential Monte Carlo towards the whole-utterance S1, which the step-by-step speaker proposes for.
 
     The particles estimate a distribution. Where they all differ, the heaviest is no more than a draw from it, so
-    for the best utterance pass the speaker itself as ``rerank``, which is as for :class:`Beam`.
+    for the best utterance pass the speaker itself as ``rerank``.
 
-    A ``proposal``, such as an amortised speaker, draws the symbols instead.
+    Args:
+        particles: their number.
+        rerank: as for :class:`Beam`.
+        proposal: a speaker that draws the symbols instead, such as an amortised one.
+        belief, trust, candidates, plausibility: as for :class:`~pragmatics.inference.Stepwise`.
+
+    Example:
+        >>> run = rsa.load("runs/scenes")
+        >>> target, distractor = {"red circle:large", "blue square:small"}, {"red circle:large"}
+        >>> speaker = rsa.Speaker(run.listener, prior=run.speaker, alpha=5)
+        >>> "blue" in speaker.describe(target, [distractor], method=rsa.SMC(64, rerank=speaker)).utterance
+        True
     """
 
     particles: int = 32

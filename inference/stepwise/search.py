@@ -23,7 +23,7 @@ from pragmatics.tables.logspace import IMPOSSIBLE
 
 @dataclass(frozen=True)
 class Hypotheses:
-    """Partial utterances. An unused place has an impossible score.
+    """The partial utterances that a :class:`Strategy` is shown at each step. An unused place has an impossible score.
 
     Attributes:
         tokens: ``(game, hypothesis, position)``.
@@ -33,6 +33,19 @@ class Hypotheses:
         belief: ``(game, hypothesis, world)``, the log belief that is carried with ``belief="speaker"``.
         length: the number of symbols, with the end symbol.
         done: whether the end symbol has been said.
+
+    Example:
+        >>> from pragmatics.inference import KeepBest, Stepwise
+        >>> class Watched(KeepBest):
+        ...     def keep(self, hypotheses, log_probs, symbols):
+        ...         shapes.append(tuple(hypotheses.tokens.shape))
+        ...         return super().keep(hypotheses, log_probs, symbols)
+        >>> class Search(Stepwise):
+        ...     strategy = lambda self, seeds, potential: Watched(3)
+        >>> shapes = []
+        >>> said = rsa.load("runs/scenes").speaker.describe({"red circle:large"}, method=Search())
+        >>> shapes[:2]  # games, hypotheses, symbols so far
+        [(1, 1, 0), (1, 3, 1)]
     """
 
     tokens: Tensor

@@ -17,7 +17,19 @@ from pragmatics.tables.logspace import IMPOSSIBLE
 
 
 class Strategy(ABC):
-    """What to keep at each step, and what the finished hypotheses weigh."""
+    """The base class of what a :class:`Stepwise` search keeps at each step, and what its finished hypotheses weigh.
+
+    Example:
+        >>> from pragmatics.inference import Strategy
+        >>> class Likeliest(Strategy):
+        ...     def keep(self, hypotheses, log_probs, symbols):
+        ...         best = log_probs.argmax(-1)
+        ...         return torch.zeros_like(best), best
+        ...     def log_weights(self, hypotheses):
+        ...         return hypotheses.score
+        >>> Likeliest().keep(None, torch.tensor([[[0.2, 0.7, 0.1]]]).log(), None)  # the parent, and the candidate
+        (tensor([[0]]), tensor([[1]]))
+    """
 
     @abstractmethod
     def keep(self, hypotheses: Hypotheses, log_probs: Tensor, symbols: Tensor) -> tuple[Tensor, Tensor]:
@@ -32,7 +44,7 @@ class Strategy(ABC):
 
     @abstractmethod
     def log_weights(self, hypotheses: Hypotheses) -> Tensor:
-        """``(game, hypothesis)``. Those of the hypotheses that are the same utterance are summed."""
+        """The log weights ``(game, hypothesis)``. Those of the hypotheses that are the same utterance are summed."""
 
     def ess(self, hypotheses: Hypotheses) -> Tensor | None:
         """Each game's effective sample size, if the hypotheses are an importance sample."""
@@ -45,7 +57,20 @@ class Strategy(ABC):
 
 @dataclass(frozen=True)
 class KeepBest(Strategy):
-    """Beam search: keep the ``width`` best by ``score / length ** length_penalty``. Width 1 is greedy."""
+    """The strategy of beam search, which keeps the best hypotheses.
+
+    Attributes:
+        width: how many are kept. Width 1 is greedy.
+        length_penalty: they are ranked by ``score / length ** length_penalty``.
+
+    Example:
+        >>> from pragmatics.inference import KeepBest, Stepwise
+        >>> class Longer(Stepwise):
+        ...     def strategy(self, seeds, potential):
+        ...         return KeepBest(4, length_penalty=1.0)
+        >>> len(rsa.load("runs/scenes").speaker.describe({"red circle:large"}, method=Longer()).candidates)
+        4
+    """
 
     width: int
     length_penalty: float = 0.0
@@ -70,7 +95,21 @@ class KeepBest(Strategy):
 
 
 class Draw(Strategy):
-    """Sampling: each of ``width`` hypotheses draws its next symbol, in proportion to the scores."""
+    """The strategy of sampling, in which each hypothesis draws its next symbol in proportion to the scores.
+
+    Args:
+        width: the number of hypotheses.
+        seeds: those that :meth:`Stepwise.strategy` is given.
+
+    Example:
+        >>> from pragmatics.inference import Draw, Stepwise
+        >>> class Twenty(Stepwise):
+        ...     def strategy(self, seeds, potential):
+        ...         return Draw(20, seeds)
+        >>> said = rsa.load("runs/scenes").speaker.describe({"red circle:large"}, method=Twenty())
+        >>> 1 < len(said.candidates) <= 20  # the distinct draws
+        True
+    """
 
     def __init__(self, width: int, seeds: Seeds) -> None:
         self.width = width
@@ -91,11 +130,24 @@ class Draw(Strategy):
 
 
 class Resample(Draw):
-    """Sequential Monte Carlo, with the step-by-step speaker as the proposal.
+    """The strategy of sequential Monte Carlo, with the step-by-step speaker as the proposal.
 
     ``potential`` gives the unnormalised log target ``(game, hypothesis)`` of each prefix. A particle's weight is its
     potential over its proposal probability. Where the effective sample size falls below half, a game's particles are
     resampled systematically.
+
+    Args:
+        width: the number of particles.
+        seeds, potential: those that :meth:`Stepwise.strategy` is given.
+
+    Example:
+        >>> from pragmatics.inference import Resample, Stepwise
+        >>> class Particles(Stepwise):
+        ...     def strategy(self, seeds, potential):
+        ...         return Resample(16, seeds, potential)
+        >>> said = rsa.load("runs/scenes").speaker.describe({"red circle:large"}, method=Particles())
+        >>> round(said.ess)  # A literal speaker is its own target, so the particles weigh the same.
+        16
     """
 
     def __init__(self, width: int, seeds: Seeds, potential: Potential) -> None:

@@ -12,7 +12,7 @@ from pragmatics.tables.table import Table
 
 
 class Alternatives:
-    """The utterances that agents consider in each game (Monroe et al. 2017).
+    """The utterances that neural agents consider in each game, over which they become tables (Monroe et al. 2017).
 
     Draws stand for the whole language, and carry the importance weights for that. A speaker whose prior is a literal
     speaker takes them, so its table is the distribution of its choice among the alternatives, and a fit to what people
@@ -23,10 +23,19 @@ class Alternatives:
         heard: one utterance for each game, which comes first. It counts as one more draw.
         utterances: a fixed list that every game has.
         speaker: a literal speaker, from which ``samples`` more are drawn for each referent.
+        samples: how many are drawn for each referent.
+        seed: the same seed gives the same draws.
 
     Attributes:
         counts: how often each utterance came up in each game. As a speaker's prior, it weighs them as samples.
         lengths: the number of words of each, for a cost such as ``0.5 * alternatives.lengths``.
+
+    Example:
+        >>> run = rsa.load("runs/scenes")
+        >>> alternatives = rsa.Alternatives(run.games[:3], utterances=["a circle", "a square"])
+        >>> table = alternatives.bind(rsa.Speaker(run.listener)).table()
+        >>> list(table.axes), list(table.axes["utterance"])
+        (['game', 'world', 'utterance'], ['a circle', 'a square'])
     """
 
     def __init__(

@@ -23,9 +23,20 @@ from pragmatics.tables.values import Values, combine
 
 
 class Blend(Agent):
-    """A geometric blend: proportional to the product of each agent to the power of its weight.
+    """An agent that is a geometric blend of others: their product, each to the power of its weight, normalised.
 
-    Weights may be negative. What any of the agents rules out stays impossible.
+    What any of the agents rules out stays impossible.
+
+    Args:
+        weights: a dict from each agent to its weight. Weights may be negative.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> l0, l1 = rsa.recurse(lexicon, 0), rsa.recurse(lexicon, 1)
+        >>> rsa.Blend({l0: 0.5, l1: 0.5}).table().given(utterance="some")
+        P(world)
+        world      1      2
+              0.6340 0.3660
     """
 
     def __init__(self, weights: Mapping[Agent | Table, Parameter]) -> None:

@@ -27,15 +27,25 @@ _DRAWS = 3
 def check_networks(
     agent: Agent, referents: Sequence[Any], utterances: Sequence[str] = (), *, tolerance: float = 1e-3
 ) -> None:
-    """Raise a ``ValueError`` that names the cause, if a network of ``agent`` would give wrong numbers in a batch.
+    """Test that an agent's networks give the same numbers in a batch as alone, and raise a ``ValueError`` if not.
 
     Searches batch utterances and referents, and share the state of common prefixes. A network that mixes its rows,
     heeds padding, or changes its state in place would then be wrong without a sign.
 
     Args:
+        agent: a listener or speaker over networks.
         referents: two or more, as you would pass them to ``describe``.
         utterances: for a listener's network, two or more of different lengths.
         tolerance: of a log-probability. Raise it for half precision.
+
+    Example:
+        >>> def careless(utterances, worlds):  # Its scores depend on how many utterances it is given.
+        ...     return [[world * len(utterances) for world in worlds] for utterance in utterances]
+        >>> try:
+        ...     rsa.check_networks(rsa.LiteralListener(careless, scale="log"), [1, 2], ["a", "a b"])
+        ... except ValueError as error:
+        ...     print(str(error).split(".")[0])
+        careless: an utterance scores otherwise in a batch than alone
     """
     if not isinstance(agent, Agent):
         raise TypeError("Wrap the network in the agent that will use it: LiteralSpeaker(network) or LiteralListener.")

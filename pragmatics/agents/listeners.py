@@ -39,7 +39,9 @@ from pragmatics.tables.values import Values, align, merge_axes, stand_in
 
 
 class Listener(Agent):
-    """L(w, z | u) is proportional to P(w) P(z) S(u | w, z).
+    """The pragmatic listener, who inverts a speaker by Bayes' rule.
+
+    L(w, z | u) is proportional to P(w) P(z) S(u | w, z), for the world w, the utterance u and any latents z.
 
     The listener is given every axis of the speaker that it does not infer. It also infers whatever the speaker
     chooses beside the utterance. Its table is the joint posterior.
@@ -52,6 +54,16 @@ class Listener(Agent):
         action: soft-maximise the posterior itself, exp(alpha * posterior), instead of its logarithm.
         channel: P(heard | utterance), as a dict of dicts, a function of both, or a table over ``heard``.
         fallback: the listener whose reading is taken for an utterance that the speaker would never say.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> speaker = rsa.Speaker(rsa.LiteralListener(lexicon))
+        >>> rsa.Listener(speaker).table()
+        P(world | utterance)
+        world          1      2
+        utterance
+        some      0.7500 0.2500
+        all            0 1.0000
     """
 
     role = "listener"
@@ -209,7 +221,7 @@ class Listener(Agent):
 
 
 class LiteralListener(Listener):
-    """L0(w | u) is proportional to P(w) times the meaning of u in w.
+    """The listener who takes an utterance at its word: L0(w | u) is proportional to P(w) times its meaning in w.
 
     Args:
         meaning: a :class:`Lexicon`; a literal speaker, which is inverted; a network with a ``vocabulary``, from tokens
@@ -218,6 +230,15 @@ class LiteralListener(Listener):
         features: for a network or function, what turns a list of referents into feature vectors.
         scale: for a function, whether it returns a ``"probability"`` or a ``"log"`` score.
         prior, infers, channel: as for :class:`Listener`.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> rsa.LiteralListener(lexicon, prior={1: 0.8, 2: 0.2}).table()
+        P(world | utterance)
+        world          1      2
+        utterance
+        some      0.8000 0.2000
+        all            0 1.0000
     """
 
     def __init__(

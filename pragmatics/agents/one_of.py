@@ -25,6 +25,18 @@ class OneOf(Agent):
 
     ``LiteralListener(OneOf(author={"child": s0, "adult": other}), infers="author")`` works out who is speaking.
     A speaker who does not know its listener averages over the latent in its ``utility``.
+
+    Args:
+        latent: one keyword, which names the latent. Its value is a dict from each label to an agent.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> kinds = {"literal": rsa.LiteralSpeaker(lexicon), "pragmatic": rsa.recurse(lexicon, 1, agent="speaker")}
+        >>> listener = rsa.Listener(rsa.OneOf(author=kinds), infers="author")
+        >>> listener.table().given(utterance="all").marginal("author")
+        P(author)
+        author  literal  pragmatic
+                 0.4286     0.5714
     """
 
     def __init__(self, **latent: Mapping[Hashable, Agent | Table]) -> None:

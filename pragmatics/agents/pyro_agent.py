@@ -50,6 +50,17 @@ class PyroAgent(Agent):
             are. Positions on the CPU can index a tensor on any device.
         uses: the agents that the model calls. An axis that is only named takes their labels, which with neural
             semantics come with each game. The model then need not mention the game: see :func:`uniform_over`.
+
+    Example:
+        >>> speaker = rsa.recurse(rsa.Lexicon({"some": [1, 2], "all": [2]}), 1, agent="speaker")
+        >>> def model(utterance):
+        ...     world = pyro.sample("world", dist.Categorical(torch.tensor([0.1, 0.9])))
+        ...     speaker(world, obs=utterance)
+        >>> listener = rsa.PyroAgent(model, given={"utterance": ["some", "all"]}, over={"world": [1, 2]})
+        >>> listener.table().given(utterance="some")
+        P(world)
+        world      1      2
+              0.2500 0.7500
     """
 
     def __init__(
@@ -167,9 +178,21 @@ def _labelled(axes: Mapping[str, Labels | None]) -> Axes:
 
 
 def uniform_over(axis: str) -> TorchDistribution:
-    """Within the model of a :class:`PyroAgent` with ``uses``, the flat distribution over the game's own labels.
+    """The flat distribution over a game's own labels, for the model of a :class:`PyroAgent` that has ``uses``.
 
-    Write ``pyro.sample("world", uniform_over("world"))``, and the same model serves games of any size.
+    With it, the same model serves games of any size.
+
+    Args:
+        axis: the name of the axis, such as ``"world"``.
+
+    Example:
+        >>> speaker = rsa.recurse(rsa.Lexicon({"some": [1, 2], "all": [2]}), 1, agent="speaker")
+        >>> def model(utterance):
+        ...     speaker(pyro.sample("world", rsa.uniform_over("world")), obs=utterance)
+        >>> rsa.PyroAgent(model, given="utterance", over="world", uses=[speaker]).table().given(utterance="some")
+        P(world)
+        world      1      2
+              0.7500 0.2500
     """
     scope = Scope.current()
     if scope.frame is None:

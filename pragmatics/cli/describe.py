@@ -48,10 +48,10 @@ def describe(
         str | None, typer.Option(help="The SigLIP or CLIP model that a Hugging Face model's speaker addresses.")
     ] = None,
 ) -> None:
-    """Say which referent is the target.
+    """Have a literal and a pragmatic speaker say which referent is the target.
 
-    It is a picture, a region such as photo.jpg#left,top,right,bottom, a prompt, or hex colours, attributes or numbers
-    joined by |.
+    A referent is a picture, a region such as photo.jpg#left,top,right,bottom, a prompt, or hex colours, attributes or
+    numbers joined by |.
     """
     with working("Loading the models"):
         folder = _checked_folder(referents, like or [], candidates, report, of_pictures=model is None)

@@ -44,7 +44,7 @@ class _NameOfKind(str):
 
 @dataclass
 class Corpus:
-    """Descriptions of referents.
+    """Referents and descriptions of them, on which :func:`train` trains the agents.
 
     Attributes:
         name: what the data are, and whose. Every table of results repeats it.
@@ -61,6 +61,14 @@ class Corpus:
         min_count: how often a word must occur to be in the vocabulary.
         by_people: whether people are known to have written the descriptions. Their row in a table is then called
             ``people``, and otherwise ``corpus``.
+
+    Example:
+        >>> rows = pd.DataFrame({"text": ["red", "green", "blue"], "worlds": [(0, 1), (1, 2), (2, 0)]})
+        >>> rows["split"] = ["train", "dev", "test"]
+        >>> corpus = rsa.Corpus("three made-up rounds", "colours", ["#ff0000", "#00ff00", "#0000ff"], rows)
+        >>> corpus.split("test")[["text", "worlds"]]
+           text  worlds
+        2  blue  (2, 0)
     """
 
     name: str

@@ -18,8 +18,21 @@ _FRAMES = ["{}", "{}", "there is {}", "i see {}", "the one with {}", "it has {}"
 
 
 def generated_corpus(scenes: int = 3000, seed: int = 0) -> Corpus:
-    """Scenes of two to four objects, each with three descriptions that are true and written with no
-    distractor in view.
+    """A :class:`Corpus` of generated scenes and generated descriptions, which needs no download.
+
+    A scene has two to four objects. Each has three descriptions, which are true and are made with no distractor in
+    view.
+
+    Args:
+        scenes: how many, from 20 to 20,000.
+        seed: the same seed gives the same corpus.
+
+    Example:
+        >>> corpus = rsa.generated_corpus(100)
+        >>> corpus.referents[0]
+        ('purple square:small', 'purple triangle:small', 'yellow circle:large', 'yellow diamond:large')
+        >>> corpus.descriptions["text"][:3].tolist()
+        ['it has a yellow diamond and a triangle', 'there is a ball', 'there is a square and a yellow diamond']
     """
     generator = random.Random(seed)
     referents = _scenes(scenes, generator)
@@ -32,7 +45,19 @@ def generated_corpus(scenes: int = 3000, seed: int = 0) -> Corpus:
 
 
 def write_generated_pictures(folder: str | Path, scenes: int = 1500, seed: int = 0) -> Path:
-    """Draw the generated world as a folder of pictures with ``captions.csv``, and return the folder."""
+    """Draw the generated world as a folder of pictures with ``captions.csv``, and return the folder.
+
+    Args:
+        folder: a new folder.
+        scenes, seed: as for :func:`generated_corpus`.
+
+    Example:
+        >>> folder = rsa.write_generated_pictures("pictures", 20)
+        >>> pd.read_csv(folder / "captions.csv").head(2)
+                 image                               caption
+        0  scene_0.png  a yellow circle and a yellow diamond
+        1  scene_0.png            it has a large yellow disc
+    """
     corpus, folder = generated_corpus(scenes, seed), Path(folder)
     rows = corpus.descriptions[["worlds", "text"]].itertuples(index=False)
     captions = [(f"scene_{worlds[0]}.png", text) for worlds, text in rows]

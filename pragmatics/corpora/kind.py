@@ -34,6 +34,14 @@ class Kind(ABC):
         cells: for referents that are made of like parts in fixed places, as a grid is, their number. The features
             are then those of each cell in turn, and by default the networks attend to cells.
         device: that of the run, for a kind that computes with a network.
+
+    Example:
+        >>> class Tones(rsa.Kind):
+        ...     name = "tones"
+        ...     def features(self, referents):
+        ...         return torch.tensor([[hertz / 440] for hertz in referents]).log2()
+        >>> Tones().features([220, 880]).tolist()
+        [[-1.0], [1.0]]
     """
 
     name: str

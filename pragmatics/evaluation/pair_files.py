@@ -14,8 +14,19 @@ from pragmatics.runs.run import Run, contents_of
 
 
 def read_pairs(path: str | Path, run: Run) -> Games:
-    """Games from a table of ``target_scene`` and ``distractor_scene`` numbers, with any ``experiment`` as the
-    condition.
+    """Read :class:`Games` from a file that pairs targets with distractors.
+
+    Pairs that are not of two test referents are skipped, with a warning.
+
+    Args:
+        path: a table with the numbers ``target_scene`` and ``distractor_scene``. Any ``experiment`` is the condition.
+        run: the run whose corpus numbers those scenes.
+
+    Example:
+        >>> test = rsa.generated_corpus(900).split("test")["worlds"].str[0].unique()  # the numbers of the test scenes
+        >>> pd.DataFrame({"target_scene": test[:3], "distractor_scene": test[3:6]}).to_csv("pairs.csv", index=False)
+        >>> len(rsa.read_pairs("pairs.csv", rsa.load("runs/scenes")))
+        3
     """
     sheet = Sheet(path)
     frame = sheet.table(["target_scene", "distractor_scene"], ["experiment"])

@@ -27,15 +27,25 @@ def score_study(
     run: Run | None = None,
     keep_inattentive: bool = False,
 ) -> pd.DataFrame:
-    """People's accuracy and fluency ratings, by ``experiment`` and ``system``.
+    """Score the responses to a study: people's accuracy and fluency ratings, by ``experiment`` and ``system``.
 
     The 95% intervals allow for participants and items that repeat. ``gain`` is the accuracy over that of the system
     ``literal``, with its interval and ``p_value``. Where each pair was judged once for both, and no participant
     repeats, that is the exact paired test's.
 
     Args:
+        paths: one or several files or DataFrames of responses.
         by_differences: also by ``n_differences``, as in Table 3 of Andreas and Klein (2016).
         run: add its judge's accuracy on the same items, the share on which it agrees with people, and Cohen's kappa.
+        keep_inattentive: also score those who failed an attention check.
+
+    Example:
+        >>> systems, right = ["literal"] * 4 + ["pragmatic"] * 4, [1, 0, 0, 1, 1, 1, 0, 1]  # made up
+        >>> responses = pd.DataFrame({"experiment": "pilot", "pair_id": [1, 2, 3, 4] * 2, "system": systems})
+        >>> rsa.score_study(responses.assign(chose_target=right))[["system", "n", "accuracy", "gain"]]
+              system  n  accuracy  gain
+        0    literal  4      0.50   NaN
+        1  pragmatic  4      0.75  0.25
     """
     responses = read_responses([paths] if isinstance(paths, str | Path | pd.DataFrame) else paths, keep_inattentive)
     if responses.empty:

@@ -14,7 +14,21 @@ from pragmatics.tables.values import Values
 
 
 def choose_by_lambda(candidates: pd.DataFrame, lam: float) -> pd.DataFrame:
-    """The row of each ``game`` that the reasoning speaker picks, given its ``speaker_score`` and ``listener_score``."""
+    """Pick each game's utterance from stored scores, as :func:`reasoning_speaker` would, with no networks.
+
+    Args:
+        candidates: a DataFrame with the columns ``game``, ``speaker_score`` (log S0) and ``listener_score`` (log L0).
+        lam: the weight of S0, from 0 to 1.
+
+    Returns:
+        The chosen row of each game.
+
+    Example:
+        >>> candidates = pd.DataFrame({"game": 0, "utterance": ["a square", "a blue square"]})
+        >>> candidates = candidates.assign(speaker_score=[-1.0, -3.0], listener_score=[-0.7, -0.1])
+        >>> [rsa.choose_by_lambda(candidates, lam)["utterance"].item() for lam in (0.02, 0.9)]
+        ['a blue square', 'a square']
+    """
     for column in ("game", "speaker_score", "listener_score"):
         if column not in candidates:
             raise ValueError(f"The candidates have no column '{column}'. Their columns are: {listing(candidates)}.")

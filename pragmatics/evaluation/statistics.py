@@ -17,7 +17,15 @@ def accuracy(correct: pd.Series | np.ndarray) -> dict[str, float]:
 
 
 def paired_test(first: Sequence[bool] | np.ndarray, second: Sequence[bool] | np.ndarray) -> float:
-    """The two-sided p-value of McNemar's exact test, for two speakers' successes in the same games."""
+    """The two-sided p-value of McNemar's exact test, for two speakers' successes in the same games.
+
+    Args:
+        first, second: for each game, whether that speaker was understood.
+
+    Example:
+        >>> round(rsa.paired_test([True] * 9 + [False], [False] * 9 + [True]), 3)
+        0.021
+    """
     mine, theirs = np.asarray(first, dtype=bool), np.asarray(second, dtype=bool)
     if mine.shape != theirs.shape:
         raise ValueError(f"A paired test needs the same games, but there are {len(mine)} and {len(theirs)}.")

@@ -32,10 +32,24 @@ _FAILED_VALUE = re.compile(r"nan|n/?a|inf|infinity|null|none|missing|err:\d+")
 
 
 def read_lexicon(path: str | Path, columns: Mapping[str, str] | None = None) -> Lexicon:
-    """A lexicon with utterances in rows and worlds in columns, or the long form ``[game,] utterance, world, value``.
+    """Read a :class:`Lexicon` from a file.
 
+    The file has utterances in rows and worlds in columns, or the long form ``[game,] utterance, world, value``.
     Values run from 0 to 1. In the long form, a pair without a row is false, and a further column that sorts the rows
-    into groups is a latent. ``columns`` maps our names to the file's.
+    into groups is a latent.
+
+    Args:
+        path: the file.
+        columns: a dict from our names of columns to the file's.
+
+    Example:
+        >>> pd.DataFrame({"utterance": ["some", "all"], "one": [1, 0], "both": 1}).to_csv("lexicon.csv", index=False)
+        >>> rsa.read_lexicon("lexicon.csv")
+        Lexicon
+        world        one   both
+        utterance
+        some      1.0000 1.0000
+        all            0 1.0000
     """
     sheet = Sheet(Path(path))
     if columns or sheet.has(LONG[:2]):
@@ -62,7 +76,17 @@ def read_lexicon(path: str | Path, columns: Mapping[str, str] | None = None) -> 
 
 
 def read_values(path: str | Path, labels: Collection[str] | None = None) -> dict[str, float]:
-    """A prior or costs: two columns, label and value, with or without a header. ``labels`` are the valid ones."""
+    """Read a prior or costs from a file, as a dict from labels to numbers.
+
+    Args:
+        path: a file with two columns, label and value, with or without a header.
+        labels: the valid labels, if they are to be checked.
+
+    Example:
+        >>> pd.DataFrame({"utterance": ["some", "all"], "cost": [0, 0.5]}).to_csv("costs.csv", index=False)
+        >>> rsa.read_values("costs.csv")
+        {'some': 0.0, 'all': 0.5}
+    """
     sheet = Sheet(Path(path))
     rows = _labels_first(sheet, _without_row_numbers(sheet, _without_titles(sheet, labels or ())))
     header = [column_key(name) for name in rows[0][1]]
@@ -105,9 +129,21 @@ def _is_header(sheet: Sheet, row: Row, labels: Collection[str] | None) -> bool:
 
 
 def read_trials(path: str | Path, columns: Mapping[str, str] | None = None) -> pd.DataFrame:
-    """A trial file, for :func:`fit`, indexed by its row numbers. ``columns`` maps our column names to the file's.
+    """Read a file of trials for :func:`fit`, as a DataFrame that is indexed by the file's row numbers.
 
     Labels stay text, and further columns are kept.
+
+    Args:
+        path: the file.
+        columns: a dict from our names of columns to the file's.
+
+    Example:
+        >>> pd.DataFrame({"heard": ["some", "all"], "clicked": ["one", "both"]}).to_csv("clicks.csv", index=False)
+        >>> rsa.read_trials("clicks.csv", {"given": "heard", "choice": "clicked"})
+            given choice
+        row
+        2    some    one
+        3     all   both
     """
     return trial_tables.from_file(path, columns)
 

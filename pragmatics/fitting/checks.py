@@ -28,15 +28,28 @@ _FEWEST, _DATA_SETS = 100, 1000
 
 
 def check_posterior(fit: Fit, by: str | Sequence[str] = "given", *, interval: float = INTERVAL) -> pd.DataFrame:
-    """A row for each ``choice`` in each group of the fitted trials, which :func:`plot_check` draws.
+    """A posterior predictive check: what people did, beside what the fitted model does in the same trials.
+
+    :func:`plot_check` draws it.
 
     Args:
-        by: any columns of the trials.
+        fit: the result of :func:`fit`.
+        by: any columns of the trials, which divide them into groups.
+        interval: the share of the model's data sets that lie from ``low`` to ``high``.
 
     Returns:
-        ``n`` trials had that option, and ``people`` is the share in which it was chosen, or its mean rating. ``model``
-        is the same in up to 1,000 data sets from the posterior, of which the share ``interval`` lie from ``low`` to
-        ``high``. ``outside`` says whether people do not.
+        A row for each ``choice`` in each group. ``n`` trials had that option, and ``people`` is the share in which it
+        was chosen, or its mean rating. ``model`` is the same in up to 1,000 data sets from the posterior.
+        ``outside`` says whether people fall outside the interval.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> trials = pd.DataFrame({"given": "some", "choice": [1, 2], "count": [80, 20]})  # made up
+        >>> literal = rsa.fit_depths(lexicon, trials, [0], lapse=0.05)[0]
+        >>> rsa.check_posterior(literal).round(1)
+          given choice      n  people  model  low  high  outside
+        0  some      1  100.0     0.8    0.5  0.4   0.6     True
+        1  some      2  100.0     0.2    0.5  0.4   0.6     True
     """
     names = ("constant_data", "observed_data", "posterior_predictive")
     return _check({name: group(fit, name) for name in names}, by, interval)
@@ -52,7 +65,20 @@ def check_prior(
     interval: float = INTERVAL,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """As :func:`check_posterior`, with data sets from the priors. The other arguments are those of :func:`fit`."""
+    """A prior predictive check: what people did, beside what the model's priors allow in the same trials.
+
+    It needs no fit. The result, ``by`` and ``interval`` are as for :func:`check_posterior`, and the other arguments as
+    for :func:`fit`.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> trials = pd.DataFrame({"given": "some", "choice": [1, 2], "count": [80, 20]})  # made up
+        >>> model = lambda alpha: rsa.recurse(lexicon, 1, alpha=alpha)
+        >>> rsa.check_prior(model, trials, {"alpha": dist.LogNormal(0.0, 1.0)})[["choice", "people", "outside"]]
+          choice  people  outside
+        0      1     0.8    False
+        1      2     0.2    False
+    """
     with seeded(seed):
         problem = Problem(model, as_trials(trials), priors or {}, lapse)
         problem.check_batching()

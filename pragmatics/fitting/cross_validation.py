@@ -38,13 +38,26 @@ def cross_validate(
     """Hold out the trials of some values of a column, fit the rest, and score those. Each value is held out once.
 
     Args:
+        model, trials, priors: as for :func:`fit`.
         by: any column. Rows in which it is blank, such as those of another data set, are in every fit.
         folds: how many fits are made, at most one for each value. With one ``seed``, all models get the same folds.
+        seed: the same seed gives the same result.
         options: those of :func:`fit`.
 
     Returns:
-        A row for each value of ``by``, with its ``fold``, its number of trials ``n``, and ``elpd``: the sum of the log
-        probabilities that the fit without it gives to each of its trials. The sum of that column is the model's score.
+        A row for each value of ``by``, with its ``fold``, its number of trials ``n``, and its ``elpd``. That is the sum
+        of the log probabilities that the fit without it gives to each of its trials. The sum of that column is the
+        model's score.
+
+    Example:
+        >>> lexicon = rsa.Lexicon.of_games({top: {"some": range(1, top + 1), "all": [top]} for top in (2, 3)})
+        >>> trials = pd.DataFrame({"game": [2, 2, 3, 3], "given": "some", "choice": [1, 2, 1, 3], "count": [8, 2] * 2})
+        >>> model = lambda alpha: rsa.recurse(lexicon, 1, alpha=alpha)
+        >>> scores = rsa.cross_validate(model, trials, {"alpha": dist.LogNormal(0.0, 1.0)}, folds=2, lapse=0.05)
+        >>> scores[["game", "n", "elpd"]].round()
+           game     n  elpd
+        0     2  10.0  -5.0
+        1     3  10.0 -11.0
     """
     frame = as_trials(trials)
     column = column_named(frame, by)

@@ -47,13 +47,24 @@ def predict_depths(
     overwrite: bool = False,
     device: str | None = None,
 ) -> DepthTables:
-    """The command ``predict``: :func:`sweep`, where the lexicon, the prior and the costs may be files.
+    """The tables of a listener or speaker at several depths, from files. It is the command ``predict``.
 
-    The result prints as a table for each depth, and its ``frame`` is one tidy table.
+    The result prints as a table for each depth, and its ``frame`` is one tidy DataFrame. The other arguments are
+    those of :func:`sweep`.
 
     Args:
-        out: also save that table, as a .csv or .xlsx file.
+        lexicon, prior, cost: each may be a file.
+        out: also save the tidy table, as a .csv or .xlsx file.
         overwrite: replace that file.
+
+    Example:
+        >>> pd.DataFrame({"utterance": ["some", "all"], "one": [1, 0], "both": 1}).to_csv("lexicon.csv", index=False)
+        >>> print(rsa.predict_depths("lexicon.csv", [1], alpha=2))
+        listener at depth 1: P(world | utterance)
+        world        one   both
+        utterance
+        some      0.8333 0.1667
+        all            0 1.0000
     """
     if out is not None:
         inputs = [Path(each) for each in (lexicon, prior, cost) if isinstance(each, str | Path)]

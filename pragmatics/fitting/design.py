@@ -43,7 +43,7 @@ def rank_trials(
     draws: int = 500,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """The candidates, best first, with the ``bits`` that each is expected to give about which model is true.
+    """Rank candidate trials by the ``bits`` of information that each is expected to give about which model is true.
 
     That is the mutual information between the model and the responses. The models are equally likely at first, and
     their parameters and the lapse rate are integrated over their priors.
@@ -53,7 +53,17 @@ def rank_trials(
         candidates: a table or file of trials without their outcome, as for :func:`simulate`, and without ``count``.
         priors: as for :func:`fit`, where each model takes those that it names. Or a dict of such priors by model.
         repeats: how often the trial would be run.
+        lapse: as for :func:`fit`.
         draws: from each model's prior. The error falls as their square root, and the time grows up to their square.
+        seed: the same seed gives the same result.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> models = {depth: rsa.recurse(lexicon, depth) for depth in (0, 1)}
+        >>> rsa.rank_trials(models, pd.DataFrame({"given": ["all", "some"]}), repeats=20, lapse=0.05).round(1)
+          given  bits
+        1  some   0.6
+        0   all   0.0
     """
     _require_counts(repeats=repeats, draws=draws)
     frame = _candidates(candidates)
@@ -77,7 +87,7 @@ def choose_design(
     draws: int = 500,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Some of the candidates, each with a ``count``, that together tell the models apart. :func:`simulate` takes it.
+    """Choose the trials that together best tell some models apart, as a design with a ``count`` for :func:`simulate`.
 
     Each step adds the candidate that adds most to the information of all the trials so far. So a trial that only pins
     down alpha is chosen when that is what the others need. ``attrs["bits"]`` is the information of the whole design.
@@ -86,6 +96,13 @@ def choose_design(
     Args:
         trials: how many there are to be in all.
         repeats: how many trials of one candidate a step adds. By default a twentieth of all.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> models = {depth: rsa.recurse(lexicon, depth) for depth in (0, 1)}
+        >>> rsa.choose_design(models, pd.DataFrame({"given": ["all", "some"]}), trials=20, repeats=10, lapse=0.05)
+          given  count
+        1  some     20
     """
     _require_counts(trials=trials, draws=draws)
     repeats = math.ceil(trials / _STEPS) if repeats is None else repeats

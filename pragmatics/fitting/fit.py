@@ -49,7 +49,9 @@ def fit(
     dims: Dims | None = None,
     seed: int = 0,
 ) -> Fit:
-    """The posterior of a model's parameters, as an ArviZ object. Whatever looks wrong gives a :class:`FitWarning`.
+    """Fit a model to people's trials, and return the posterior of its parameters as an ArviZ object.
+
+    Whatever looks wrong gives a :class:`FitWarning`.
 
     Args:
         model: a function of the parameters, which may also call ``pyro.sample`` itself. It returns an agent, a
@@ -60,8 +62,8 @@ def fit(
             Several data sets come as a dict of those, by role.
         priors: for each of the model's arguments, a Pyro distribution, a :class:`Regression`, :class:`Pooled`, or a
             fixed value.
-        lapse: how often people guess: a prior or a number. A guess is uniform, or among drawn :class:`Alternatives` a
-            draw from the literal speaker.
+        lapse: how often people guess: a number or a prior, by default Beta(1, 9). A guess is uniform, or among drawn
+            :class:`Alternatives` a draw from the literal speaker.
         method: ``"grid"``, ``"importance"`` or ``"nuts"``, which also give the marginal likelihood, ``"svi"``, or
             ``"map"`` for the mode. ``"auto"`` is the grid for up to 3 numbers, importance sampling for up to 8 if it
             works well, and otherwise NUTS. Or the class of one of Pyro's MCMC kernels or autoguides, a
@@ -71,6 +73,15 @@ def fit(
         ranges: ``(low, high)`` limits of the grid, by parameter.
         dims: names the axis of a vector parameter, as in ``{"salience": {"world": lexicon.worlds}}``. The labels
             must be in the order in which the model uses the vector.
+        seed: the same seed gives the same result.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> trials = pd.DataFrame({"given": "some", "choice": [1, 2], "count": [900, 100]})  # made up
+        >>> model = lambda alpha: rsa.recurse(lexicon, 1, alpha=alpha)
+        >>> fit = rsa.fit(model, trials, {"alpha": dist.LogNormal(0.0, 1.0)}, lapse=0.0)
+        >>> round(float(fit.posterior["alpha"].median()), 1)
+        3.0
     """
     budget = Budget(chains, draws, warmup, ranges or {})
     asked = _checked_route(method, budget, seed)
@@ -186,12 +197,24 @@ def fit_depths(
     cost_inside: bool = True,
     **options: Any,
 ) -> dict[int, Fit]:
-    """A :func:`fit` of alpha and a lapse rate at each depth of :func:`recurse`, ready for :func:`compare`.
+    """Fit alpha and a lapse rate at each depth of :func:`recurse`, and return the fits by depth for :func:`compare`.
 
-    Speakers and listeners share both. Trials without a ``role`` are listeners'. ``options`` are those of :func:`fit`.
+    Speakers and listeners share both parameters. Trials without a ``role`` are listeners'.
 
     Args:
+        meaning, cost, prior, prior_at, utterance_prior, cost_inside: as for :func:`recurse`.
+        trials: as for :func:`fit`.
+        depths: the depths to fit.
+        alpha: its prior. By default LogNormal(0, 1).
         cost_weight: the prior of a number that multiplies ``cost``, which is then fitted too.
+        options: those of :func:`fit`, such as ``lapse`` and ``seed``.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> trials = pd.DataFrame({"given": "some", "choice": [1, 2], "count": [80, 20]})  # made up
+        >>> fits = rsa.fit_depths(lexicon, trials, [0, 1], lapse=0.05)
+        >>> rsa.compare(fits)["rank"].to_dict()
+        {0: 1, 1: 0}
     """
     frame = as_trials(trials)
     present = {str(role).lower() for role in frame["role"].unique()} if "role" in frame else {"listener"}

@@ -30,13 +30,22 @@ _ANSWERS = _NoOrYes((0, 1))
 
 
 class Judgments(Choices):
-    """People say whether an utterance is true of a world. The probability of yes is the lexicon's meaning.
+    """The response model in which people say whether an utterance is true of a world.
+
+    The probability of yes is the lexicon's meaning.
 
     A trial has the columns ``utterance``, ``world`` and ``choice``, which is 1 or 0, yes or no, or true or false.
 
     Args:
         lexicon: meanings from 0 to 1.
         lapse: how often people toss a coin instead. By default the rate that :func:`fit` is given or infers.
+
+    Example:
+        >>> model = lambda fits: rsa.Judgments(rsa.Lexicon({"warm": {20: fits, 30: 1.0}}))
+        >>> trials = pd.DataFrame({"utterance": "warm", "world": 20, "choice": ["yes", "no"], "count": [30, 70]})
+        >>> fit = rsa.fit(model, trials, {"fits": dist.Beta(1.0, 1.0)}, lapse=0.0)
+        >>> round(float(fit.posterior["fits"].median()), 1)
+        0.3
     """
 
     outcome = "judgment"

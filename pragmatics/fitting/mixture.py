@@ -30,13 +30,26 @@ class AnyShares(Values):
 
 
 class Mixture:
-    """Each participant is of one type throughout. The type is summed out in fitting, and recovered afterwards.
+    """A model in which each participant is of one of several types, such as depths of reasoning.
+
+    The type is summed out in fitting, and recovered afterwards as ``type_probability`` in the posterior.
 
     Args:
         types: for each type, what a model without types would return.
         weights: the share of each type, in order or as a dict, such as a Dirichlet sample. By default they are equal.
             They may vary by any column of the trials, through a :class:`Regression` with ``link="softmax"``.
         per: with ``"trial"``, each trial has a type of its own, so the shares may also vary within a participant.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> types = rsa.Mixture({"literal": rsa.recurse(lexicon, 0), "pragmatic": rsa.recurse(lexicon, 1, alpha=3)})
+        >>> trials = pd.DataFrame({"participant": list("aabb"), "given": "some", "choice": [1, 2, 1, 2]})
+        >>> fit = rsa.fit(types, trials.assign(count=[35, 5, 20, 20]), lapse=0.05)  # made up
+        >>> fit.posterior["type_probability"].mean(("chain", "draw")).to_pandas().round(2)
+        type         literal  pragmatic
+        participant
+        a                0.0        1.0
+        b                1.0        0.0
     """
 
     def __init__(

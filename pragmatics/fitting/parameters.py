@@ -33,13 +33,25 @@ class Pooled:
 
     For ``alpha``, each participant has ``alpha_median * exp(alpha_spread * alpha_offset)``, with a standard normal
     offset. The model receives it as values over the axis ``participant``.
+
+    Args:
+        median: the prior of the population's median.
+        spread: the prior of the standard deviation of the parameter's logarithm.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> model = lambda alpha: rsa.recurse(lexicon, 1, alpha=alpha)
+        >>> design = pd.DataFrame({"participant": range(5), "given": "some", "count": 10})
+        >>> trials = rsa.simulate(model, design, {"alpha": rsa.Pooled()})
+        >>> sorted(trials.attrs["parameters"])
+        ['alpha', 'alpha_median', 'alpha_offset', 'alpha_spread']
     """
 
     median: Prior = field(default_factory=lambda: dist.LogNormal(0.0, 1.0))
     spread: Prior = field(default_factory=lambda: dist.HalfNormal(1.0))
 
     def sample(self, name: str, people: Labels) -> Values:
-        """Its Pyro sites."""
+        """Draw the parameter ``name`` for each of the ``people``, at its Pyro sites."""
         median = torch.as_tensor(drawn(f"{name}_median", self.median)).cpu()
         spread = torch.as_tensor(drawn(f"{name}_spread", self.spread)).cpu()
         offset = pyro.sample(f"{name}_offset", dist.Normal(0.0, 1.0).expand([len(people)]).to_event(1))

@@ -27,20 +27,32 @@ def predict(
     fixed: Mapping[str, object] | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """The probability of each option in each trial, lapses included, with its credible interval.
+    """Predict trials from a fit: the probability of each option, lapses included, with its credible interval.
 
     Args:
         model: the one that was fitted. For new games, the same over their lexicon.
+        fit: the result of :func:`fit`.
         trials: a table or file as for :func:`fit`, which needs no outcome. A participant or an item that the fit has
             not seen is drawn from the population, so its interval is wider.
         interval: the posterior probability between ``low`` and ``high``.
         fixed: values for the model's arguments or the lapse rate, in place of the fit's. It is needed only for fixed
             values that a fit cannot hold, such as a tensor or a function.
+        seed: the same seed gives the same result.
 
     Returns:
         Each row of the trials, once for each of its options, with ``choice``, ``probability``, ``low`` and ``high``. A
         choice that the trials had is now ``observed``. Where people rate a given ``choice``, there is one row, whose
         probability is the mean rating. For bets, it is the mean share of the chips.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> trials = pd.DataFrame({"given": "some", "choice": [1, 2], "count": [80, 20]})  # made up
+        >>> model = lambda alpha: rsa.recurse(lexicon, 1, alpha=alpha)
+        >>> fit = rsa.fit(model, trials, {"alpha": dist.LogNormal(0.0, 1.0)}, lapse=0.05)
+        >>> rsa.predict(model, fit, pd.DataFrame({"given": ["some"]})).round(1)
+          given  choice  probability  low  high
+        0  some       1          0.8  0.7   0.9
+        1  some       2          0.2  0.1   0.3
     """
     quantiles = ends_of(interval)
     frame = as_trials(trials, observed=False)

@@ -38,6 +38,15 @@ class Problem:
     A sampler may use ``dimensions`` (the length of a vector), :meth:`log_posterior`, :meth:`draw_from_prior`,
     :meth:`likeliest`, :attr:`prior_draws`, :attr:`scale` and :attr:`limits`. The other members may change.
     Without ``observed``, the trials are only a design.
+
+    Example:
+        >>> def sampler(problem, budget):  # the best of the prior's draws
+        ...     vectors = problem.draw_from_prior(100)
+        ...     print(problem.dimensions, vectors.shape, problem.log_posterior(vectors).shape)
+        ...     return rsa.Draws(problem.likeliest(1))
+        >>> listener = rsa.recurse(rsa.Lexicon({"some": [1, 2], "all": [2]}), 1)
+        >>> fit = rsa.fit(listener, pd.DataFrame({"given": "some", "choice": [1, 1, 2]}), method=sampler)
+        1 torch.Size([100, 1]) torch.Size([100])
     """
 
     def __init__(
@@ -106,7 +115,7 @@ class Problem:
 
     @cached_property
     def scale(self) -> Tensor:
-        """The prior's width in each dimension: for a normal prior, its standard deviation."""
+        """The prior's width in each dimension. For a normal prior, it is the standard deviation."""
         return (self.prior_draws.quantile(0.84, 0) - self.prior_draws.quantile(0.16, 0)).clamp(min=1e-12) / 2
 
     @cached_property
@@ -131,7 +140,7 @@ class Problem:
         return find_modes(self.log_posterior, self.prior_draws, self.scale, self.precision, starts)
 
     def draw_from_prior(self, count: int) -> Tensor:
-        """Vectors ``(count, dimension)``."""
+        """New draws from the prior, as vectors ``(count, dimension)``."""
         vectors = []
         for _ in range(count):
             with Sites(self.sites, None) as sites:
@@ -156,11 +165,11 @@ class Problem:
             )
 
     def evaluate(self, vector: Tensor) -> Evaluation:
-        """At one vector, or a batch of them."""
+        """Run the model at one vector, or at a batch of them."""
         return self.model.evaluate(Sites(self.sites, vector))
 
     def evaluations(self, vectors: Tensor) -> Iterator[Evaluation]:
-        """At many vectors, in batches of bounded size."""
+        """Run the model at many vectors, in batches of bounded size."""
 
         @torch.no_grad()
         def evaluate(part: Tensor) -> Evaluation:

@@ -26,7 +26,9 @@ INVERSE_LINKS: dict[str, Callable[[Tensor], Tensor]] = {
 
 @dataclass(frozen=True)
 class Regression:
-    """A prior for a parameter that depends on columns of the trials: link(parameter) is linear in the formula's terms.
+    """A prior for a parameter that depends on columns of the trials, such as the condition or the participant.
+
+    The link of the parameter is linear in the formula's terms.
 
     The model receives it as :class:`Values`, and uses it as it would a number. For ``alpha``, the posterior has Bambi's
     names: ``alpha_Intercept``, ``alpha_condition``, ``alpha_1|participant`` and ``alpha_1|participant_sigma``.
@@ -40,6 +42,15 @@ class Regression:
             ``"1|participant_sigma"``. They are on the scale of the link.
         over: an axis with effects of its own for each label, as in ``{"utterance": lexicon.utterances}``. The shares of
             a :class:`Mixture` need none.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> trials = pd.DataFrame({"load": ["none", "none", "some", "some"], "given": "some", "choice": [1, 2, 1, 2]})
+        >>> trials["count"] = [90, 10, 70, 30]  # made up
+        >>> model = lambda alpha: rsa.recurse(lexicon, 1, alpha=alpha)
+        >>> fit = rsa.fit(model, trials, {"alpha": rsa.Regression("~ load")}, lapse=0.0)
+        >>> float((fit.posterior["alpha_load"] < 0).mean()) > 0.95  # Alpha is lower under load.
+        True
     """
 
     formula: str

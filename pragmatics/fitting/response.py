@@ -21,7 +21,9 @@ from pragmatics.tables.table import Table
 
 @dataclass(frozen=True)
 class Prediction:
-    """What an agent makes of a batch of trials. The tensors are float64, and their batch dimensions broadcast.
+    """What a :class:`Response` is given: the agent's probabilities in a batch of trials, and the lapse rate.
+
+    The tensors are float64, and their batch dimensions broadcast.
 
     Attributes:
         log_probs: ``(..., option)``, the agent's log-probabilities. Where one option is rated there are two: of all
@@ -30,6 +32,12 @@ class Prediction:
         lapse: ``(...)``, how often people guess.
         total: ``(...)``, the chips of a bet. For other responses it is 1.
         parameters: the response model's own, by name: ``(...)`` for a number, and ``(..., size)`` for a vector.
+
+    Example:
+        >>> agent, guess = torch.tensor([[0.9, 0.1], [0.5, 0.5]]).double().log()
+        >>> prediction = rsa.Prediction(agent, guess, lapse=torch.tensor(0.5), total=torch.tensor(1), parameters={})
+        >>> prediction.with_guesses().exp()
+        tensor([0.7000, 0.3000], dtype=torch.float64)
     """
 
     log_probs: Tensor
@@ -50,12 +58,24 @@ def mix_guesses(log_probs: Tensor, log_guess: Tensor, lapse: Tensor) -> Tensor:
 
 
 class Response:
-    """How people's responses arise from an agent's probabilities. Subclass it, and write :meth:`distribution`.
+    """The base class of response models, which say how people's responses arise from an agent's probabilities.
+
+    For one of your own, subclass it and write :meth:`distribution`.
 
     Args:
         agent: an agent or a table. Where it rules out every option, people are taken to guess.
         over: the axis, latent or part of the world that is asked about. By default the agent's own choice.
         lapse: how often people guess uniformly. By default the rate that :func:`fit` is given or infers.
+
+    Example:
+        >>> class OutOfTen(rsa.Response):
+        ...     @staticmethod
+        ...     def distribution(prediction):
+        ...         return dist.Binomial(10, prediction.with_guesses()[..., 1].exp())
+        >>> listener = rsa.LiteralListener(rsa.Lexicon({"some": [1, 2], "all": [2]}), prior={1: 0.8, 2: 0.2})
+        >>> design = pd.DataFrame({"given": ["some"], "choice": [1], "count": [200]})
+        >>> round(float(rsa.simulate(OutOfTen(listener), design)["response"].mean()))
+        8
     """
 
     rated = True
@@ -86,7 +106,7 @@ class Response:
 
     @staticmethod
     def distribution(prediction: Prediction) -> Distribution:
-        """That of the response, with ``log_prob``, ``mean`` and ``sample``, and the prediction's batch shape.
+        """The distribution of the response, with ``log_prob``, ``mean``, ``sample`` and the prediction's batch shape.
 
         Its values are numbers for a rating, one-hot vectors for a choice, and vectors of chips for a bet. The method is
         static because it is also called after the fit, on stored predictions.

@@ -23,7 +23,17 @@ def _from_generator(distribution: Distribution, generator: np.random.Generator) 
 
 
 class Choices(Response):
-    """People pick one option, in proportion to the agent's probabilities. See :class:`Response` for the arguments."""
+    """The response model in which people pick one option, in proportion to the agent's probabilities.
+
+    A model that returns a plain agent gets this one. The arguments are those of :class:`Response`.
+
+    Example:
+        >>> listener = rsa.recurse(rsa.Lexicon({"some": [1, 2], "all": [2]}), 1)
+        >>> design = pd.DataFrame({"given": ["all"], "count": [1000]})
+        >>> trials = rsa.simulate(rsa.Choices(listener, lapse=0.2), design)  # Half of the guesses are wrong.
+        >>> trials["choice"].value_counts(normalize=True).round(1).to_dict()
+        {2: 0.9, 1: 0.1}
+    """
 
     rated = False
     outcome = "choice"
@@ -35,7 +45,19 @@ class Choices(Response):
 
 
 class Endorsements(Response):
-    """People say yes (``response`` 1) or no (0) to the option ``choice``, with the agent's probability of it."""
+    """The response model in which people say yes or no to one option, with the agent's probability of it.
+
+    A trial names the option in ``choice``, and its ``response`` is 1 for yes and 0 for no. The arguments are those of
+    :class:`Response`.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> model = lambda alpha: rsa.Endorsements(rsa.recurse(lexicon, 1, agent="speaker", alpha=alpha))
+        >>> trials = pd.DataFrame({"given": 2, "choice": "some", "response": [1, 0], "count": [20, 80]})  # made up
+        >>> fit = rsa.fit(model, trials, {"alpha": dist.LogNormal(0.0, 1.0)}, lapse=0.0)
+        >>> round(float(fit.posterior["alpha"].median()))
+        2
+    """
 
     allowed = "0 or 1"
     outcome = "yes or no"
@@ -51,8 +73,20 @@ class Endorsements(Response):
 
 
 class Sliders(Response):
-    """People rate the option ``choice`` from 0 to 1: the agent's probability plus normal ``noise``, stopped
-    at the ends.
+    """The response model in which people rate one option from 0 to 1: the agent's probability plus normal noise.
+
+    A trial names the option in ``choice``, and has the rating in ``response``. A rating stops at the ends of the scale.
+
+    Args:
+        noise: the standard deviation of the noise.
+        agent, over, lapse: as for :class:`Response`.
+
+    Example:
+        >>> listener = rsa.recurse(rsa.Lexicon({"some": [1, 2], "all": [2]}), 1)  # P(1 | "some") is 0.75.
+        >>> trials = pd.DataFrame({"given": "some", "choice": 1, "response": [0.65, 0.85] * 10})  # made up
+        >>> fit = rsa.fit(lambda noise: rsa.Sliders(listener, noise), trials, {"noise": dist.HalfNormal(0.5)}, lapse=0)
+        >>> round(float(fit.posterior["noise"].median()), 1)
+        0.1
     """
 
     allowed = "from 0 to 1"
@@ -68,7 +102,7 @@ class Sliders(Response):
 
     @property
     def noise(self) -> Parameter:
-        """The standard deviation, which is this model's ``spread``."""
+        """The standard deviation of the noise."""
         return self.spread
 
     @staticmethod
@@ -82,10 +116,23 @@ class Sliders(Response):
 
 
 class Bets(Response):
-    """People divide whole chips between the options: a Dirichlet-multinomial around the agent's probabilities.
+    """The response model in which people divide whole chips between the options.
 
-    The rows with the same ``trial`` (and ``participant``) are one bet, and each has the ``response`` chips on its
-    ``choice``. The greater the ``concentration``, the nearer the bets are to the probabilities.
+    A bet is a Dirichlet-multinomial around the agent's probabilities. The rows with the same ``trial`` (and
+    ``participant``) are one bet, and each has the ``response`` chips on its ``choice``.
+
+    Args:
+        concentration: the greater it is, the nearer the bets are to the probabilities.
+        agent, over, lapse: as for :class:`Response`.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> model = lambda alpha: rsa.Bets(rsa.recurse(lexicon, 1, alpha=alpha), concentration=50.0)
+        >>> trials = pd.DataFrame({"trial": [1, 1, 2, 2], "given": "some", "choice": [1, 2, 1, 2]})
+        >>> trials["response"] = [80, 20, 86, 14]  # two made-up bets of 100 chips
+        >>> fit = rsa.fit(model, trials, {"alpha": dist.LogNormal(0.0, 1.0)}, lapse=0.0)
+        >>> round(float(fit.posterior["alpha"].median()))
+        2
     """
 
     divided = True
@@ -102,7 +149,7 @@ class Bets(Response):
 
     @property
     def concentration(self) -> Parameter:
-        """That of the Dirichlet, which is this model's ``spread``."""
+        """The concentration of the Dirichlet."""
         return self.spread
 
     @staticmethod

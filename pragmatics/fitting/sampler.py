@@ -14,7 +14,18 @@ Ranges = Mapping[str, tuple[float, float]]
 
 @dataclass(frozen=True)
 class Budget:
-    """How many draws are wanted, with the steps of adaptation and the grid's ranges if the user has given them."""
+    """What :func:`fit` asks of a :data:`Sampler`: how many draws, and with what warm-up.
+
+    Attributes:
+        chains: the number of chains.
+        draws: the number of draws in each.
+        warmup: the steps of adaptation, or None if the user gave none.
+        ranges: the ``(low, high)`` limits that the user gave for a grid, by parameter.
+
+    Example:
+        >>> rsa.Budget(chains=4, draws=500).count
+        2000
+    """
 
     chains: int
     draws: int
@@ -29,7 +40,7 @@ class Budget:
 
 @dataclass
 class Draws:
-    """Equally weighted draws from a posterior, and what the sampler found out on its way.
+    """What a :data:`Sampler` returns: equally weighted draws from a posterior, and what it found out on its way.
 
     Attributes:
         vectors: ``(chain x draw, dimension)``, one chain after another. A point estimate is one row.
@@ -37,6 +48,11 @@ class Draws:
         diverging: ``(chain, draw)``, whether each transition diverged.
         complaints: each becomes a :class:`FitWarning`.
         evidence_error: the standard error of ``log_evidence``.
+
+    Example:
+        >>> draws = rsa.Draws(torch.zeros(4 * 500, 2), complaints=["The chains did not move."])
+        >>> draws.vectors.shape, draws.log_evidence
+        (torch.Size([2000, 2]), None)
     """
 
     vectors: Tensor
@@ -47,4 +63,19 @@ class Draws:
 
 
 Sampler = Callable[[Problem, Budget], Draws]
-"""From a log posterior to draws from it. One that needs no gradient has the attribute ``follows_gradient = False``."""
+"""A sampler of your own, for ``fit(method=...)``, is a function from a log posterior to draws from it.
+
+It takes a :class:`Problem` and a :class:`Budget`, and returns :class:`Draws`. One that needs no gradient has the
+attribute ``follows_gradient = False``.
+
+Example:
+    >>> def resampling(problem, budget):  # Importance resampling, from a normal as wide as the prior.
+    ...     proposal = dist.Normal(problem.likeliest(1)[0], problem.scale).to_event(1)
+    ...     vectors = proposal.sample((5 * budget.count,))
+    ...     weights = (problem.log_posterior(vectors) - proposal.log_prob(vectors)).softmax(0)
+    ...     return rsa.Draws(vectors[torch.multinomial(weights, budget.count, replacement=True)])
+    >>> listener = rsa.recurse(rsa.Lexicon({"some": [1, 2], "all": [2]}), 1)
+    >>> trials = pd.DataFrame({"given": "all", "choice": [1, 2], "count": [100, 900]})  # made up
+    >>> round(float(rsa.fit(listener, trials, method=resampling).posterior["lapse"].median()), 1)
+    0.2
+"""

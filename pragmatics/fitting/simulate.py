@@ -31,7 +31,7 @@ def simulate(
     fixed: Mapping[str, object] | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Simulated trials, one a row, which :func:`fit` takes as they are.
+    """Generate trials from a model, as a DataFrame with one trial a row, which :func:`fit` takes as it is.
 
     Args:
         model: as for :func:`fit`.
@@ -42,6 +42,13 @@ def simulate(
             type is the column ``type``.
         lapse: a number or a prior. By default it is 0, or that of the fit.
         fixed: as for :func:`predict`.
+        seed: the same seed gives the same result.
+
+    Example:
+        >>> listener = rsa.LiteralListener(rsa.Lexicon({"some": [1, 2], "all": [2]}), prior={1: 0.8, 2: 0.2})
+        >>> trials = rsa.simulate(listener, pd.DataFrame({"given": ["some"], "count": [1000]}))
+        >>> trials["choice"].value_counts(normalize=True).round(1).to_dict()
+        {1: 0.8, 2: 0.2}
     """
     frame = as_trials(design, observed=False)
     fixed = dict(fixed or {})

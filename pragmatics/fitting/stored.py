@@ -27,8 +27,22 @@ def group(fit: Fit, name: str) -> xr.Dataset:
 
 
 def agreement(fit: Fit) -> pd.DataFrame:
-    """A fit's mean prediction (``model``) beside the mean response (``people``), by ``role``, ``condition``
-    and ``option``.
+    """A fit's mean predictions beside people's mean responses, as a DataFrame.
+
+    Args:
+        fit: the result of :func:`fit`.
+
+    Returns:
+        A row for each ``role``, ``condition`` and ``option``, with the prediction in ``model`` and the response in
+        ``people``.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> trials = pd.DataFrame({"given": "some", "choice": [1, 2], "count": [80, 20]})  # made up
+        >>> rsa.agreement(rsa.fit_depths(lexicon, trials, [0], lapse=0.05)[0]).round(2)
+               role condition option      n  people  model
+        0  listener      some      1  100.0     0.8    0.5
+        1  listener      some      2  100.0     0.2    0.5
     """
     return (
         group(fit, "agreement")

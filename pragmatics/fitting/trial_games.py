@@ -53,6 +53,15 @@ class TrialGames:
     Attributes:
         trials: the table, with ``game``, ``given`` and ``choice``. If one of those names was taken, the column that
             had it is now called ``original_game``, and so on.
+
+    Example:
+        >>> rows = pd.DataFrame({"left": ["red hat"], "right": "red cap", "given": "red", "choice": "red cap"})
+        >>> meaning = lambda utterance, thing: utterance in thing.split()
+        >>> games = rsa.TrialGames(rows, meaning, objects=["left", "right"], utterances=["red", "hat"])
+        >>> rsa.recurse(games.lexicon(), 1).table().given(game=games.trials["game"][0], utterance="red")
+        P(world)
+        world  red hat  red cap
+                0.2500   0.7500
     """
 
     def __init__(

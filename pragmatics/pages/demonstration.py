@@ -34,6 +34,16 @@ def demo(
 
     Returns:
         The ``summary`` from :func:`evaluate`, what was said in the games ``played``, and the ``picture`` file.
+
+    Args:
+        picture: the file for the picture.
+        seed: the same seed gives the same results.
+        device: by default a GPU, if there is one.
+
+    Example:
+        >>> summary, played, picture = rsa.demo("games.png")
+        >>> summary.query("condition == 'all'").sort_values("accuracy")["speaker"].tolist()  # The better is last.
+        ['literal', 'pragmatic']
     """
     file = picture_file(Path(picture))
     with tempfile.TemporaryDirectory() as folder:

@@ -24,14 +24,26 @@ def require_room_for_report(path: Path) -> None:
 
 
 def write_report(path: str | Path, pragmatic: Description, literal: Description | str, *, group: int = 1) -> Path:
-    """Write the referents, both captions, what pragmatics changed at each symbol, and the listener's belief.
+    """Write a web page that explains a pragmatic speaker's choice, and return its path.
+
+    It shows the referents, both captions, what pragmatics changed at each symbol, and the listener's belief.
 
     An earlier report at ``path`` is replaced, and any other file there is refused.
 
     Args:
+        path: the HTML file to write.
+        pragmatic: the :class:`Description` by the pragmatic speaker, whose search must have a trace.
         literal: the caption to compare with. It may differ for other reasons than pragmatics, such as its search, so
             the pragmatic speaker also speaks once more, with copies of the target in place of the distractors.
         group: how many of the first referents the caption is meant to fit.
+
+    Example:
+        >>> run = rsa.load("runs/scenes")
+        >>> target, distractor = {"red circle:large", "blue square:small"}, {"red circle:large"}
+        >>> speaker = rsa.Speaker(run.listener, prior=run.speaker, alpha=5)
+        >>> said = speaker.describe(target, [distractor], method=rsa.Greedy())
+        >>> rsa.write_report("why.html", said, run.speaker.describe(target, method=rsa.Greedy())).name
+        'why.html'
     """
     require_room_for_report(Path(path))
     trace = pragmatic.trace()

@@ -51,12 +51,13 @@ def make_study(
     completion_code: str | None = None,
     seed: int = 0,
 ) -> Path:
-    """Write the experiment into the new folder ``out``, and return its ``index.html``.
+    """Write a web experiment in which people judge speakers, and return the path of its ``index.html``.
 
     There is a list for each speaker. Every list has every game once, and the lists rotate the speakers over the games.
 
     Args:
         run: it supplies the referents.
+        out: a new folder for the experiment.
         speakers: some of ``run.speakers`` by name, or your own.
         games: how many of the test games to use, or games over ``run.games.referents``.
         outputs: in place of ``speakers`` and ``games``, a table of any speakers' ``speaker``, ``game`` (the number of a
@@ -68,6 +69,11 @@ def make_study(
         contact: your name and address, which every screen shows.
         completion_url, completion_code: where participants are sent, or what they are shown, once their responses
             are saved.
+        seed: the same seed gives the same result.
+
+    Example:
+        >>> rsa.make_study(rsa.load("runs/scenes"), "study", games=4, contact="lab@example.org").as_posix()
+        'study/index.html'
     """
     out = Path(out)
     require_new_folder(out, "study")

@@ -36,9 +36,15 @@ class Run:
     """The trained agents of a run folder, and its test games. :func:`load` and :func:`train` return one.
 
     Attributes:
-        networks: the ``torch.nn.Module``s by name.
+        networks: each ``torch.nn.Module`` by its name.
         kind: ``"colours"``, ``"grids"``, ``"vectors"``, ``"attributes"``, ``"pictures"``, or the name of your own.
         data: the name of the corpus.
+
+    Example:
+        >>> run = rsa.load("runs/scenes")
+        >>> target, distractor = {"red circle:large", "blue square:small"}, {"red circle:large"}
+        >>> "blue" in run.speakers["pragmatic"].describe(target, [distractor]).utterance
+        True
     """
 
     def __init__(
@@ -69,12 +75,25 @@ class Run:
 
     @property
     def speaker(self) -> Agent:
-        """The literal speaker S0."""
+        """The literal speaker S0.
+
+        Example:
+            >>> run = rsa.load("runs/scenes")
+            >>> scores = run.speaker.score(["a red circle", "a blue square"], [{"red circle:large"}])
+            >>> scores.to_pandas().sort_values("value")["utterance"].tolist()  # The likelier is last.
+            ['a blue square', 'a red circle']
+        """
         return self._agent("speaker")
 
     @property
     def listener(self) -> Agent:
-        """The discriminative literal listener L0. With ``through_depth``, it was trained to be reasoned about."""
+        """The discriminative literal listener L0. With ``through_depth``, it was trained to be reasoned about.
+
+        Example:
+            >>> run = rsa.load("runs/scenes")
+            >>> run.listener.listen("a blue square", [{"blue square:small"}, {"red circle:large"}]).prob(world=0) > 0.8
+            True
+        """
         return self._agent("listener")
 
     @property
@@ -108,13 +127,24 @@ class Run:
 
     @cached_property
     def judge(self) -> Agent:
-        """A listener that shares no weights or training examples with the other agents."""
+        """A listener that shares no weights or training examples with the other agents.
+
+        Example:
+            >>> judge = rsa.load("runs/scenes").judge
+            >>> judge.listen("a blue square", [{"blue square:small"}, {"red circle:large"}]).prob(world=0) > 0.8
+            True
+        """
         judge = self._agent("judge")
         return LiteralListener(judge) if judge.role == "speaker" else judge
 
     @cached_property
     def speakers(self) -> dict[str, Agent]:
-        """The speakers that :func:`evaluate` compares, each with its own search method."""
+        """The speakers that :func:`evaluate` compares, each with its own search method.
+
+        Example:
+            >>> list(rsa.load("runs/scenes").speakers)
+            ['literal', 'literal-best', 'pragmatic']
+        """
         found = {name: self._agents[name].using(Sampled(1)) for name in BASELINES if name in self._agents}
         if "amortised" in self.networks:
             found["amortised"] = self.amortised(amortising.MOST_ALPHA).using(Greedy())
@@ -138,7 +168,13 @@ class Run:
 
     @cached_property
     def games(self) -> Games:
-        """The test games, with what people said and clicked in them. Pictures are given by their features."""
+        """The test games, with what people said and clicked in them. Pictures are given by their features.
+
+        Example:
+            >>> games = rsa.load("runs/scenes").games
+            >>> games.utterances[:2]
+            ['the one with a blue triangle', 'a diamond']
+        """
         contents = self._contents
         referents = contents.features() if contents.kind.captioned else self.referents
         stored = contents.games
@@ -146,7 +182,13 @@ class Run:
 
     @cached_property
     def referents(self) -> list[Referent]:
-        """The referents that the numbers in ``games.worlds`` stand for. For pictures, these are the files."""
+        """The referents that the numbers in ``games.worlds`` stand for. For pictures, these are the files.
+
+        Example:
+            >>> run = rsa.load("runs/scenes")
+            >>> run.referents[run.games.worlds[0][0]]  # the target of the first game
+            ['blue triangle:small', 'purple circle:small']
+        """
         contents = self._contents
         return [contents.kind.restore(each, self.path) for each in contents.games.referents]
 
@@ -157,7 +199,18 @@ def contents_of(run: Run) -> Contents:
 
 
 def training_summary(run: Run) -> pd.DataFrame:
-    """A row for each network of a run, with its architecture, its number of examples and its held-out loss."""
+    """A DataFrame with a row for each network of a run: its architecture, number of examples and held-out loss.
+
+    Args:
+        run: from :func:`train` or :func:`load`.
+
+    Example:
+        >>> rsa.training_summary(rsa.load("runs/scenes"))[["network", "architecture", "examples"]]
+            network          architecture  examples
+        0  listener       n-gram listener      1350
+        1   speaker  feed-forward speaker      1350
+        2     judge          GRU listener       945
+    """
     return pd.DataFrame(
         {
             "network": name,
@@ -190,13 +243,19 @@ def load(
     kind: Kind | None = None,
     unfinished: bool = False,
 ) -> Run:
-    """Open a run folder.
+    """Open the folder of a trained run, and return its :class:`Run`.
 
     Args:
+        path: the folder that :func:`train` wrote.
         device: by default a GPU, if there is one.
         networks: those of your own that it was trained with.
         kind: the kind of its referents, if that is your own.
         unfinished: open an interrupted training, with the last good state of each network that it had begun.
+
+    Example:
+        >>> run = rsa.load("runs/scenes")
+        >>> run.kind, run.data
+        ('attributes', 'generated scenes with generated descriptions')
     """
     path, where = Path(path), choose_device(device)
     if not path.is_dir():

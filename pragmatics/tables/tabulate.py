@@ -34,16 +34,41 @@ _ASIDE = "selected game"
 
 
 def tabulate(source: Any, /, **axes: Iterable[Hashable]) -> Values:
-    """Values over the given axes, from a function of their labels, from nested dicts, or from an array.
+    """Make :class:`Values` from a function of labels, from nested dicts, or from an array.
 
-    >>> float(tabulate(lambda world, threshold: world > threshold, world=[1, 2], threshold=[1]).sum("world"))
-    1.0
+    Args:
+        source: the function, dicts or array.
+        axes: the labels of each axis, by its name.
+
+    Example:
+        >>> rsa.tabulate(lambda world, threshold: world > threshold, world=[1, 2, 3], threshold=[1, 2])
+        Values
+        threshold      1      2
+        world
+        1              0      0
+        2         1.0000      0
+        3         1.0000 1.0000
     """
     return from_source(source, {name: Labels.of(name, labels) for name, labels in axes.items()})
 
 
 def grid(**axis: Iterable[float]) -> Values:
-    """An axis whose values are its labels. ``alpha=grid(alpha=[1, 2, 4])`` evaluates three alphas at once."""
+    """Give a parameter several values at once, as :class:`Values` over a new axis whose labels are those values.
+
+    Every table that depends on the parameter then has that axis, and a listener can infer it.
+
+    Args:
+        axis: one keyword, which names the axis, with the list of numbers.
+
+    Example:
+        >>> l0 = rsa.LiteralListener(rsa.Lexicon({"some": [1, 2], "all": [2]}))
+        >>> rsa.Speaker(l0, cost={"all": rsa.grid(cost=[0, 1])}).table().given(world=2)
+        P(utterance | cost)
+        utterance   some    all
+        cost
+        0         0.3333 0.6667
+        1         0.5761 0.4239
+    """
     if len(axis) != 1:
         raise ValueError("A grid has one axis, as in grid(alpha=[1, 2, 4]). Make one grid for each parameter.")
     ((name, numbers),) = axis.items()
@@ -62,6 +87,17 @@ class OfReferent:
 
     ``prior=OfReferent(lambda scene: len(scene))`` finds scenes with more objects likelier. Over a lexicon, a world's
     label is the referent.
+
+    Args:
+        function: a function of one referent.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"hat": ["red hat", "blue hat"]})
+        >>> salience = rsa.OfReferent(lambda thing: 3 if "red" in thing else 1)
+        >>> rsa.LiteralListener(lexicon, prior=salience).table().given(utterance="hat")
+        P(world)
+        world  red hat  blue hat
+                0.7500    0.2500
     """
 
     function: Callable[[Any], Any]

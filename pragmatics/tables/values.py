@@ -37,6 +37,15 @@ class Values:
     Args:
         tensor: the numbers.
         axes: the labels of each of its last dimensions, as in ``{"game": [1, 2]}``.
+
+    Example:
+        >>> cost = rsa.Values(torch.tensor([0.0, 1.0]), {"utterance": ["some", "all"]})
+        >>> cost * rsa.grid(weight=[1, 2])
+        Values
+        utterance  some    all
+        weight
+        1             0 1.0000
+        2             0 2.0000
     """
 
     __array_ufunc__ = None  # So that a NumPy scalar on the left defers to our operators.
