@@ -13,7 +13,7 @@ import torch
 from pyro.poutine.runtime import am_i_wrapped
 from torch import Tensor, nn
 
-from pragmatics.errors import unknown
+from pragmatics.errors import plural, unknown
 from pragmatics.games import Games, distinct_referents
 from pragmatics.inference import sequences
 from pragmatics.inference.kernel.scaled import Scaled
@@ -47,7 +47,7 @@ class Meaning(Node):
         self.lexicon = lexicon
 
     def __str__(self) -> str:
-        sizes = ", ".join(f"{len(labels.names):,} {axis}s" for axis, labels in self.lexicon.meaning.axes.items())
+        sizes = ", ".join(f"{len(labels.names):,} {plural(axis)}" for axis, labels in self.lexicon.meaning.axes.items())
         return f"a lexicon of {sizes}"
 
     def _evaluate(self, scope: Scope) -> Result:

@@ -16,6 +16,7 @@ from .agents.speakers import LiteralSpeaker as LiteralSpeaker
 from .agents.speakers import Speaker as Speaker
 from .agents.speakers import reasoning_speaker as reasoning_speaker
 from .agents.speakers import shared_utility as shared_utility
+from .agents.word_by_word import WordByWord as WordByWord
 from .captions import describe_set as describe_set
 from .captions import pretrained_speakers as pretrained_speakers
 from .comparisons import compare_depths as compare_depths
@@ -43,6 +44,7 @@ from .fitting.cross_validation import cross_validate as cross_validate
 from .fitting.depth_tables import predict_depths as predict_depths
 from .fitting.design import choose_design as choose_design
 from .fitting.design import rank_trials as rank_trials
+from .fitting.estimates import estimates as estimates
 from .fitting.fit import fit as fit
 from .fitting.fit import fit_depths as fit_depths
 from .fitting.judgments import Judgments as Judgments

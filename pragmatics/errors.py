@@ -10,19 +10,60 @@ from contextlib import contextmanager
 
 
 class ImpossibleError(ValueError):
-    """An agent had to choose, and every option has probability zero."""
+    """An agent had to choose, and every option has probability zero.
+
+    The agent's table has a row of zeros there.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]}, worlds=[0, 1, 2])  # No word is true of 0.
+        >>> try:
+        ...     rsa.Speaker(rsa.LiteralListener(lexicon))(0)
+        ... except rsa.ImpossibleError as error:
+        ...     print(str(error).split(".")[0])
+        Every utterance is impossible here, so the agent cannot choose one
+    """
 
 
 class PrecisionWarning(UserWarning):
-    """Deep recursion has amplified rounding so much that the answer may be wrong."""
+    """Deep recursion has amplified rounding so much that the answer may be wrong.
+
+    Each level multiplies rounding errors by its alpha. The warning comes once their product could show.
+
+    Example:
+        >>> import warnings
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> with warnings.catch_warnings(record=True, action="always", category=rsa.PrecisionWarning) as caught:
+        ...     table = rsa.recurse(lexicon, 20, alpha=5).table()
+        >>> caught[0].category.__name__
+        'PrecisionWarning'
+    """
 
 
 class FitWarning(UserWarning):
-    """A fit's numbers may not be trustworthy. The message says why, and what to do."""
+    """A fit's numbers may not be trustworthy. The message says why, and what to do.
+
+    Example:
+        >>> import warnings
+        >>> trials = pd.DataFrame({"given": "some", "choice": [1, 2], "count": [80, 20]})  # made up
+        >>> model = lambda alpha: rsa.recurse(rsa.Lexicon({"some": [1, 2], "all": [2]}), 0, alpha=alpha)
+        >>> with warnings.catch_warnings(record=True, action="always", category=rsa.FitWarning) as caught:
+        ...     fit = rsa.fit(model, trials, {"alpha": dist.LogNormal(0.0, 1.0)}, lapse=0.05)
+        >>> print(str(caught[0].message).split(".")[0])
+        'alpha' has no effect on these trials, so its posterior is its prior
+    """
 
 
 class DataWarning(UserWarning):
-    """Some of the data was passed over or filled in. The message says how much, and why."""
+    """Some of the data was passed over or filled in. The message says how much, and why.
+
+    Example:
+        >>> import warnings
+        >>> trials = pd.DataFrame({"given": "some", "choice": [1, 1, 2, None]})
+        >>> with warnings.catch_warnings(record=True, action="always", category=rsa.DataWarning) as caught:
+        ...     fit = rsa.fit(rsa.recurse(rsa.Lexicon({"some": [1, 2], "all": [2]}), 1), trials)
+        >>> print(caught[0].message)
+        The trials: 1 of 4 trials have no choice (first in row 3), and are left out.
+    """
 
 
 @contextmanager
@@ -51,6 +92,11 @@ def listing(items: Iterable[object], most: int = 12) -> str:
     items = list(items)
     shown = ", ".join(repr(item) for item in items[:most])
     return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def plural(noun: str) -> str:
+    """As in "worlds" and "prefixes"."""
+    return f"{noun}es" if noun.endswith(("s", "x")) else f"{noun}s"
 
 
 def unknown(kind: str, name: object, valid: Iterable[object]) -> ValueError:

@@ -59,9 +59,9 @@ def test_speaker_first():
 
 def test_word_by_word():
     found = example("word_by_word_production")
-    assert found["next_word"].prob(prefix=(), utterance="red") == close(4 / 7)
-    assert found["word_by_word"].probs.numpy()[:2] == close([3 / 7, 8 / 21])
-    assert found["planning_ahead"].probs.numpy()[:2] == close([0.25, 0.5])
+    assert found["word_by_word"].next_word.table().prob(world="red dress", prefix=(), utterance="red") == close(4 / 7)
+    assert row(found["word_by_word"].table(), world="red dress")[:2] == close([3 / 7, 8 / 21])
+    assert row(found["planning_ahead"].table(), world="red dress")[:2] == close([0.25, 0.5])
 
 
 def test_lexical_uncertainty():

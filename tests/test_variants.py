@@ -226,13 +226,15 @@ def test_rate_distortion(x):
 def test_conventions(x):
     listeners, belief = [x.listen(x.meanings[..., z].T) for z in x.Z], x.latent_prior
     l0, table = LiteralListener(x.uncertain, prior=x.prior), rsa.distribution(belief, "z", z=x.Z)
+    beliefs = [belief]
     for picked in (0, 1):
-        belief = normalised([belief[z] * listeners[z][0][picked] for z in x.Z])
-        table = rsa.Table.from_scores(table.log + l0.table().log.sel(utterance=0, world=picked), "z")
-    expected = [x.choose(lambda u, w=w: sum(belief[z] * log(listeners[z][u][w]) for z in x.Z)) for w in x.W]
-    same(
-        Speaker(l0, alpha=x.alpha, utility=lambda listener: table.expect(listener.log)), expected, "world", "utterance"
-    )
+        beliefs.append(normalised([beliefs[-1][z] * listeners[z][0][picked] for z in x.Z]))
+    expected = [
+        [x.choose(lambda u, w=w, b=b: sum(b[z] * log(listeners[z][u][w]) for z in x.Z)) for w in x.W] for b in beliefs
+    ]
+    table = table.updated(l0.table(), [{"utterance": 0, "world": picked} for picked in (0, 1)])
+    speaker = Speaker(l0, alpha=x.alpha, utility=lambda listener: table.expect(listener.log))
+    same(speaker, expected, "round", "world", "utterance")
 
 
 @given(instances)
@@ -297,3 +299,27 @@ def test_a_fixed_point_is_the_limit_of_the_recursion(shapes):
     )
     with pytest.raises(ValueError, match="No fixed point within 3"):
         rsa.fixed_point(lambda listener: Listener(Speaker(listener)), LiteralListener(shapes), max_depth=3)
+
+
+@given(instances)
+def test_a_question_may_depend_on_a_latent(x):
+    def answer(world, z):
+        return (world > z, z)
+
+    listeners = [x.listen(x.meanings[..., z].T) for z in x.Z]
+
+    def success(u, z, w):
+        return sum(listeners[z][u][other] for other in x.W if answer(other, z) == answer(w, z))
+
+    expected = [[x.choose(lambda u, z=z, w=w: log(success(u, z, w))) for w in x.W] for z in x.Z]
+    speaker = Speaker(LiteralListener(x.uncertain, prior=x.prior), alpha=x.alpha, question=answer)
+    same(speaker, expected, "z", "world", "utterance")
+    with pytest.raises(ValueError, match=r"In the question: The function takes \(world, z\)"):
+        Speaker(x.l0, question=answer).table()
+
+
+@pytest.mark.parametrize("worlds", [[1, 2, 3], ["hat", "cap", "scarf"]])
+def test_a_shared_utility_refuses_worlds_that_are_not_places(worlds):
+    listener = LiteralListener(rsa.Lexicon({"red": worlds[:2], "any": worlds}))
+    with pytest.raises(ValueError, match="numbered from 0"):
+        Speaker(listener, utility=rsa.shared_utility(2)).table()

@@ -16,7 +16,7 @@ from pragmatics.agents.arguments import log_prior, table_for
 from pragmatics.agents.printing import Line, Names
 from pragmatics.agents.rsa_step import step
 from pragmatics.agents.sites import Place, given_positions, observed_positions, utterance_site
-from pragmatics.errors import listing
+from pragmatics.errors import listing, plural
 from pragmatics.games import Games
 from pragmatics.inference import descriptions, language, likelihood, utterance_sets
 from pragmatics.inference.descriptions import Description, Descriptions
@@ -37,7 +37,10 @@ from pragmatics.tables.values import Values, presence
 
 
 class Agent(Level):
-    """A listener or a speaker.
+    """The base class of every listener and speaker, with the methods that they share.
+
+    Over a :class:`Lexicon`, use :meth:`table`. Over networks, whose utterances are too many to list, a speaker has
+    :meth:`describe` and a listener has :meth:`listen`.
 
     ``agent.model`` is its definition: an unnormalised Pyro model. ``agent.table()`` is that model's exact posterior,
     and ``agent(...)`` is one sample site over that posterior, to be used in any other Pyro model. Printing it
@@ -46,6 +49,16 @@ class Agent(Level):
     Attributes:
         role: ``"listener"`` or ``"speaker"``.
         method: how a speaker with neural semantics searches for its utterance. See :meth:`using`.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> listener = rsa.Listener(rsa.Speaker(rsa.LiteralListener(lexicon), alpha=2))
+        >>> listener
+        Listener         L1(w | u) ∝ S1(u | w)
+        Speaker          S1(u | w) ∝ exp(alpha * log L0(w | u))
+                             alpha = 2
+        LiteralListener  L0(w | u) ∝ meaning(u, w)
+                             meaning = a lexicon of 2 utterances, 2 worlds
     """
 
     role: str
@@ -118,9 +131,20 @@ class Agent(Level):
         return printing.as_html(self._lines())
 
     def table(self, *, kernel: bool = True) -> Table:
-        """The exact distribution of this agent's choice, for everything that it can be given.
+        """The exact distribution of this agent's choice, for everything that it can be given, as a :class:`Table`.
 
-        With ``kernel=False``, every level goes through Pyro, also where the recursion kernel would apply.
+        Args:
+            kernel: with False, every level goes through Pyro, also where the faster recursion kernel would apply.
+                The numbers are the same.
+
+        Example:
+            >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+            >>> rsa.Speaker(rsa.LiteralListener(lexicon)).table()
+            P(utterance | world)
+            utterance   some    all
+            world
+            1         1.0000      0
+            2         0.3333 0.6667
         """
         return tables([self], Scope.current(kernel))[0]
 
@@ -177,7 +201,12 @@ class Agent(Level):
     # What follows is for agents with neural semantics, whose utterances and worlds come with each game.
 
     def using(self, method: Method) -> Self:
-        """The same speaker, with ``method`` as its way to search: ``Sampled``, ``Beam``, ``SMC`` and so on."""
+        """The same speaker, with ``method`` as its way to search, such as :class:`Sampled` or :class:`Beam`.
+
+        Example:
+            >>> rsa.load("runs/scenes").speaker.using(rsa.Sampled(20)).method
+            Sampled(samples=20)
+        """
         if not any(isinstance(node, Neural) for node in bottom_up([self])):
             raise ValueError("This agent has a lexicon, so .table() is exact, and there is nothing to search.")
         if self.role != "speaker":
@@ -195,27 +224,68 @@ class Agent(Level):
         method: Method | None = None,
         seed: int = 0,
     ) -> Description:
-        """Say which referent is the target. ``samples=n`` is short for ``method=Sampled(n)``."""
+        """Have a neural speaker say which referent is the target, and return its :class:`Description`.
+
+        Args:
+            target: a referent, of the kind that the speaker's networks take.
+            distractors: the referents from which the target is to be told apart.
+            samples: ``samples=n`` is short for ``method=Sampled(n)``.
+            method: the way to search. By default the speaker's own (see :meth:`using`), or else ``Sampled(100)``.
+            seed: the same seed gives the same draws.
+
+        Example:
+            >>> run = rsa.load("runs/scenes")
+            >>> target, distractor = {"red circle:large", "blue square:small"}, {"red circle:large"}
+            >>> speaker = rsa.Speaker(run.listener, prior=run.speaker, alpha=5)
+            >>> "blue" in speaker.describe(target, [distractor]).utterance
+            True
+        """
         return self.describe_all(Games.of(target, distractors), samples=samples, method=method, seed=seed)[0]
 
     def describe_all(
         self, games: Games, *, samples: int | None = None, method: Method | None = None, seed: int = 0
     ) -> Descriptions:
-        """Describe the target of each game, in batches of bounded size."""
+        """Have a neural speaker describe the target of each of some :class:`Games`, as :class:`Descriptions`.
+
+        The games are played in batches of bounded size. The other arguments are those of :meth:`describe`.
+
+        Example:
+            >>> run = rsa.load("runs/scenes")
+            >>> said = run.speakers["pragmatic"].describe_all(run.games[:5], samples=20)
+            >>> len(said.utterances)
+            5
+        """
         if samples is not None and method is not None:
             raise ValueError("Give either samples or a method, not both.")
         chosen = Sampled(samples) if samples is not None else method or self.method or Sampled()
         return descriptions.describe(require(self, "speaker"), games, _checked(chosen), seed)
 
     def listen(self, utterance: str, worlds: Sequence[Referent], *, samples: int = 8, seed: int = 0) -> Table:
-        """The distribution over the places of ``worlds``.
+        """What a neural listener believes after an utterance, as a :class:`Table` over the places of ``worlds``.
 
-        A pragmatic listener draws ``samples`` alternatives for each.
+        Args:
+            utterance: the text that is heard.
+            worlds: the referents that it may mean. The first is world 0.
+            samples: how many alternative utterances a pragmatic listener draws for each referent.
+            seed: the same seed gives the same draws.
+
+        Example:
+            >>> listener = rsa.load("runs/scenes").listener
+            >>> belief = listener.listen("a blue square", [{"red circle:large"}, {"blue square:small"}])
+            >>> belief.prob(world=1) > 0.8
+            True
         """
         return self.listen_all(Games.of(worlds[0], worlds[1:]), [utterance], samples=samples, seed=seed).given(game=0)
 
     def listen_all(self, games: Games, utterances: Sequence[str], *, samples: int = 8, seed: int = 0) -> Table:
-        """P(world | game), after hearing one utterance in each game. World 0 is the target."""
+        """P(world | game), after hearing one utterance in each game. World 0 is the target.
+
+        Example:
+            >>> run = rsa.load("runs/scenes")
+            >>> games = run.games[:3]
+            >>> run.listener.listen_all(games, games.utterances).to_pandas().columns.tolist()
+            ['game', 'world', 'probability']
+        """
         return utterance_sets.listen(require(self, "listener"), games, utterances, samples, seed)
 
     def score(self, utterances: Sequence[str], worlds: Sequence[Referent] | Mapping[Hashable, Referent]) -> Values:
@@ -225,6 +295,14 @@ class Agent(Level):
         listener's over the worlds. For a pragmatic speaker's over the language, see :meth:`log_likelihood`.
 
         From a literal speaker, they make a lexicon (with ``scale="log"``), a cost or a prior for tabular agents.
+
+        Example:
+            >>> speaker = rsa.load("runs/scenes").speaker
+            >>> worlds = {"circle": {"red circle:large"}, "square": {"blue square:small"}}
+            >>> scores = speaker.score(["a red circle", "a blue square"], worlds)
+            >>> listener = rsa.LiteralListener(rsa.Lexicon(scores, scale="log"))
+            >>> listener.table().prob(utterance="a red circle", world="circle") > 0.8
+            True
         """
         return utterance_sets.score(self, utterances, worlds)
 
@@ -249,9 +327,7 @@ class Agent(Level):
         return trace.follow(self, speaker, utterance, Games.of(worlds[0], worlds[1:]), belief)
 
     def utterance_model(self, target: Referent, distractors: Sequence[Referent] = ()) -> Callable[[], str]:
-        """S1 as an unnormalised Pyro model: one site that draws a whole utterance from S0, and the listener's
-        factor.
-        """
+        """S1 as an unnormalised Pyro model: one site draws a whole utterance from S0, and the listener weighs it."""
         return utterance_model(require(self, "speaker"), Games.of(target, distractors))
 
     def stepwise_model(
@@ -334,5 +410,5 @@ class FixedAgent(Agent):
         return printing.Latents(printing.latents_among(self.fixed.over), printing.latents_among(given))
 
     def _formula(self, names: Names) -> str:
-        sizes = ", ".join(f"{len(labels.names):,} {axis}s" for axis, labels in self.fixed.axes.items())
+        sizes = ", ".join(f"{len(labels.names):,} {plural(axis)}" for axis, labels in self.fixed.axes.items())
         return f"{self._term(names)}, a table of {sizes}"

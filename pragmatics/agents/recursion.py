@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
@@ -15,10 +16,11 @@ from pragmatics.agents.arguments import Cost, Parameter, Prior, parameter
 from pragmatics.agents.listeners import Listener, LiteralListener
 from pragmatics.agents.printing import Names
 from pragmatics.agents.speakers import LiteralSpeaker, Speaker
-from pragmatics.errors import unknown
+from pragmatics.errors import listing, unknown
 from pragmatics.inference.level import CHOOSES, table_of, tables
 from pragmatics.inference.scope import Scope
 from pragmatics.lexicon import Lexicon
+from pragmatics.tables.table import Table
 from pragmatics.tables.values import Values, moved_last
 
 Base = Lexicon | Agent | Mapping[Any, Any] | Callable[..., Any]
@@ -37,18 +39,24 @@ def recurse(
     prior_at: str = "every",
     utterance_prior: Prior = None,
 ) -> Agent:
-    """The listener or speaker at ``depth``.
+    """Build the listener or speaker at a depth of recursion, with the same alpha and costs at every level.
 
     The listener at depth N hears the speaker at depth N, who addresses the listener at depth N - 1. Depth 0 is literal
     for both, and alpha has no effect there.
 
     Args:
         meaning: a lexicon, a literal listener to start from, or a literal speaker to invert.
+        depth: a whole number from 0.
         agent: ``"listener"`` or ``"speaker"``.
         prior: over worlds. It multiplies any prior that a listener given as ``meaning`` already has.
         prior_at: whether the prior enters ``"every"`` listener or only the ``"last"``.
         utterance_prior: every speaker's ``prior``. Above a listener, a literal speaker here is also depth 0.
         alpha, cost, cost_inside: as for :class:`Speaker`.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> [round(rsa.recurse(lexicon, depth).table().prob(utterance="some", world=1), 2) for depth in range(3)]
+        [0.5, 0.75, 0.83]
     """
     return _levels(meaning, [depth], agent, alpha, cost, cost_inside, prior, prior_at, utterance_prior)[depth]
 
@@ -65,9 +73,21 @@ def sweep(
     prior_at: str = "every",
     utterance_prior: Prior = None,
 ) -> pd.DataFrame:
-    """:func:`recurse` at several depths (or at all from 0 to ``depths``) in one pass, as a tidy table.
+    """The probabilities of :func:`recurse` at several depths, computed in one pass, as a tidy DataFrame.
 
-    A list of alphas, a :func:`grid` among the costs, and a lexicon of many games each add a column.
+    A list of alphas, a :func:`grid` among the costs, and a lexicon of many games each add a column. The other
+    arguments are those of :func:`recurse`.
+
+    Args:
+        depths: a list of them, or one number for all from 0 to it.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> rsa.sweep(lexicon, 2).query("utterance == 'some' and world == 1").round(2)
+           depth utterance  world  probability
+        0      0      some      1         0.50
+        4      1      some      1         0.75
+        8      2      some      1         0.83
     """
     depths = range(depths + 1) if isinstance(depths, int) and depths >= 0 else depths
     wanted = list(depths) if isinstance(depths, Iterable) else [depths]
@@ -76,12 +96,26 @@ def sweep(
 
 
 def collect(agents: Mapping[Hashable, Agent], key: str = "depth") -> pd.DataFrame:
-    """The tables of any agents as one tidy table, with their names in the column ``key``. Shared levels run once."""
+    """The tables of any agents as one tidy DataFrame. The levels that they share are computed once.
+
+    Args:
+        agents: a dict from names to agents.
+        key: the name of the column that holds those names.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> agents = {"literal": rsa.recurse(lexicon, 0), "sharp": rsa.recurse(lexicon, 1, alpha=4)}
+        >>> rsa.collect(agents, key="model").query("utterance == 'some' and world == 1").round(2)
+             model utterance  world  probability
+        0  literal      some      1         0.50
+        4    sharp      some      1         0.94
+    """
     return _tidy(agents, key, 1.0)
 
 
 def _tidy(agents: Mapping[Any, Agent], key: str, alpha: Values | float) -> pd.DataFrame:
     results = tables(list(agents.values()), Scope())
+    _warn_if_partly_joint(dict(zip(agents, results, strict=True)), key)
     # A level that does not depend on a parameter is repeated for each of its values, so that no cell is empty.
     like = [table.log.logsumexp(*table.over) for table in results if table.over == results[0].over]
     like += [alpha] if isinstance(alpha, Values) else []
@@ -93,6 +127,19 @@ def _tidy(agents: Mapping[Any, Agent], key: str, alpha: Values | float) -> pd.Da
         frames.append(probs.to_pandas("probability").assign(**{key: name}))
     frame = pd.concat(frames, ignore_index=True)
     return frame[[key, *frame.columns.drop([key, "probability"]), "probability"]]
+
+
+def _warn_if_partly_joint(results: Mapping[Any, Table], key: str) -> None:
+    """Nothing in a row shows whether its latent was inferred or given."""
+    latents = {name: set(table.over) - set(CHOOSES.values()) for name, table in results.items()}
+    for latent in sorted(set().union(*latents.values())):
+        joint = [name for name, own in latents.items() if latent in own]
+        if len(joint) < len(results):
+            warnings.warn(
+                f"The probabilities are joint with '{latent}' only for the {key} {listing(joint)}, so those rows "
+                f"cannot be compared with the others. Sum them over '{latent}' first.",
+                stacklevel=4,
+            )
 
 
 def _levels(
@@ -181,10 +228,20 @@ class _AsLikelihood(Agent):
 def fixed_point(
     level: Callable[[Agent], Agent], start: Agent, *, tolerance: float = 1e-7, max_depth: int = 10_000
 ) -> tuple[Agent, int]:
-    """Apply ``level`` until no probability changes by more than ``tolerance``. Return that agent and its depth.
+    """Deepen a recursion until it stops changing, and return the last agent and its depth.
 
-    ``level`` maps an agent to the next one of the same role, as in ``lambda listener: Listener(Speaker(listener))``.
-    The tolerance bounds the last step, not the distance to the limit, which a slow recursion (alpha 1) leaves larger.
+    Args:
+        level: a function from an agent to the next one of the same role.
+        start: the agent at depth 0.
+        tolerance: it stops once no probability changes by more than this. That bounds the last step, not the distance
+            to the limit, which a slow recursion (alpha 1) leaves larger.
+        max_depth: the most levels to try.
+
+    Example:
+        >>> l0 = rsa.LiteralListener(rsa.Lexicon({"some": [1, 2], "all": [2]}))
+        >>> limit, depth = rsa.fixed_point(lambda listener: rsa.Listener(rsa.Speaker(listener, alpha=2)), l0)
+        >>> depth, round(limit.table().prob(utterance="some", world=1), 3)
+        (6, 1.0)
     """
     scope = Scope()
     agent, change = FixedAgent(table_of(start, scope), scope.gains[start]), float("inf")

@@ -31,6 +31,7 @@ from pragmatics.agents.channel import Channel, named_by, noise, refuse_in_steps
 from pragmatics.agents.listeners import LiteralListener
 from pragmatics.agents.printing import Names, meaning_term, prior_term
 from pragmatics.agents.rsa_step import rational, step
+from pragmatics.errors import listing
 from pragmatics.inference import language
 from pragmatics.inference.bag_of_words import BagOfWords
 from pragmatics.inference.enumeration import Program
@@ -46,7 +47,9 @@ from pragmatics.tables.values import Values, with_padding
 
 
 class Speaker(Agent):
-    """S(u | w) is proportional to P(u)^prior_weight * exp(alpha * (U(u, w) - cost(u))), where U = log L(w | u).
+    """The pragmatic speaker, who prefers the utterances that lead a listener to the right world.
+
+    S(u | w) is proportional to ``P(u)^prior_weight * exp(alpha * (U(u, w) - cost(u)))``, where U = log L(w | u).
 
     The speaker is given every axis that the listener is given. Latents that the listener infers are summed out of U.
 
@@ -64,6 +67,15 @@ class Speaker(Agent):
         belief: for a speaker who does not know the world, a table over worlds given what it does know. U is averaged.
         channel: P(heard | utterance). U is averaged over what may be heard.
         chooses: latents that it chooses jointly with the utterance, instead of being given them.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> rsa.Speaker(rsa.LiteralListener(lexicon), alpha=2, cost={"all": 0.1}).table()
+        P(utterance | world)
+        utterance   some    all
+        world
+        1         1.0000      0
+        2         0.2339 0.7661
     """
 
     role = "speaker"
@@ -272,7 +284,9 @@ class Speaker(Agent):
 
 
 class LiteralSpeaker(Agent):
-    """S0(u | w): proportional to P(u) exp(-cost(u)) times the meaning of u in w, or an autoregressive network.
+    """The speaker who says what is true with no thought of a listener, from a lexicon or from a network.
+
+    Over a lexicon, S0(u | w) is proportional to P(u) exp(-cost(u)) times the meaning of u in w.
 
     Args:
         meaning: a :class:`Lexicon`, or any :class:`Autoregressive` model.
@@ -280,6 +294,15 @@ class LiteralSpeaker(Agent):
         features: for a network, what turns a list of referents into feature vectors.
         view: for a network that sees its context, what turns the features ``(game, world, feature)`` into its input
             for each world as the target.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> rsa.LiteralSpeaker(lexicon).table()
+        P(utterance | world)
+        utterance   some    all
+        world
+        1         1.0000      0
+        2         0.5000 0.5000
     """
 
     role = "speaker"
@@ -373,17 +396,46 @@ class LiteralSpeaker(Agent):
 
 
 def reasoning_speaker(listener: Agent | Table, speaker: Agent | Table, lam: float = 0.02) -> Speaker:
-    """The speaker of Andreas and Klein (2016, equation 8), proportional to S0(u | w)^lam * L0(w | u)^(1 - lam)."""
+    """The speaker of Andreas and Klein (2016, equation 8), who trades being understood against being fluent.
+
+    It is proportional to ``S0(u | w)^lam * L0(w | u)^(1 - lam)``.
+
+    Args:
+        listener: L0.
+        speaker: S0.
+        lam: the weight of S0, from 0 to 1.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> speaker = rsa.reasoning_speaker(rsa.LiteralListener(lexicon), rsa.LiteralSpeaker(lexicon), lam=0.5)
+        >>> speaker.table().given(world=2)
+        P(utterance)
+        utterance   some    all
+                  0.4142 0.5858
+    """
     if not 0 <= lam <= 1:
         raise ValueError(f"lambda must be from 0 to 1, not {lam}.")
     return Speaker(listener, prior=speaker, prior_weight=lam, alpha=1 - lam)
 
 
 def shared_utility(group: int, evenness: float = 0.5) -> Callable[[Table], Values]:
-    """The utility of saying what the first ``group`` worlds of a game share, and the others lack.
+    """A ``utility`` for a speaker who says what the first few worlds of a game share, and the others lack.
 
     The question "is it one of the group?" is also answered by naming the target alone. So a part ``evenness`` of the
     utility is instead the mean of log L over the group, which is high only if the utterance fits every member.
+
+    Args:
+        group: how many of the first worlds are to be described together. Worlds must be labelled by their places from
+            0, as those of neural agents are.
+        evenness: from 0 to 1.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"red": [0, 1], "hat": [0], "blue": [2]})  # a red hat, a red cap and a blue cap
+        >>> speaker = rsa.Speaker(rsa.LiteralListener(lexicon), utility=rsa.shared_utility(2))
+        >>> speaker.table().given(world=0)
+        P(utterance)
+        utterance    red  hat  blue
+                  1.0000    0     0
     """
     if group < 1 or not 0 <= evenness <= 1:
         raise ValueError(
@@ -399,4 +451,6 @@ def shared_utility(group: int, evenness: float = 0.5) -> Callable[[Table], Value
 
 def mean_over_group(values: Values, group: int) -> Values:
     """The mean over the first ``group`` worlds of a game."""
+    if set(worlds := values.axes["world"].names) != set(range(len(worlds))):
+        raise ValueError(f"A group is the first worlds, so they must be numbered from 0, and not be {listing(worlds)}.")
     return Table.from_scores(log_prior(lambda world: world < group, "world", values, Scope()), "world").expect(values)

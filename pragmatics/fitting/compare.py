@@ -12,7 +12,7 @@ from scipy import optimize, sparse, special
 
 from pragmatics.errors import FitWarning, unknown
 from pragmatics.fitting import arviz_versions, diagnostics
-from pragmatics.fitting.estimates import INTERVAL, estimates
+from pragmatics.fitting.estimates import INTERVAL, side_by_side
 from pragmatics.fitting.observations import matched_trials, participants_in_order
 from pragmatics.fitting.stored import FORMAT, Fit, agreement, group
 
@@ -23,7 +23,8 @@ _ROUGH_EVIDENCE = 0.3
 def require_unit(leave_out: str) -> None:
     """Refuse what cannot be left out."""
     if leave_out not in _UNITS:
-        raise unknown("unit to leave out", leave_out, _UNITS)
+        error = unknown("unit to leave out", leave_out, _UNITS)
+        raise ValueError(f"{error} To hold out items or any other column, use pragmatics.cross_validate.")
 
 
 def compare(
@@ -33,7 +34,7 @@ def compare(
     parameters: str | Sequence[str] | None = None,
     interval: float = INTERVAL,
 ) -> pd.DataFrame:
-    """A row for each of several fits to the same trials, in the order given.
+    """Rank fits to the same trials by how well they predict left-out data, with a row for each in the order given.
 
     The trials may have come in any order, as rows or as counts. Fits that predict other observations, or another kind
     of response, are refused.
@@ -51,6 +52,16 @@ def compare(
         evidence, where the route gives it; Pearson's ``r`` between the model and people's mean responses; and the
         worst ``pareto_k``. Before them stands the posterior median of each parameter, such as ``alpha``, and the
         ends of its interval, ``alpha_low`` and ``alpha_high``. They are empty where it has no effect.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> trials = pd.DataFrame({"given": "some", "choice": [1, 2], "count": [80, 20]})  # made up
+        >>> fits = rsa.fit_depths(lexicon, trials, [0, 1], lapse=0.05)
+        >>> rsa.compare(fits)[["rank", "elpd", "elpd_diff", "se_diff"]].round()
+               rank  elpd  elpd_diff  se_diff
+        model
+        0         1 -69.0      -18.0      5.0
+        1         0 -51.0        0.0      0.0
     """
     require_unit(leave_out)
     if not fits:
@@ -80,7 +91,7 @@ def compare(
         "r": [_correlation(each) for each in fits.values()],
         "pareto_k": shapes.max(1),
     })  # fmt: skip
-    shown = estimates(list(fits.values()), parameters, interval, taken=table.columns)
+    shown = side_by_side(list(fits.values()), parameters, interval, taken=table.columns)
     return shown.join(table).set_axis(pd.Index(list(fits), name="model", tupleize_cols=False))
 
 

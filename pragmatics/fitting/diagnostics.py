@@ -42,7 +42,7 @@ def pareto_complaints(shapes: np.ndarray, unit: str, draws: int) -> Iterator[str
     limit = min(1 - 1 / math.log10(draws), 0.7)
     if bad := int((~(shapes <= limit)).sum()):
         yield (
-            f"The Pareto k is above {limit:.2g} for {bad} distinct {unit}s, "
+            f"The Pareto k is above {limit:.2g} for at least {bad} of the distinct {unit}s, "
             f"which sway the fit too much for its ELPD to be reliable with {draws:,} draws. "
             "cross_validate needs no such approximation."
         )

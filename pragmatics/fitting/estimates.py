@@ -1,9 +1,10 @@
-"""Each parameter's median and interval, for several fits side by side."""
+"""Each parameter's median and interval, as rows or for several fits side by side."""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,13 +32,36 @@ def with_interval(name: str) -> list[str]:
 
 
 def estimates(
-    fits: Sequence[Fit], parameters: str | Sequence[str] | None, interval: float, taken: Collection[str]
+    fits: Fit | dict[Any, Fit], parameters: str | Sequence[str] | None = None, *, interval: float = INTERVAL
 ) -> pd.DataFrame:
-    """A row for each fit, with the columns :func:`with_interval` for each number of the ``parameters``.
+    """A table of a fit's parameters, with each one's posterior median and interval.
 
-    A median whose name is ``taken`` gets the suffix ``_median``. An end whose name is taken, or is that of another
-    parameter, gets the suffix ``_bound``.
+    The columns are ``median``, ``low`` and ``high``. A parameter that has no effect on the trials has no row.
+
+    Args:
+        fits: a result of :func:`fit`. With a dict of them, the rows are indexed by ``model`` and ``parameter``.
+        parameters: those to show. By default, all of up to 12 numbers that are not by participant or by group. A vector
+            has a row for each of its numbers, such as ``shares[2]``.
+        interval: the share of the posterior within the interval, with equal tails.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> trials = pd.DataFrame({"given": "some", "choice": [1, 2], "count": [900, 100]})  # made up
+        >>> rsa.estimates(rsa.fit_depths(lexicon, trials, [1], lapse=0.0)[1]).round()
+                   median  low  high
+        parameter
+        alpha         3.0  3.0   3.0
     """
+    if not isinstance(fits, dict):
+        return estimates({0: fits}, parameters, interval=interval).droplevel("model")
+    quantiles = _quantiles(list(fits.values()), parameters, interval)
+    rows = [(model, label, *found[row]) for row, model in enumerate(fits) for label, found in quantiles.items()]
+    table = pd.DataFrame(rows, columns=["model", "parameter", "median", *ENDS])
+    return table.dropna(subset="median").set_index(["model", "parameter"])
+
+
+def _quantiles(fits: Sequence[Fit], parameters: str | Sequence[str] | None, interval: float) -> dict[str, np.ndarray]:
+    """For each number of the ``parameters``, its median and ends ``(fit, 3)``. They are NaN where it has no effect."""
     posteriors = [group(each, "posterior") for each in fits]
     names = _chosen(posteriors, parameters)
     levels = [0.5, *ends_of(interval)]
@@ -50,6 +74,18 @@ def estimates(
             found = quantiles.setdefault(label, np.full((len(fits), len(levels)), np.nan))
             if name not in without_effect and label not in without_effect:
                 found[row] = np.nanquantile(draws, levels)
+    return quantiles
+
+
+def side_by_side(
+    fits: Sequence[Fit], parameters: str | Sequence[str] | None, interval: float, taken: Collection[str]
+) -> pd.DataFrame:
+    """A row for each fit, with the columns :func:`with_interval` for each number of the ``parameters``.
+
+    A median whose name is ``taken`` gets the suffix ``_median``. An end whose name is taken, or is that of another
+    parameter, gets the suffix ``_bound``.
+    """
+    quantiles = _quantiles(fits, parameters, interval)
     columns: dict[str, np.ndarray] = {}
     for label, found in quantiles.items():
         median, *ends = with_interval(label)

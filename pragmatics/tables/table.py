@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
@@ -13,10 +14,11 @@ from matplotlib.axes import Axes
 from torch import Tensor
 from torch.distributions import Distribution
 
-from pragmatics.errors import listing, unknown
+from pragmatics.errors import ImpossibleError, listing, unknown
 from pragmatics.tables import display, drawing, interpolation, logspace
 from pragmatics.tables.density import density
 from pragmatics.tables.labels import GAME, Labels
+from pragmatics.tables.rounds import ROUND, Round, Rounds, histories
 from pragmatics.tables.tabulate import OfReferent, over_axis, tabulate
 from pragmatics.tables.values import (
     Operand,
@@ -36,13 +38,27 @@ Question = str | Sequence[str] | Callable[..., Hashable] | OfReferent | Values
 
 
 class Table:
-    """A distribution over the axes ``over``, for each label of the other axes.
+    """Probabilities with labelled axes, such as P(world | utterance). It is what ``agent.table()`` returns.
+
+    A table holds a distribution over the axes ``over`` for each label of its other axes. Make one of your own with
+    :func:`distribution`.
 
     A row in which every option is impossible is *empty*: it holds zeros, never NaN, and drawing from it is an error.
 
     Attributes:
         log: the log-probabilities, as :class:`Values`.
         over: the axes that sum to one. They come last.
+
+    Example:
+        >>> table = rsa.recurse(rsa.Lexicon({"some": [1, 2], "all": [2]}), depth=1).table()
+        >>> table
+        P(world | utterance)
+        world          1      2
+        utterance
+        some      0.7500 0.2500
+        all            0 1.0000
+        >>> table.over
+        ('world',)
     """
 
     def __init__(self, log: Values, over: Sequence[str]) -> None:
@@ -78,12 +94,25 @@ class Table:
         """One probability. Of the axes in ``over``, and of their parts, those that are not named are summed out.
 
         So are the copies of an object that repeats in its game.
+
+        Example:
+            >>> table = rsa.recurse(rsa.Lexicon({"some": [1, 2], "all": [2]}), depth=1).table()
+            >>> round(table.prob(utterance="some", world=1), 3)
+            0.75
         """
         asked = [name for name in labels if name in self.over or name not in self.axes]
         return float(self.marginal(*asked)._at(labels).exp())
 
     def given(self, **labels: Hashable) -> Table:
-        """The table at one label of each named axis. Naming an axis in ``over`` conditions on it."""
+        """The table at one label of each named axis. Naming an axis in ``over`` conditions on it.
+
+        Example:
+            >>> table = rsa.recurse(rsa.Lexicon({"some": [1, 2], "all": [2]}), depth=1).table()
+            >>> table.given(utterance="some")
+            P(world)
+            world      1      2
+                  0.7500 0.2500
+        """
         log, over = self._at(labels), [name for name in self.over if name not in labels]
         if not over:
             raise ValueError(
@@ -110,7 +139,15 @@ class Table:
         return Table.from_scores(interpolated(self.log, points, interpolation.mixture), over)
 
     def marginal(self, *names: str) -> Table:
-        """The distribution of the named axes, or of named parts of structured labels. The rest is summed out."""
+        """The distribution of the named axes, or of named parts of structured labels. The rest is summed out.
+
+        Example:
+            >>> worlds = rsa.product(price=[50, 500], annoyed=[False, True])
+            >>> rsa.distribution([5, 1, 1, 3], "world", world=worlds).marginal("price")
+            P(price)
+            price     50    500
+                  0.6000 0.4000
+        """
         parts: dict[str, list[str]] = {}
         for name in names:
             if name not in self.over:
@@ -130,6 +167,11 @@ class Table:
         """For each world, the log-probability of all the worlds that agree with it on ``question``.
 
         A dict of questions adds the axis ``question``.
+
+        Example:
+            >>> belief = rsa.distribution({0: 0.2, 1: 0.3, 2: 0.5}, "world")
+            >>> belief.answer(lambda apples: apples > 0).exp().numpy().round(2).tolist()
+            [0.2, 0.8, 0.8]
         """
         log = self.marginal("world").log
         if isinstance(question, Mapping):
@@ -141,7 +183,15 @@ class Table:
         return Values(logspace.group_logsumexp(tensor, cells, count).gather(-1, cells), axes)
 
     def expect(self, value: Any, axis: str | None = None) -> Values:
-        """The mean of ``value``: values, or a function or dict of the labels of ``axis`` (by default the last)."""
+        """The mean of ``value``: values, or a function or dict of the labels of ``axis`` (by default the last).
+
+        Example:
+            >>> table = rsa.recurse(rsa.Lexicon({"some": [1, 2], "all": [2]}), depth=1).table()
+            >>> table.expect(lambda world: world)
+            Values
+            utterance   some    all
+                      1.2500 2.0000
+        """
         averaged = (
             value
             if isinstance(value, Values)
@@ -166,8 +216,83 @@ class Table:
         return mine.expect(mine.log) - mine.expect(theirs.log)
 
     def posterior(self, prior: Table) -> Table:
-        """Bayes' rule, with this table as the likelihood: the distribution of the axes of ``prior``."""
+        """Bayes' rule, with this table as the likelihood: the distribution of the axes of ``prior``.
+
+        Example:
+            >>> speaker = rsa.recurse(rsa.Lexicon({"some": [1, 2], "all": [2]}), depth=1, agent="speaker").table()
+            >>> speaker.posterior(rsa.distribution({1: 0.1, 2: 0.9}, "world")).given(utterance="some")
+            P(world)
+            world      1      2
+                  0.2500 0.7500
+        """
         return Table.from_scores(self._in_games_of(prior.log).log + prior.log, prior.over)
+
+    def updated(self, likelihood: Table, rounds: Rounds, *, by: str | None = None) -> Table:
+        """This belief as it changes by Bayes' rule, through rounds of play. The result has the new axis ``round``.
+
+        At round 1 it is this table, and at round n it has seen the n - 1 rounds before. So it is the belief with which
+        each round is played, and one further round holds what is believed at the end.
+
+        In a fit, a trial's value of a parameter holds for the whole history that leads up to that trial. That suits an
+        effect of the participant. With an effect of the round, it means that each trial judges the past anew.
+
+        Args:
+            likelihood: the table of the partner who is observed. It is given what this table is uncertain of.
+            rounds: in order, the labels that were observed, such as the ``utterance`` and the ``world``, as dicts or
+                as the rows of a DataFrame. Besides the axes of the likelihood, they may have only ``round`` and ``by``.
+            by: a column, such as ``"dyad"``, whose labels each have a history of their own. It becomes an axis. After
+                the end of a shorter history, its belief stays as it is.
+
+        Example:
+            >>> belief = rsa.distribution({"north": 1, "south": 1}, "accent")
+            >>> says = rsa.distribution([[9, 1], [3, 7]], "word", accent=["north", "south"], word=["bap", "roll"])
+            >>> belief.updated(says, [{"word": "bap"}, {"word": "bap"}]).probs.sel(accent="north").numpy().round(2)
+            array([0.5 , 0.75, 0.9 ])
+        """
+        if not isinstance(likelihood, Table):
+            raise ValueError("The likelihood must be a table. For an agent, give agent.table().")
+        if ROUND in self.axes or ROUND in likelihood.axes:
+            raise ValueError("updated adds the axis 'round', and there is one already. Select a round first.")
+        if not set(self.over) & (likelihood.axes.keys() - set(likelihood.over)):
+            raise ValueError(f"The likelihood is not given {listing(self.over)}, so the rounds say nothing of that.")
+        each = histories(rounds, by)
+        numbers = range(1, max(map(len, each.values())) + 2)
+        by_round = {}
+        for label, history in each.items():
+            logs = self._logs_through(likelihood, history, by)
+            by_round[label] = tabulate({number: logs[min(number, len(logs)) - 1] for number in numbers}, round=numbers)
+        return Table(by_round[None] if by is None else tabulate(by_round, **{by: list(each)}), self.over)
+
+    def _logs_through(self, likelihood: Table, history: Sequence[Round], by: str | None) -> list[Values]:
+        """This belief's log-probabilities before each round, and after the last."""
+        logs = [self.log]
+        for observed in history:
+            labels = {name: label for name, label in observed.items() if name != by or name in likelihood.axes}
+            log = Table.from_scores(logs[-1] + likelihood._log_evidence(labels, self.over), self.over).log
+            if log.tensor.isneginf().all():
+                raise ImpossibleError(f"Round {len(logs)}, {observed}, is impossible on all that is still believed.")
+            logs.append(log)
+        return logs
+
+    def _log_evidence(self, observed: Round, unknowns: Sequence[str]) -> Values:
+        """The log-probability of what was observed in one round, as in :meth:`prob`."""
+        if known := observed.keys() & set(unknowns):
+            raise ValueError(f"A round names {listing(known)}, which is what the rounds are to reveal.")
+        parts = [part for axis in self.over for part in getattr(self.axes[axis].names[0], "_fields", ())]
+        observable = [name for name in (*self.axes, *parts) if name not in unknowns]
+        if others := [name for name in observed if name not in observable]:
+            error = unknown("column of the rounds", others[0], observable)
+            raise ValueError(f"{error} Drop it, or if it says who played, name it with by=.")
+        chosen = [name for name in observed if name in self.over or name in parts]
+        if not chosen:
+            raise ValueError(f"The round {observed} does not say what was chosen: {listing(self.over)}.")
+        given = [name for name in ("world", "utterance") if name in observable and name not in self.over]
+        if unseen := [name for name in given if name not in observed]:
+            raise ValueError(
+                f"The round {observed} does not say which {unseen[0]} the partner was given. If that was not seen, "
+                f"sum it out: give prior * table as the likelihood, with a prior over {unseen[0]}s."
+            )
+        return self.marginal(*chosen)._at(observed)
 
     def __mul__(self, other: Table) -> Table:
         """The normalised product: a joint distribution, or a product of experts."""
@@ -181,7 +306,14 @@ class Table:
         return Table.from_scores(combine(logspace.power, self.log, exponent), self.over)
 
     def to_pandas(self) -> pd.DataFrame:
-        """A tidy table, with a column for each axis and ``probability``. Zeros are included."""
+        """A tidy table, with a column for each axis and ``probability``. Zeros are included.
+
+        Example:
+            >>> rsa.distribution({"usual": 9, "wonky": 1}, "wonkiness").to_pandas()
+              wonkiness  probability
+            0     usual          0.9
+            1     wonky          0.1
+        """
         return self.probs.to_pandas("probability")
 
     def to_xarray(self) -> xr.DataArray:
@@ -189,7 +321,18 @@ class Table:
         return self.probs.to_xarray("probability")
 
     def plot(self, kind: str | None = None, ax: Axes | None = None) -> Axes:
-        """Draw a ``"heatmap"``, ``"bars"`` or ``"lines"``. By default the kind suits the table's shape."""
+        """Draw the table, and return the matplotlib axes.
+
+        Args:
+            kind: ``"heatmap"``, ``"bars"`` or ``"lines"``. By default the kind suits the table's shape.
+            ax: the axes to draw on. By default those of a new figure.
+
+        Example:
+            >>> ax = rsa.recurse(rsa.Lexicon({"some": [1, 2], "all": [2]}), depth=1).table().plot("heatmap")
+            >>> ax.get_title()
+            'P(world | utterance)'
+            >>> ax.figure.savefig("listener.pdf")
+        """
         return drawing.draw(self.probs, self.over, self._title(), kind, ax)
 
     def _title(self) -> str:
@@ -204,13 +347,23 @@ class Table:
 
 
 def distribution(weights: Any, over: str, /, **axes: Iterable[Hashable]) -> Table:
-    """A table over the axis ``over``, proportional to ``weights``.
+    """Make a :class:`Table` from weights, such as a prior over worlds or over a latent.
 
-    The weights are a dict, a function of the ``axes``, an array, or a Pyro distribution, whose density is taken at
-    each label.
+    Args:
+        weights: a dict, a function of the ``axes``, an array, or a Pyro distribution, whose density is taken at each
+            label. They are normalised for you.
+        over: the name of the axis that sums to one.
+        axes: the labels of each axis, by its name. A dict of weights supplies its own.
 
-    >>> round(distribution({"usual": 9, "wonky": 1}, "wonkiness").prob(wonkiness="usual"), 3)
-    0.9
+    Example:
+        >>> rsa.distribution({"usual": 9, "wonky": 1}, "wonkiness")
+        P(wonkiness)
+        wonkiness  usual  wonky
+                  0.9000 0.1000
+        >>> rsa.distribution(dist.Binomial(2, 0.5), "world", world=[0, 1, 2])
+        P(world)
+        world      0      1      2
+              0.2500 0.5000 0.2500
     """
     if not axes and isinstance(weights, Mapping):
         axes = {over: list(weights)}
@@ -243,8 +396,9 @@ def _cells(question: Question, axis: str, like: Values) -> Values:
     numbers: dict[Hashable, int] = {}
     ask = question.function if isinstance(question, OfReferent) else question
 
-    def cell(label: Hashable) -> int:
-        answer = ask(label)
+    @functools.wraps(ask, updated=())  # Its signature says which latents it takes.
+    def cell(*labels: Hashable) -> int:
+        answer = ask(*labels)
         if isinstance(answer, Values):
             raise ValueError("An answer must be one label. For several questions, give a dict of them.")
         if isinstance(answer, set | list):
@@ -253,7 +407,9 @@ def _cells(question: Question, axis: str, like: Values) -> Values:
 
     if isinstance(question, OfReferent):  # Its answers are numbered over all the games, and a cell within one.
         return _numbered(over_axis(OfReferent(cell), axis, like, "question"), axis)
-    return over_axis(cell, axis, like, "question")
+    cells = over_axis(cell, axis, like, "question")
+    has_latents = bool(cells.axes.keys() - {axis, GAME})  # Then there may be more answers than there are labels.
+    return _numbered(cells, axis) if has_latents else cells
 
 
 def _numbered(answers: Values, axis: str) -> Values:
