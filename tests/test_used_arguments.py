@@ -67,6 +67,12 @@ def test_train_and_load_name_what_they_cannot_use():
         rsa.load("run", networks={"listener": rsa.models.NgramListener})
 
 
+def test_a_network_that_cannot_be_built_is_refused_before_any_training(tmp_path):
+    with pytest.raises(ValueError, match="'listener' must be a class or a function"):
+        rsa.train(rsa.generated_corpus(40), tmp_path / "run", networks={"listener": None})
+    assert not (tmp_path / "run").exists()
+
+
 def test_evaluate_reports_what_it_cannot_use(run):
     with pytest.raises(ValueError, match="one or more names"):
         rsa.evaluate(run, speakers=[], games=2)
@@ -146,6 +152,22 @@ def test_curves_neither_merge_nor_drop_rows_unsaid(shapes):
         rsa.plot_curves(frame, by=[], **cell)
     with pytest.raises(ValueError, match="Unknown column 'deep'"):
         rsa.plot_curves(frame, "deep")
+
+
+@pytest.mark.filterwarnings("error")
+def test_joint_rows_are_not_set_beside_others_unsaid():
+    def tall(utterance, world, theta):
+        return utterance == "silence" or world >= theta
+
+    lexicon = rsa.Lexicon(tall, utterances=["tall", "silence"], worlds=[1, 2], latents={"theta": [1, 2]})
+    literal = rsa.LiteralListener(lexicon)
+    pragmatic = rsa.Listener(rsa.Speaker(literal), infers="theta")
+    with pytest.warns(UserWarning, match="joint with 'theta' only for the depth 1,"):
+        rsa.collect({0: literal, 1: pragmatic})
+    with pytest.warns(UserWarning, match="joint with 'theta' only for the depth 0,"):
+        rsa.sweep(pragmatic, 1)
+    for alike in (rsa.sweep(lexicon, 1), rsa.collect({"a": pragmatic, "b": pragmatic})):
+        assert set(alike["theta"]) == {1, 2}
 
 
 def test_posteriors_say_when_they_are_pooled_or_absent(shapes):

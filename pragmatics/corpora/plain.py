@@ -16,12 +16,13 @@ from pragmatics.corpora.corpus import SPLITS, Corpus, group_columns, split_name,
 from pragmatics.corpora.kind import Json, Referent
 from pragmatics.corpora.notation import GRID_CELLS, HEX, SEPARATOR, attributes
 from pragmatics.corpora.players import CLICKED, place_number, player_columns, read_clicks, who_played
-from pragmatics.errors import DataWarning
+from pragmatics.errors import DataWarning, listing
 from pragmatics.files.sheet import Sheet
 from pragmatics.files.text import numbered_lines, parse_json, read_text
 from pragmatics.tables.cells import Cells, column_key
 
 COLUMNS = ("description", "target")
+_OPTIONAL = ("split", "condition", CLICKED)
 _GRID = re.compile(re.escape(SEPARATOR).join([f"(?=#){HEX.pattern}"] * GRID_CELLS))
 Row = tuple[int, dict[str, Json], list[Json]]
 """A line number, its fields, and its referents with the target first."""
@@ -29,10 +30,11 @@ Row = tuple[int, dict[str, Json], list[Json]]
 
 def read_table(sheet: Sheet) -> Corpus:
     """A referent's cell holds a hex code, or nine of them, numbers or attributes joined by ``|``."""
-    frame = sheet.table(COLUMNS, ["split", "condition", CLICKED], others=True)
+    frame = sheet.table(COLUMNS, _OPTIONAL, others=True)
     sheet.require_filled(frame, ["target"])
     sheet.report_counts(frame)
     columns = ["target", *_distractor_columns(frame.columns)]
+    _report_unused(sheet.source, frame, columns)
     cells = {cell: [part.strip() for part in cell.split(SEPARATOR)] for name in columns for cell in frame[name] if cell}
     vectors = {
         cell: [sheet.parse(part) if part[-1:].isdigit() else None for part in parts] for cell, parts in cells.items()
@@ -59,6 +61,36 @@ def read_table(sheet: Sheet) -> Corpus:
         for line, row in records
     )
     return _corpus(sheet.source, sheet.path.name, rows)
+
+
+def is_own_column(name: str) -> bool:
+    """Whether a corpus of the user's own has a column of this name."""
+    return name in (*COLUMNS, *_OPTIONAL) or bool(_distractor_columns([name]) or _people_columns((name,)))
+
+
+def _report_unused(source: str, frame: pd.DataFrame, shown: Sequence[str]) -> None:
+    """Point out columns that seem to hold the distractors or the clicks, if none has our name for those."""
+    unused = frame[[name for name in frame if not is_own_column(name)]]
+    targets = set(frame["target"])
+
+    def holds_referents(cells: pd.Series) -> bool:
+        filled = cells[cells != ""]
+        return filled.map(lambda cell: cell in targets or SEPARATOR in cell or cell.startswith("#")).mean() > 0.5
+
+    lacks_distractors, lacks_clicks = len(shown) == 1, CLICKED not in frame
+    suspects = [
+        name
+        for name, cells in unused.items()
+        if (lacks_clicks and "click" in column_key(name) and "time" not in column_key(name))
+        or ((lacks_distractors or lacks_clicks) and holds_referents(cells))
+    ]
+    if suspects:
+        warnings.warn(
+            f"{source}: the column {listing(suspects)} is not used, and may hold distractors or clicks. If so, name it "
+            "as distractor, distractor_2 or clicked, with columns= or --column.",
+            DataWarning,
+            stacklevel=5,
+        )
 
 
 def _distractor_columns(names: Iterable[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -9,21 +10,48 @@ import pandas as pd
 from pragmatics.corpora import colours, grids, photos, plain, scenes
 from pragmatics.corpora.corpus import Corpus, kind_of
 from pragmatics.corpora.generated import generated_corpus
-from pragmatics.errors import listing
+from pragmatics.errors import listing, unknown
 from pragmatics.files.sheet import Sheet
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".jsonl")
+_NAMEABLE = (
+    "description",
+    "target",
+    "distractor",
+    "distractor_2",
+    "clicked",
+    "speaker",
+    "listener",
+    "group",
+    "condition",
+    "split",
+    "image",
+    "caption",
+)
 _PREFERRED = ("captions", "corpus", "rounds", "filteredcorpus")
 
 
-def read_corpus(path: str | Path | pd.DataFrame, pictures: str | Path | None = None) -> Corpus:
-    """The corpus in a file, folder or DataFrame, in any format of docs/data.md.
+def read_corpus(
+    path: str | Path | pd.DataFrame, pictures: str | Path | None = None, *, columns: Mapping[str, str] | None = None
+) -> Corpus:
+    """Read a :class:`Corpus` from a file, a folder or a DataFrame, in any format of docs/corpora.md.
 
-    ``"generated"`` is the generated world. ``pictures`` is the folder of the pictures, if they are not in or below
-    that of the captions.
+    Args:
+        path: where it is. ``"generated"`` is the generated world.
+        pictures: the folder of the pictures, if they are not in or below that of the captions.
+        columns: what a table of your own calls each column, as in ``{"description": "message", "distractor": "foil"}``.
+
+    Example:
+        >>> corpus = rsa.read_corpus(rsa.write_generated_pictures("drawings", 20))
+        >>> corpus.kind, len(corpus.referents), len(corpus.descriptions)
+        ('pictures', 20, 60)
     """
     if isinstance(path, pd.DataFrame):
-        corpus = _read_sheet(Sheet(path), Path(pictures or "."))
+        corpus = _read_sheet(_named(Sheet(path), columns or {}), Path(pictures or "."))
+    elif columns:
+        if Path(path).is_dir() or Path(path).suffix.lower() in (".json", ".jsonl", ".ndjson", ".zip"):
+            raise ValueError(f"Columns can be named only for a CSV, TSV or Excel file, which {path} is not.")
+        corpus = _read_sheet(_named(Sheet(path), columns), Path(pictures or Path(path).absolute().parent))
     elif str(path) == "generated" and not Path(path).exists():
         corpus = generated_corpus()
     elif not Path(path).exists():
@@ -36,6 +64,15 @@ def read_corpus(path: str | Path | pd.DataFrame, pictures: str | Path | None = N
     if pictures is not None and not kind_of(corpus).captioned:
         raise ValueError(f"A folder of pictures was given, but {corpus.name} is a corpus of {corpus.kind}.")
     return corpus
+
+
+def _named(sheet: Sheet, columns: Mapping[str, str]) -> Sheet:
+    for name in columns:
+        if not plain.is_own_column(name) and name not in ("image", "caption"):
+            raise unknown("column of a corpus", name, _NAMEABLE)
+    if columns:
+        sheet.rename(columns)
+    return sheet
 
 
 def _near(folder: Path, pattern: str) -> list[Path]:
@@ -64,7 +101,7 @@ def _read_folder(folder: Path, pictures: Path) -> Corpus:
         cause = (
             f"several corpora: {listing(each.name for each in found)}. Name one file"
             if found
-            else "no corpus or captions table. See docs/data.md"
+            else "no corpus or captions table. See docs/corpora.md"
         )
         raise ValueError(f"The folder {folder} has {cause}.")
     return _read_file(found[0], pictures)
@@ -97,6 +134,6 @@ def _read_sheet(sheet: Sheet, pictures: Path) -> Corpus:
     if not any(sheet.has([name]) for name in plain.COLUMNS):
         raise ValueError(
             f"{sheet.source} needs the columns 'description' and 'target', or for pictures 'image' and 'caption'. "
-            f"Its columns are: {listing(sheet.columns(), 40)}."
+            f"Its columns are: {listing(sheet.columns(), 40)}. Say which is which with columns= or --column."
         )
     return plain.read_table(sheet)

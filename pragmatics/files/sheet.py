@@ -76,6 +76,16 @@ class Sheet(Cells):
         )
         return next(found, None)
 
+    def rename(self, columns: Mapping[str, str]) -> None:
+        """Give columns our names. ``columns`` maps each of those to the name that this file has for it."""
+        if len(ours := {column_key(theirs): name for name, theirs in columns.items()}) < len(columns):
+            raise ValueError(f"{self.source}: one column is given two names, in {dict(columns)}.")
+        displaced = {column_key(name): f"original_{name}" for name in columns}
+        self._under_header(list(columns.values()))  # This names any that is missing.
+        header = self.columns(list(columns.values()))
+        renamed = [(displaced | ours).get(column_key(title), title) for title in header]
+        self.rows = [(line, renamed if cells == header else cells) for line, cells in self.rows]
+
     def table(
         self,
         required: Sequence[str],

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 
 import torch
@@ -45,13 +46,14 @@ def train(
     device: str | torch.device | None = None,
     overwrite: bool = False,
 ) -> Run:
-    """Train a literal speaker, a literal listener and an independent judge into the folder ``out``.
+    """Train a literal speaker, a literal listener and an independent judge on a corpus, and return their :class:`Run`.
 
     If it is interrupted, the same call resumes. An existing run is replaced only with ``overwrite``, and stays whole
     until the new one is done. Other files in the folder are left alone, and a second training into it is refused.
 
     Args:
         data: a corpus, or a path for :func:`read_corpus`.
+        out: the folder of the run.
         pictures: with a path, the folder of the pictures, if they are not with the captions.
         unit: the speaker's symbols, ``"word"`` or ``"char"``. By default characters for pictures, and words otherwise.
         architecture: except for pictures, ``"paper"`` (n-gram L0, feed-forward S0) or ``"recurrent"``. For grids
@@ -66,6 +68,14 @@ def train(
         min_count: how often a symbol must occur to be known.
         networks: your own ``listener``, ``speaker`` or ``judge``, each as a function of a vocabulary and the number of
             features.
+        seed: the same seed gives the same result.
+        device: by default a GPU, if there is one.
+        overwrite: replace the run that is in that folder.
+
+    Example:
+        >>> run = rsa.train(rsa.generated_corpus(900), "runs/scenes", epochs=12, baselines=False)
+        >>> list(run.networks)
+        ['listener', 'speaker', 'judge']
     """
     where, out = choose_device(device), Path(out)
     corpus = corpus_to_train_on(data, pictures, out, overwrite)
@@ -95,6 +105,7 @@ def train(
         amortise=True if amortise else None,
     )
     _require_valid(options)
+    _require_callable(networks or {})
     if distractors is not None and corpus.descriptions["worlds"].map(len).max() == 1:
         warnings.warn(
             "distractors has no effect: the corpus has none of its own, so listeners train against random ones.",
@@ -116,11 +127,17 @@ def train(
         return load(out, device=where, networks=networks, kind=given_kind)
 
 
-def corpus_to_train_on(data: Corpus | str | Path, pictures: str | Path | None, out: Path, overwrite: bool) -> Corpus:
+def corpus_to_train_on(
+    data: Corpus | str | Path,
+    pictures: str | Path | None,
+    out: Path,
+    overwrite: bool,
+    columns: Mapping[str, str] | None = None,
+) -> Corpus:
     """The corpus. Reading it can take minutes, so a folder ``out`` that cannot be used is refused first."""
     distributed.once(lambda: folder.require_room(out, overwrite))
     if not isinstance(data, Corpus):
-        return read_corpus(data, pictures)
+        return read_corpus(data, pictures, columns=columns)
     if pictures is not None:
         raise ValueError("pictures is for a corpus that is given by its path. This one has been read already.")
     return data
@@ -150,6 +167,12 @@ def _learn_settings(kind: Kind, corpus: Corpus) -> dict[str, Json]:
 def _refuse(corpus: Corpus, **options: str | int | None) -> None:
     if given := [name for name, value in options.items() if value is not None]:
         raise ValueError(f"The option '{given[0]}' does not apply to a corpus of {corpus.kind}.")
+
+
+def _require_callable(networks: Factories) -> None:
+    for name, factory in networks.items():
+        if not callable(factory):
+            raise ValueError(f"The network '{name}' must be a class or a function that builds it, not {factory!r}.")
 
 
 def _require_valid(options: Options) -> None:

@@ -115,7 +115,7 @@ def test_a_recurrent_network_is_not_autocast_on_a_gpu(device, monkeypatch):
 @pytest.mark.slow
 def test_the_commands_train_and_evaluate_a_run_as_on_the_cpu(device, command, tmp_path, monkeypatch):
     corpus = rsa.generated_corpus(60)
-    monkeypatch.setattr("pragmatics.runs.training.read_corpus", lambda *_: corpus)
+    monkeypatch.setattr("pragmatics.runs.training.read_corpus", lambda *_, **__: corpus)
 
     def table(*arguments):
         done = command(*arguments, "--format", "csv")
