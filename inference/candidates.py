@@ -21,12 +21,21 @@ from pragmatics.tables.values import Values, tensor_on
 
 @dataclass(frozen=True)
 class Candidates:
-    """Utterances for games of one size.
+    """The utterances that a search considers, for games of one size.
 
     Attributes:
         games: the games.
         texts: the utterances of all the games.
         slots: ``(game, slot)``, the number of one of the ``texts``, or -1 where a game has fewer.
+
+    Example:
+        >>> from pragmatics.inference import Candidates
+        >>> games = rsa.Games(["#ff0000", "#0000ff"], [[0, 1], [1, 0]])
+        >>> candidates = Candidates.of(games, [["red", "warm"], ["blue"]])
+        >>> candidates.texts, candidates.slots.tolist()
+        (['red', 'warm', 'blue'], [[0, 1], [2, -1]])
+        >>> candidates.by_game()
+        [['red', 'warm'], ['blue']]
     """
 
     games: Games
@@ -45,16 +54,31 @@ class Candidates:
         assert labels.slots is not None
         return cls(games, [str(text) for text in labels.names], labels.slots)
 
+    def by_game(self) -> list[list[str]]:
+        """A list of utterances for each game, in the order of its slots. It is what :meth:`of` takes."""
+        return [[self.texts[slot] for slot in slots if slot >= 0] for slots in self.slots.tolist()]
+
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a search returns.
+    """What a search returns: the candidates of each game, and their weights.
 
     Attributes:
         candidates: what may be said in each game.
         log_weights: ``(game, slot)``, proportional to the speaker's probabilities.
         columns: further numbers ``(game, slot)``, which become columns of the description's ``candidates``.
         ess: the effective sample size of each game, if the weights are those of an importance sample.
+
+    Example:
+        >>> from pragmatics.inference import Candidates, Method, Outcome
+        >>> class Scripted(Method):
+        ...     def run(self, speaker, games, seeds):
+        ...         weights = torch.tensor([[1.0, 3.0]], dtype=torch.float64).log()
+        ...         return Outcome(Candidates.of(games, [["a circle", "a square"]]), weights)
+        >>> rsa.load("runs/scenes").speaker.describe({"red circle:large"}, method=Scripted()).candidates
+          utterance  probability
+        0  a square         0.75
+        1  a circle         0.25
     """
 
     candidates: Candidates

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
+from pragmatics.errors import DataWarning, listing
 from pragmatics.games import Games
 from pragmatics.inference import language, sequences
 from pragmatics.inference.anatomy import Anatomy
@@ -58,6 +60,16 @@ class NeuralSpeaker:
 
     Attributes:
         depth: how many pragmatic speakers stand above one another in its recursion. It is 0 for a literal speaker.
+
+    Example:
+        >>> from pragmatics.inference import Method
+        >>> class Twenty(Method):  # The speaker that a search is given is a NeuralSpeaker.
+        ...     def run(self, speaker, games, seeds):
+        ...         print("depth", speaker.depth)
+        ...         return speaker.weigh(speaker.draw(games, 20, seeds).candidates)
+        >>> run = rsa.load("runs/scenes")
+        >>> said = run.speakers["pragmatic"].describe_all(run.games[:1], method=Twenty())
+        depth 1
     """
 
     def __init__(self, agent: Level, numbers: Sequence[int] | None = None) -> None:
@@ -69,6 +81,11 @@ class NeuralSpeaker:
 
         A speaker below the top one must be normalised for every world. So beyond depth 1 there are as many draws for
         each distractor, and the proposal is the mixture of their literal speakers.
+
+        Returns:
+            The distinct draws as ``candidates``, which are :class:`Candidates`. Beside them stand three tensors
+            ``(game, slot)``: their ``counts``, the ``first_draw`` at which each came up, and its ``log_proposal``, the
+            log-probability in one draw. ``draws`` is how many draws each game had.
         """
         return self._draw(self._anatomy.proposal if proposal is None else network_of(proposal), games, samples, seeds)
 
@@ -108,6 +125,8 @@ class NeuralSpeaker:
         over the number of draws and over their proposal probability. The columns are ``speaker_score``,
         log S0(u | target), and ``listener_score``, log L(target | u).
         """
+        if candidates._tokens is None and isinstance(own := self._anatomy.networks[0], SpeakerNetwork):
+            _warn_of_unknown_words(own, candidates.texts)
         return self._weigh(candidates, log_measure)[0]
 
     def _weigh(self, candidates: Candidates, log_measure: Tensor | None = None) -> tuple[Outcome, Tensor | None]:
@@ -136,6 +155,21 @@ class NeuralSpeaker:
             posterior = on_axes(heard, axes)[:, : candidates.slots.shape[1]]
             columns["listener_score"] = posterior[..., 0]
         return Outcome(candidates, log_weights, columns), posterior
+
+
+def _warn_of_unknown_words(speaker: SpeakerNetwork, texts: Sequence[str]) -> None:
+    """A network with a vocabulary of its own passes over other words, so they would cost a candidate nothing."""
+    if speaker.traits.vocabulary is None:
+        return
+    network = speaker.network
+    known = {text: network.decode(network.encode(text)).split() for text in texts}
+    if odd := [text for text, words in known.items() if not words or len(words) < len(text.split())]:
+        warnings.warn(
+            f"Some candidates are empty or have words that S0 does not know: {listing(odd, 3)}. It passes over such "
+            "words, so these get more probability than they should. Leave them out.",
+            DataWarning,
+            stacklevel=3,
+        )
 
 
 def network_of(proposal: Level) -> SpeakerNetwork:

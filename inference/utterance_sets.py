@@ -51,10 +51,10 @@ class UtteranceSets:
             raise ValueError(f"Give a list with one utterance for each game, as in [{heard!r}].")
         if heard is not None and len(heard) != len(games):
             raise ValueError(f"There are {len(games)} games, but {len(heard)} utterances were heard.")
-        if isinstance(utterances, str) or samples < 1 or (heard is None and not utterances and speaker is None):
-            raise ValueError(
-                "Give what was heard, a list of utterances, or a speaker to draw at least one sample from."
-            )
+        if samples < 1:
+            raise ValueError(f"samples must be at least 1, not {samples}.")
+        if isinstance(utterances, str) or (heard is None and not utterances and speaker is None):
+            raise ValueError("Give what was heard, a list of utterances, or a speaker to draw from.")
         self.games = games
         self._numbers: dict[str, int] = {}
         self._proposal = None if speaker is None else Anatomy(speaker).proposal

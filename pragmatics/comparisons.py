@@ -29,6 +29,7 @@ from pragmatics.fitting.stored import Fit, group
 from pragmatics.fitting.trials import PARTICIPANT, participants
 from pragmatics.lexicon import Lexicon
 from pragmatics.runtime.progress import track
+from pragmatics.tables.cells import column_key
 
 _MOST_SAVED = 20_000_000
 _COMPARED_GROUPS = ("posterior", "observed_data", "constant_data", "distinct", "agreement")
@@ -51,22 +52,36 @@ def compare_depths(
     columns: Mapping[str, str] | None = None,
     lexicon_columns: Mapping[str, str] | None = None,
     device: str | None = None,
+    where: Mapping[str, Sequence[str] | str] | None = None,
+    draws: int | None = None,
+    warmup: int | None = None,
 ) -> pd.DataFrame:
-    """The command ``compare``: :func:`fit_depths` and then :func:`compare`, as a table with a row for each depth.
+    """Fit and compare depths from files, and return a row for each depth. It is the command ``compare``.
+
+    It calls :func:`fit_depths` and then :func:`compare`, which explain the other arguments and the columns.
 
     Args:
         lexicon, trials, prior, cost: each may be a file.
         alpha: a formula for the logarithm of alpha, such as ``"~ condition + (1|participant)"``.
         columns, lexicon_columns: other names for the columns of those files, as in ``{"choice": "response"}``.
+        where: keeps the trials that have one of these values in each column, as in ``{"task": "critical"}``.
+        draws, warmup: as for :func:`fit`, whose defaults they have.
         out: a folder for each fit as it is done, and then the table and the plots. The same call resumes there.
         overwrite: replace the comparison in that folder, which stays whole until the new one is done.
+
+    Example:
+        >>> lexicon = rsa.Lexicon({"some": [1, 2], "all": [2]})
+        >>> trials = {"given": ["some", "some", "all", "all"], "choice": [1, 2, 1, 2], "count": [80, 20, 5, 95]}
+        >>> pd.DataFrame(trials).to_csv("trials.csv", index=False)  # made up
+        >>> rsa.compare_depths(lexicon, "trials.csv", [0, 1])["rank"].to_dict()
+        {0: 1, 1: 0}
     """
     if out is not None:
         out = Path(out)
         require_room(out, overwrite)
     semantics = as_semantics(lexicon, prior, cost, device, lexicon_columns)
     lexicon = semantics.lexicon
-    trials = _read(trials, columns)
+    trials = _selected(_read(trials, columns), where or {})
     check_method(method, is_saved=out is not None)
     _check_leave_out(leave_out, trials, lexicon)
     recurse(lexicon, 0, prior_at=prior_at)  # This checks prior_at.
@@ -76,6 +91,7 @@ def compare_depths(
         "prior_at": prior_at,
         "method": method,
         "seed": seed,
+        **chosen_budget(draws, warmup),
     }
     if alpha is not None:
         options["alpha"] = Regression(alpha)
@@ -93,18 +109,36 @@ def compare_depths(
 
 
 def compare_fits(
-    fit_at: Callable[[int], Fit], depths: Sequence[int], leave_out: str, folder: Folder | None
+    fit_at: Callable[[int], Fit],
+    depths: Sequence[int],
+    leave_out: str,
+    folder: Folder | None,
+    control: Fit | None = None,
 ) -> pd.DataFrame:
-    """Fit each depth and compare them. A folder keeps the fits, the table and the plots, for its caller to finish."""
-    if folder is None:
-        return _table(compare({depth: fit_at(depth) for depth in track(depths, "Fitting")}, leave_out=leave_out))
-    fits = {depth: _kept_or_fitted(folder, depth, fit_at) for depth in track(depths, "Fitting")}
+    """Fit each depth and compare them. A folder keeps the fits, the table and the plots, for its caller to finish.
+
+    With a ``control``, the columns ``gain`` and ``se_gain`` say how much better than it each depth predicts.
+    """
+    fits = {
+        depth: fit_at(depth) if folder is None else _kept_or_fitted(folder, depth, fit_at)
+        for depth in track(depths, "Fitting")
+    }
     comparison = compare(fits, leave_out=leave_out)
-    _save_plots(folder, fits, comparison)
+    if control is not None:
+        comparison[["gain", "se_gain"]] = [_gain(each, control, leave_out) for each in fits.values()]
     table = _table(comparison)
+    if folder is None:
+        return table
+    _save_plots(folder, fits, comparison)
     with folder.saving(TABLE) as file:
         table.to_csv(file, index=False)
     return table
+
+
+def _gain(fit: Fit, control: Fit, leave_out: str) -> tuple[float, float]:
+    with warnings.catch_warnings(action="ignore", category=FitWarning):  # Each fit has given its own.
+        pair = compare({"fit": fit, "control": control}, leave_out=leave_out)
+    return pair["elpd"]["fit"] - pair["elpd"]["control"], pair["se_diff"].max()
 
 
 def _read(trials: pd.DataFrame | File, columns: Mapping[str, str] | None) -> pd.DataFrame:
@@ -113,6 +147,33 @@ def _read(trials: pd.DataFrame | File, columns: Mapping[str, str] | None) -> pd.
     if columns:
         raise ValueError("columns= applies only to a file of trials. Rename the columns of the table itself.")
     return as_trials(trials)
+
+
+def _selected(trials: pd.DataFrame, where: Mapping[str, Sequence[str] | str]) -> pd.DataFrame:
+    """The trials that have one of the wanted values in each column. Values are matched as they are written."""
+    columns = {column_key(name): name for name in trials}
+    is_kept = pd.Series(True, trials.index)
+    for name, wanted in where.items():
+        if column_key(name) not in columns:
+            raise unknown("column", name, trials.columns)
+        cells = trials[columns[column_key(name)]].map(_as_written)
+        values = [_as_written(each) for each in (wanted if pd.api.types.is_list_like(wanted) else [wanted])]
+        if absent := set(values) - set(cells):
+            raise unknown(f"value of '{name}'", min(absent), cells.unique())
+        is_kept &= cells.isin(values).to_numpy()
+    if where and not is_kept.any():
+        raise ValueError(f"No trial has all of {dict(where)}.")
+    return trials[is_kept.to_numpy()]
+
+
+def _as_written(cell: object) -> str:
+    """A column of whole numbers with a gap holds floats."""
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
+
+
+def chosen_budget(draws: int | None, warmup: int | None) -> dict[str, int]:
+    """The options of a fit, for those of these that were given."""
+    return {name: count for name, count in {"draws": draws, "warmup": warmup}.items() if count is not None}
 
 
 def check_method(method: Method, is_saved: bool) -> None:

@@ -15,12 +15,16 @@ from pragmatics.errors import unknown
 from pragmatics.fitting.stored import Fit, agreement, group
 from pragmatics.tables.drawing import new_axes, plain
 
+_MANY_POINTS = 100
+
 
 def _finish(ax: Axes, legend: str | None = None, **labels: Any) -> Axes:
     ax.set(**labels)
     ax.spines[["top", "right"]].set_visible(False)
     if legend is not None and ax.get_legend_handles_labels()[0]:
-        ax.legend(title=legend or None, frameon=False, fontsize="small")
+        is_long = len(ax.get_legend_handles_labels()[0]) > 4  # It would cover the data, so it goes beside them.
+        place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if is_long else {}
+        ax.legend(title=legend or None, frameon=False, fontsize="small", **place)
     return ax
 
 
@@ -33,9 +37,20 @@ def plot_curves(
     ax: Axes | None = None,
     **where: Hashable,
 ) -> Axes:
-    """Curves of a tidy table, such as one from :func:`sweep`, restricted to the rows with the values in ``where``.
+    """Draw curves from a tidy table, such as one from :func:`sweep`, and return the matplotlib axes.
 
-    There is one curve for each value of the columns ``by``: by default, of all the other columns that vary.
+    Args:
+        frame: the table.
+        x, y: the columns for the two axes.
+        by: the columns that tell the curves apart. By default, all the other columns that vary.
+        ax: the axes to draw on. By default those of a new figure.
+        where: only the rows that have these values are drawn.
+
+    Example:
+        >>> frame = rsa.sweep(rsa.Lexicon({"some": [1, 2], "all": [2]}), 3, alpha=[1, 4])
+        >>> ax = rsa.plot_curves(frame, utterance="some", world=1)
+        >>> ax.get_xlabel(), ax.get_legend().get_title().get_text()
+        ('depth', 'alpha')
     """
     by = [by] if isinstance(by, str) else by
     if missing := [column for column in (x, y, *([] if by is None else by), *where) if column not in frame]:
@@ -67,31 +82,85 @@ def plot_curves(
 
 
 def plot_comparison(comparison: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Fit against depth or model: the ELPD of :func:`compare` relative to the best, with its standard error."""
+    """Draw each model's ELPD relative to the best, with its standard error, and return the matplotlib axes.
+
+    Args:
+        comparison: the table from :func:`compare`, :func:`compare_depths` or :func:`compare_run`.
+        ax: the axes to draw on. By default those of a new figure.
+
+    Example:
+        >>> trials = pd.DataFrame({"given": "some", "choice": [1, 2], "count": [40, 10]})  # made up
+        >>> fits = rsa.fit_depths(rsa.Lexicon({"some": [1, 2], "all": [2]}), trials, [0, 1], lapse=0.05)
+        >>> rsa.plot_comparison(rsa.compare(fits)).get_ylabel()
+        'ELPD relative to the best (with 1 SE)'
+    """
     ax = new_axes(ax)
+    if "depth" in comparison and "depth_low" not in comparison:  # A parameter of that name would have an interval.
+        comparison = comparison.set_index("depth")
     depths = pd.api.types.is_integer_dtype(comparison.index)
-    places = comparison.index if depths else np.arange(len(comparison))
+    comparison = comparison.assign(place=comparison.index if depths else np.arange(len(comparison)))
     ax.axhline(0, color="0.8", linewidth=1)
-    ax.errorbar(places, comparison["elpd_diff"], comparison["se_diff"], fmt="o-" if depths else "o", capsize=3)
-    ax.set_xticks(places, [plain(name) for name in comparison.index], **_tilted(comparison.index))
-    return _finish(ax, xlabel="depth" if depths else "model", ylabel="ELPD relative to the best (with 1 SE)")
+    for role, rows in comparison.groupby("role", sort=False) if "role" in comparison else [(None, comparison)]:
+        ax.errorbar(
+            rows["place"], rows["elpd_diff"], rows["se_diff"], fmt="o-" if depths else "o", capsize=3, label=role
+        )
+    places = comparison["place"].drop_duplicates()
+    ax.set_xticks(places, [plain(name) for name in places.index], **_tilted(places.index))
+    return _finish(
+        ax, "people as", xlabel="depth" if depths else "model", ylabel="ELPD relative to the best (with 1 SE)"
+    )
 
 
 def plot_agreement(fit: Fit, *, ax: Axes | None = None) -> Axes:
-    """A fit's predictions against people's mean responses."""
+    """Draw a fit's predictions against people's mean responses, and return the matplotlib axes.
+
+    The points are the rows of :func:`agreement`, and the title has Pearson's r. Where nearly every trial has a game of
+    its own, people's means are all 0 or 1. Then the points are the means of ten bins of the predictions.
+
+    Args:
+        fit: the result of :func:`fit`.
+        ax: the axes to draw on. By default those of a new figure.
+
+    Example:
+        >>> trials = pd.DataFrame({"given": ["some", "some", "all"], "choice": [1, 2, 2], "count": [40, 10, 50]})
+        >>> fits = rsa.fit_depths(rsa.Lexicon({"some": [1, 2], "all": [2]}), trials, [1], lapse=0.05)
+        >>> ax = rsa.plot_agreement(fits[1])
+        >>> ax.get_xlabel(), ax.get_ylabel()
+        ('model', 'people')
+    """
     frame = agreement(fit)
     ax = new_axes(ax, (4.6, 4.4))
     diagonal = [min(0, frame["people"].min()), max(1, frame["people"].max())]
     ax.plot(diagonal, diagonal, color="0.8", linewidth=1, zorder=0)
     for role, part in frame.groupby("role", sort=False):
-        ax.scatter(part["model"], part["people"], s=22, alpha=0.7, label=plain(role))
+        label = plain(role) if frame["role"].nunique() > 1 else None
+        if len(part) > _MANY_POINTS and part["people"].isin([0, 1]).mean() > 0.9:
+            part = part.groupby(pd.qcut(part["model"].rank(method="first"), 10, labels=False))[
+                ["model", "people"]
+            ].mean()
+            label = f"{plain(role)}, in ten bins"
+        ax.scatter(part["model"], part["people"], s=22, alpha=0.7, label=label)
     both_vary = min(frame["model"].std(), frame["people"].std()) > 0
     title = f"r = {frame['model'].corr(frame['people']):.3f}" if both_vary else ""
     return _finish(ax, "", xlabel="model", ylabel="people", title=title, aspect="equal")
 
 
 def plot_check(check: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """A predictive check: the model's intervals as bars, and people as dots, which are crosses outside their bar."""
+    """Draw a predictive check, and return the matplotlib axes.
+
+    The model's intervals are bars. People are dots, or crosses where they fall outside their bar.
+
+    Args:
+        check: the table from :func:`check_posterior` or :func:`check_prior`.
+        ax: the axes to draw on. By default those of a new figure.
+
+    Example:
+        >>> trials = pd.DataFrame({"given": "some", "choice": [1, 2], "count": [40, 10]})  # made up
+        >>> fits = rsa.fit_depths(rsa.Lexicon({"some": [1, 2], "all": [2]}), trials, [0], lapse=0.05)
+        >>> ax = rsa.plot_check(rsa.check_posterior(fits[0]))  # L0 cannot explain the implicature.
+        >>> ax.get_legend_handles_labels()[1]
+        ['1', '2', 'people, outside']
+    """
     by = list(check.columns[: list(check.columns).index("choice")])
     names = [" / ".join(map(plain, each)) for each in check[by].itertuples(index=False)] or ["all"] * len(check)
     place, groups = pd.factorize(np.array(names, dtype=object))
@@ -116,7 +185,21 @@ def _tilted(names: Iterable[Hashable]) -> dict[str, Any]:
 
 
 def plot_posteriors(fits: Mapping[Any, Fit], parameter: str = "alpha", *, ax: Axes | None = None) -> Axes:
-    """The posterior of one number in each fit in which it has an effect."""
+    """Draw the posterior of one parameter in several fits, and return the matplotlib axes.
+
+    A fit in which the parameter has no effect, such as alpha at depth 0, is left out.
+
+    Args:
+        fits: results of :func:`fit` by name, such as those of :func:`fit_depths`.
+        parameter: its name. It should be one number.
+        ax: the axes to draw on. By default those of a new figure.
+
+    Example:
+        >>> trials = pd.DataFrame({"given": "some", "choice": [1, 2], "count": [40, 10]})  # made up
+        >>> fits = rsa.fit_depths(rsa.Lexicon({"some": [1, 2], "all": [2]}), trials, [0, 1, 2], lapse=0.05)
+        >>> rsa.plot_posteriors(fits, "alpha").get_legend_handles_labels()[1]
+        ['1', '2']
+    """
     posteriors = {name: group(each, "posterior") for name, each in fits.items()}
     if not any(parameter in each for each in posteriors.values()):
         raise unknown("parameter", parameter, {name: None for each in posteriors.values() for name in each.data_vars})
@@ -141,9 +224,20 @@ def plot_posteriors(fits: Mapping[Any, Fit], parameter: str = "alpha", *, ax: Ax
 
 
 def plot_trace(trace: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """The listener's belief as an utterance unfolds.
+    """Draw the listener's belief as an utterance unfolds, and return the matplotlib axes.
 
-    Each symbol is shaded by how much pragmatics changed its choice.
+    Each symbol is shaded by how much pragmatics changed its choice: orange if it became likelier, and otherwise purple.
+
+    Args:
+        trace: the table from :meth:`Description.trace` or :meth:`Agent.follow`.
+        ax: the axes to draw on. By default those of a new figure.
+
+    Example:
+        >>> run = rsa.load("runs/scenes")
+        >>> speaker = rsa.Speaker(rsa.LiteralListener(run.speaker), prior=run.speaker, alpha=3)
+        >>> said = speaker.describe(run.referents[0], [run.referents[1]], method=rsa.Greedy())
+        >>> rsa.plot_trace(said.trace()).get_ylabel()
+        "listener's belief"
     """
     width = max(6.4, 0.16 * len(trace) + 0.08 * trace["symbol"].str.len().sum())
     ax = new_axes(ax, (width, 3.8))

@@ -14,14 +14,18 @@ import pandas as pd
 import pyro.distributions as dist
 
 import pragmatics
-from pragmatics.comparisons import check_method, compare_fits
-from pragmatics.errors import DataWarning, about
+from pragmatics.agents.agent import Agent
+from pragmatics.agents.alternatives import Alternatives
+from pragmatics.agents.blend import Blend
+from pragmatics.agents.listeners import LiteralListener
+from pragmatics.comparisons import check_method, chosen_budget, compare_fits
+from pragmatics.errors import DataWarning, FitWarning, about, unknown
 from pragmatics.evaluation.depth_experiment import bound_literal_agents, draw_alternatives
 from pragmatics.evaluation.selection import spread_as_asked
 from pragmatics.files.semantics import File
 from pragmatics.fitting.compare import require_unit
 from pragmatics.fitting.estimates import with_interval
-from pragmatics.fitting.fit import fit_depths
+from pragmatics.fitting.fit import fit, fit_depths
 from pragmatics.fitting.folder import Folder, comparing, require_room
 from pragmatics.fitting.importance import frugal_importance
 from pragmatics.fitting.routes import Method
@@ -33,6 +37,7 @@ from pragmatics.runs.run import Run, contents_of
 _GAMES = 500
 _ROLES = ("listener", "speaker")
 _COST = dist.Normal(0.0, 2.0)
+_WEIGHT = dist.LogNormal(-0.5, 1.0)
 _BROAD_PRIORS: dict[str, Any] = {"alpha": dist.LogNormal(0.0, 2.0), "lapse": dist.Beta(1.0, 2.0)}
 _BUDGET = {"chains": 2, "draws": 200}
 
@@ -41,6 +46,7 @@ def compare_run(
     run: Run,
     depths: Sequence[int] = range(4),
     *,
+    role: str | None = None,
     games: int | Games | None = None,
     samples: int | None = None,
     leave_out: str = "trial",
@@ -48,29 +54,56 @@ def compare_run(
     seed: int = 0,
     out: File | None = None,
     overwrite: bool = False,
+    draws: int | None = None,
+    warmup: int | None = None,
 ) -> pd.DataFrame:
-    """The command ``compare RUN``: which depth explains people's clicks, and which their utterances.
+    """Compare the depths that explain people's clicks, and their utterances, over a run's networks.
+
+    It is the command ``compare RUN``.
 
     Each fit has alpha, a ``cost`` a word that alpha does not multiply, and a lapse rate. All share one set of
     alternatives. The result is that of :func:`compare` for each ``role``, with a row for each ``depth``.
 
+    Beyond depth 0 a listener also consults S0, so it can beat L0 merely by having two networks. Listeners are therefore
+    also set against a control that does not reason: a :class:`Blend` of L0 and the inverted S0, with fitted weights.
+    ``gain`` is a depth's ELPD minus the control's, with the standard error ``se_gain``. Only a clear gain is evidence
+    that people reason about alternatives.
+
     Args:
+        run: from :func:`train` or :func:`load`.
+        depths: the depths to fit.
+        role: ``"listener"`` to fit only the clicks, or ``"speaker"`` only the utterances. By default both.
         games: your own games with what people did in them, or how many of the test games to use. By default 500.
         samples: how many alternatives are drawn for each referent. By default there are about 24 for a game.
+        leave_out: as for :func:`compare`.
+        method: as for :func:`fit`.
+        seed: the same seed gives the same result.
         out: a folder, which gets one for each role, as for :func:`compare_depths`.
+        overwrite: replace the comparison that is in ``out``.
+        draws, warmup: as for :func:`fit`. By default there are two chains of 200 draws.
+
+    Example:
+        >>> table = rsa.compare_run(rsa.load("runs/scenes"), [0, 1], role="speaker", games=40, samples=2)
+        >>> table[["role", "depth"]]
+              role  depth
+        0  speaker      0
+        1  speaker      1
     """
     check_method(method, is_saved=out is not None)
     require_unit(leave_out)
+    if role is not None and role not in _ROLES:
+        raise unknown("role", role, _ROLES)
     if out is not None:
-        for role in _ROLES:
-            require_room(Path(out) / role, overwrite)
+        for each in _ROLES:
+            require_room(Path(out) / each, overwrite)
     if not isinstance(games, Games):
         games = spread_as_asked(run.games, min(_GAMES, len(run.games)) if games is None else games)
-    trials = _trials(games, leave_out)
+    trials = _trials(games, role, leave_out)
     alternatives = draw_alternatives(run, games, True, samples, seed)
     l0, s0 = bound_literal_agents(run, alternatives)
     cost: dict[str, Any] = {"cost": alternatives.lengths, "cost_weight": _COST, "cost_inside": False}
-    sampling: dict[str, Any] = {"method": frugal_importance if method == "auto" else method, "seed": seed, **_BUDGET}
+    budget = _BUDGET | chosen_budget(draws, warmup)
+    sampling: dict[str, Any] = {"method": frugal_importance if method == "auto" else method, "seed": seed, **budget}
 
     def fit_at(role: str, depth: int) -> Fit:
         return fit_depths(l0, trials[role], [depth], utterance_prior=s0, **cost, **_BROAD_PRIORS, **sampling)[depth]
@@ -79,12 +112,16 @@ def compare_run(
         folders: dict[str, Folder] = {}
         if out is not None:
             for role, own in trials.items():
-                request = _request(run, games, own, [list(depths), samples, leave_out, method, seed])
+                request = _request(run, games, own, [list(depths), samples, leave_out, method, seed, budget])
                 folders[role] = held.enter_context(comparing(Path(out) / role, request, depths, overwrite))
         tables = {}
         for role in trials:
             with about(f"People as {role}s"):
-                tables[role] = compare_fits(partial(fit_at, role), depths, leave_out, folders.get(role))
+                is_controlled = role == "listener" and max(depths) > 0
+                control = _control(run, alternatives, l0, trials[role], sampling) if is_controlled else None
+                tables[role] = compare_fits(partial(fit_at, role), depths, leave_out, folders.get(role), control)
+                if is_controlled:
+                    _warn_if_no_gain(tables[role])
         for folder in folders.values():
             folder.finish()
     table = pd.concat(tables, names=["role"]).reset_index("role").reset_index(drop=True)
@@ -93,13 +130,40 @@ def compare_run(
     return table.reindex(columns=list(dict.fromkeys([*parameters, *table])))
 
 
-def _trials(games: Games, leave_out: str) -> dict[str, pd.DataFrame]:
-    """Those of each role that the games have."""
-    trials = {"speaker": games.trials("speaker")}
-    try:
-        trials = {"listener": games.trials("listener")} | trials
-    except ValueError as error:
-        warnings.warn(f"Only the speakers are compared. {error}", DataWarning, stacklevel=3)
+def _control(run: Run, alternatives: Alternatives, l0: Agent, trials: pd.DataFrame, sampling: dict[str, Any]) -> Fit:
+    """A fit of a listener who has the networks of the deeper ones, and considers no other utterance."""
+    if "listener" not in run.networks:  # Then L0 is the inverted S0 already.
+        others, priors = [], {"weight": _WEIGHT}
+    else:
+        others, priors = [alternatives.bind(LiteralListener(run.speaker))], {"weight": _WEIGHT, "s0_weight": _WEIGHT}
+
+    def model(weight: Any, s0_weight: Any = None) -> Agent:
+        return Blend({l0: weight, **dict.fromkeys(others, s0_weight)})
+
+    with about("The control"):
+        return fit(model, trials, priors, lapse=_BROAD_PRIORS["lapse"], **sampling)
+
+
+def _warn_if_no_gain(table: pd.DataFrame) -> None:
+    best = table.loc[table["elpd"].idxmax()]
+    if best["depth"] > 0 and not best["gain"] > 2 * best["se_gain"]:
+        warnings.warn(
+            f"Depth {best['depth']:.0f} predicts best, but not clearly better than a listener who only combines the "
+            f"networks (gain {best['gain']:.1f}, standard error {best['se_gain']:.1f}). So this is no evidence that "
+            "people reason about alternatives.",
+            FitWarning,
+            stacklevel=3,
+        )
+
+
+def _trials(games: Games, asked: str | None, leave_out: str) -> dict[str, pd.DataFrame]:
+    """Those of the role that was asked for, or else of each that the games have."""
+    trials = {asked or "speaker": games.trials(asked or "speaker")}
+    if asked is None:
+        try:
+            trials = {"listener": games.trials("listener")} | trials
+        except ValueError as error:
+            warnings.warn(f"Only the speakers are compared. {error}", DataWarning, stacklevel=3)
     for role, own in trials.items():
         if leave_out == PARTICIPANT and (PARTICIPANT not in own or own[PARTICIPANT].isna().any()):
             raise ValueError(f"To leave participants out, the games must say who each {role} was, and these do not.")

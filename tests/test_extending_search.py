@@ -2,6 +2,7 @@
 
 import math
 import runpy
+import warnings
 from dataclasses import dataclass
 
 import pytest
@@ -205,3 +206,19 @@ def test_a_formula_has_its_latents_and_its_scale():
     assert "S1(u, cut | w) ∝ P(cut) exp(alpha * log L0(w | u, cut))" in printed
     assert "L0(w | u, cut) ∝ exp(meaning(u, w, cut))" in printed
     assert "next symbol" in repr(s1_of(Toy()).using(rsa.Beam())) and "next symbol" not in repr(s1_of(Toy()))
+
+
+@pytest.mark.parametrize("odd", ["xyzzy", "", "a xyzzy circle"])
+def test_a_candidate_with_words_that_the_speaker_does_not_know_is_named(scene_run, odd):
+    class Listed(Method):
+        def __init__(self, *texts):
+            self.texts = texts
+
+        def run(self, speaker, games, seeds):
+            return speaker.weigh(Candidates.of(games, [self.texts] * len(games)))
+
+    s1, games = rsa.Speaker(scene_run.listener, prior=scene_run.speaker), scene_run.games[:1]
+    with warnings.catch_warnings(action="error"):
+        s1.describe_all(games, method=Listed("A circle.", "a red circle"))
+    with pytest.warns(rsa.DataWarning, match=f"does not know: '{odd}'"):
+        s1.describe_all(games, method=Listed("a circle", odd))

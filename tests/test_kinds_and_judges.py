@@ -1,6 +1,7 @@
 """Users' own kinds of referent and judges, and the typed record of a run. All data are generated."""
 
 import dataclasses
+import itertools
 import json
 import shutil
 from pathlib import Path
@@ -86,6 +87,18 @@ def test_pages_show_a_users_kind(tone_run, tmp_path, kind):
     assert (len(target.images), len(target.texts)) == ((1, 0) if is_drawn else (0, 1))
 
 
+def test_a_long_caption_is_drawn_whole_and_clear_of_the_next(tone_run):
+    games, said = tone_run.games[:1], "a high tone and a low tone " * 6 + "at last"
+    played = rsa.evaluate(tone_run, games=games, per_game=True).assign(utterance=said)
+    figure = draw_games(tone_run, games, played)
+    figure.draw_without_rendering()
+    captions = figure.axes[-1].texts
+    assert len(captions) > 1 and all(said in " ".join(each.get_text().split()) for each in captions)
+    boxes = [each.get_window_extent() for each in captions]
+    assert all(upper.y0 >= lower.y1 for upper, lower in itertools.pairwise(boxes))
+    assert boxes[-1].y0 >= 0 and max(box.x1 for box in boxes) <= figure.bbox.width / 3
+
+
 @pytest.mark.parametrize(
     ("members", "message"),
     [
@@ -138,6 +151,15 @@ def test_a_judge_of_captions_gets_the_files(experiment):
     table = rsa.evaluate(run, experiment, games=1, judges=judges, second_judge=False)
     assert table["judge"].value_counts().to_dict() == dict.fromkeys(judges, len(table) // 2)
     assert seen and all(isinstance(each, Path) for each in seen)
+
+
+def test_only_a_judge_who_guesses_is_reported_as_at_chance(scene_run):
+    noise = np.random.default_rng(0)
+    guesser = rsa.LiteralListener(lambda texts, worlds: noise.normal(size=(len(texts), len(worlds))), scale="log")
+    with pytest.warns(rsa.DataWarning) as caught:
+        rsa.evaluate(scene_run, speakers=["literal"], games=60, judges={"own": scene_run.judge, "guesser": guesser})
+    (message,) = [str(each.message) for each in caught if "above chance" in str(each.message)]
+    assert "(50%) for the judge 'guesser'" in message
 
 
 def test_a_judge_must_be_a_named_listener(tone_run):

@@ -22,7 +22,9 @@ def test_the_depth_experiment_has_a_row_for_each_role_and_depth(name):
     with warnings.catch_warnings(action="ignore"):
         table = rsa.evaluate(run, "depth", games=games, second_judge=False)
     assert table[["role", "depth"]].to_numpy().tolist() == [
-        [role, d] for role in ("listener", "speaker") for d in range(4)
+        *(["listener", d] for d in range(4)),
+        ["control", 0],
+        *(["speaker", d] for d in range(4)),
     ]
     literal = run.listener if "listener" in run.networks else rsa.LiteralListener(run.speaker)
     probs = literal.listen_all(games, games.utterances).probs.numpy()
@@ -41,6 +43,34 @@ def test_the_depth_experiment_scores_the_agents_that_a_user_would_build(scene_ru
     best = weights.loc[weights.groupby("game")["value"].idxmax(), "utterance"]
     assert outcomes.get_group(("speaker", 1))["utterance"].tolist() == best.tolist()
     assert "no effect" in command("evaluate", scene_run.path, "--alpha", 2).err
+
+
+def test_samples_sets_the_alternatives_of_both_roles(scene_run, command):
+    games = scene_run.games[:60]
+    outcomes = rsa.evaluate(scene_run, "depth", games=games, samples=1, per_game=True).groupby(["role", "depth"])
+    l1 = rsa.recurse(scene_run.listener, 1, utterance_prior=scene_run.speaker)
+    probs = l1.listen_all(games, games.utterances, samples=1).probs.numpy()
+    assert outcomes.get_group(("listener", 1))["correct"].tolist() == list(probs[:, 0] > probs[:, 1] * 1.00001)
+    drawn = rsa.Alternatives(games, speaker=scene_run.speaker, samples=1).bind(scene_run.speaker).table().to_pandas()
+    said = outcomes.get_group(("speaker", 1))
+    assert len(said.merge(drawn[["game", "utterance"]].drop_duplicates())) == len(games)
+    assert "samples is for the experiment 'depth'" in command("evaluate", scene_run.path, "--samples", 2).err
+    with pytest.raises(ValueError, match="samples must be at least 1"):
+        rsa.evaluate(scene_run, "depth", games=games, samples=0)
+
+
+@pytest.mark.filterwarnings("ignore:A listener rules out every referent")
+@pytest.mark.parametrize(("alpha", "l0_weight", "s0_weight"), [(0, 0, 1), (3, 3, 1), (np.inf, 1, 0)])
+def test_the_control_weighs_the_networks_as_l1_does_and_has_no_alternatives(scene_run, alpha, l0_weight, s0_weight):
+    games = scene_run.games[:100]
+    outcomes = rsa.evaluate(scene_run, "depth", games=games, alpha=alpha, per_game=True)
+    l0, s0 = (
+        listener.listen_all(games, games.utterances).log.numpy()
+        for listener in (scene_run.listener, rsa.LiteralListener(scene_run.speaker))
+    )
+    scores = l0_weight * l0 + s0_weight * s0
+    assert (l0.argmax(1) != s0.argmax(1)).any()
+    assert outcomes.query("role == 'control'")["correct"].tolist() == list(scores[:, 0] > scores[:, 1] + 1e-5)
 
 
 @pytest.mark.parametrize("name", RUNS)
@@ -91,3 +121,43 @@ def test_a_comparison_finds_the_depth_of_generated_people_and_resumes(scene_run,
 )
 def test_a_flag_of_the_other_use_is_refused(command, arguments, cause):
     assert cause in command("compare", *arguments).err
+
+
+def test_clicks_that_only_follow_the_other_network_are_not_taken_for_reasoning(scene_run):
+    own = scene_run.games[:150]
+    inverted = rsa.LiteralListener(scene_run.speaker).listen_all(own, own.utterances).probs.numpy()
+    sharp = inverted[:, 0] ** 4 / (inverted**4).sum(1)
+    clicks = (np.random.default_rng(0).random(len(own)) > sharp).astype(int).tolist()
+    games = rsa.Games(own.referents, own.worlds, utterances=own.utterances, clicks=clicks)
+    with pytest.warns(rsa.FitWarning, match="no evidence that people reason"):
+        table = rsa.compare_run(scene_run, [0, 1], role="listener", games=games, samples=3)
+    assert table["role"].tolist() == ["listener"] * 2 and table["elpd_diff"][0] < -2 * table["se_diff"][0]
+    assert table["gain"][1] < 0 and table["gain"].diff()[1] == pytest.approx(table["elpd"].diff()[1])
+
+
+def test_a_comparison_is_drawn_at_its_depths_with_a_curve_for_each_role():
+    table = pd.DataFrame({"role": np.repeat(["listener", "speaker"], 2), "depth": [1, 3] * 2, "se_diff": 1.0})
+    ax = rsa.plot_comparison(table.assign(elpd_diff=[0.0, -2, -5, 0]))
+    assert [each.lines[0].get_xydata().tolist() for each in ax.containers] == [[[1, 0], [3, -2]], [[1, -5], [3, 0]]]
+    assert ax.get_xticks().tolist() == [1, 3]
+
+
+def test_single_trials_are_binned_when_drawn_against_the_model():
+    chances = np.linspace(0.05, 0.95, 200)
+    table = rsa.distribution(np.stack([chances, 1 - chances], 1), "world", utterance=range(200), world=range(2))
+    trials = rsa.simulate(table, pd.DataFrame({"given": range(200)}))
+    points = rsa.plot_agreement(rsa.fit(table, trials, lapse=0, draws=2)).collections[0].get_offsets()
+    assert len(points) == 10 and np.abs(points[:, 0] - points[:, 1]).max() < 0.25
+
+
+def test_clicks_of_a_listener_who_reasons_gain_over_the_control(scene_run):
+    own = scene_run.games[:150]
+    worlds = [[first, second, second] for first, second in own.worlds.tolist()]  # No words single out one of the twins.
+    games = rsa.Games(own.referents, worlds, utterances=own.utterances)
+    l1 = rsa.recurse(scene_run.listener, 1, alpha=5, utterance_prior=scene_run.speaker)
+    probs, random = l1.listen_all(games, games.utterances).probs.numpy(), np.random.default_rng(0)
+    clicked = rsa.Games(own.referents, worlds, utterances=own.utterances, clicks=[random.choice(3, p=p) for p in probs])
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        table = rsa.compare_run(scene_run, [0, 1], role="listener", games=clicked, samples=4)
+    assert table["gain"][1] > 2 * table["se_gain"][1]
+    assert not any("no evidence" in str(each.message) for each in caught)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import warnings
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 
 import typer
@@ -18,8 +19,16 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (neural.demo, tabular.predict, tabular.compare, neural.train, neural.evaluate, describe.describe):
-    app.command()(command)
+_EXAMPLES: dict[Callable[..., None], str] = {
+    neural.demo: "demo --picture games.png",
+    tabular.predict: "predict lexicon.csv --depth 0-2 --alpha 2",
+    tabular.compare: "compare trials.csv --games lexicon.csv --depths 0-2",
+    neural.train: "train generated --out runs/quick --epochs 2 --no-baselines",
+    neural.evaluate: "evaluate runs/scenes --speakers literal,pragmatic --games 100",
+    describe.describe: 'describe "red circle:large|blue square:small" "red circle:large" --model runs/scenes',
+}
+for command, example in _EXAMPLES.items():
+    app.command(epilog=f"Example: pragmatics {example}")(command)
 app.add_typer(study.app, name="study")
 
 

@@ -50,6 +50,9 @@ def train(
     pictures: Annotated[
         Path | None, typer.Option(help="The pictures' folder, if they are not with the captions.")
     ] = None,
+    column: Annotated[
+        list[str] | None, typer.Option(help="Another name for a column of the corpus, as in description=message.")
+    ] = None,
     baselines: Annotated[
         bool | None, typer.Option(help="Also train the contrastive, compiled and difference speakers.")
     ] = None,
@@ -66,9 +69,14 @@ def train(
     """Train the agents and their judge. If it is interrupted, the same command resumes."""
     from pragmatics.runs.training import corpus_to_train_on
 
-    corpus = corpus_to_train_on(data, pictures, out, overwrite)
+    corpus = corpus_to_train_on(data, pictures, out, overwrite, options.renamings(column))
     sizes = ", ".join(f"{len(corpus.split(name)):,} {name}" for name in ("train", "dev", "test"))
     note(f"Read {corpus.name}: {len(corpus.referents):,} referents ({corpus.kind}), and descriptions: {sizes}.")
+    rows = corpus.descriptions
+    with_clicks = rows["click"].notna().sum() if "click" in rows else 0
+    note(
+        f"Of those, {(rows['worlds'].map(len) > 1).sum():,} have distractors of their own, and {with_clicks:,} a click."
+    )
     try:
         run = rsa.train(
             corpus,
@@ -113,6 +121,9 @@ def evaluate(
     ] = False,
     per_game: Annotated[bool, typer.Option("--per-game", help="Give each utterance and its outcome.")] = False,
     alpha: Annotated[float | None, typer.Option(help="For the experiment depth. By default 1.")] = None,
+    samples: Annotated[
+        int | None, typer.Option(min=1, help="For the experiment depth, the alternatives for each referent.")
+    ] = None,
     form: FormatOption = Format.table,
     seed: Seed = 0,
     device: Device = None,
@@ -133,6 +144,7 @@ def evaluate(
         support=support,
         per_game=per_game,
         alpha=alpha,
+        samples=samples,
         seed=seed,
     )
     show(table, form)

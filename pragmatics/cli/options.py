@@ -49,3 +49,14 @@ def renamings(texts: list[str] | None) -> dict[str, str]:
         if found.setdefault(ours, theirs) != theirs:
             raise ValueError(f"The column '{ours}' is named as both '{found[ours]}' and '{theirs}'. Give one of them.")
     return found
+
+
+def conditions(texts: list[str] | None) -> dict[str, list[str]]:
+    """From ``column=value`` or ``column=one,other``. A column that is named twice has the values of both."""
+    found: dict[str, list[str]] = {}
+    for text in texts or ():
+        column, sign, values = text.partition("=")
+        if not sign:
+            raise ValueError(f"'{text}' must have the form COLUMN=VALUE, as in task=critical.")
+        found.setdefault(column.strip(), []).extend(items([values]))
+    return found

@@ -15,7 +15,7 @@ from pragmatics.cli.output import note, show
 app = typer.Typer(help="People as judges: make a web experiment, and score its responses.", no_args_is_help=True)
 
 
-@app.command()
+@app.command(epilog="Example: pragmatics study make runs/scenes --out experiment --games 8 --contact lab@example.org")
 def make(
     run: Annotated[Path, typer.Argument(help="The folder of a run.")],
     out: Annotated[Path, typer.Option(help="A new folder for the experiment.")],
@@ -60,7 +60,7 @@ def make(
         note("The study does not say whom to write to, or where to send a file of responses. Add that with --contact.")
 
 
-@app.command()
+@app.command(epilog="Example: pragmatics study score responses.csv")
 def score(
     files: Annotated[list[Path], typer.Argument(help="Response files.")],
     by_differences: Annotated[
@@ -74,7 +74,7 @@ def score(
     seed: Annotated[int, typer.Option(help="Scoring is exact, and the same for every seed.")] = 0,
     device: Device = None,
 ) -> None:
-    """People's accuracy and fluency ratings for each speaker."""
+    """Score people's accuracy and fluency ratings for each speaker."""
     if device is not None and run is None:
         note("warning: --device has no effect without --run.")
     loaded = rsa.load(run, device=device) if run else None

@@ -62,7 +62,7 @@ def predict(
     seed: Annotated[int, typer.Option(help="Inference here is exact, and the same for every seed.")] = 0,
     device: Device = None,
 ) -> None:
-    """The probabilities of a listener or speaker over a lexicon."""
+    """Print the probabilities of a listener or speaker over a lexicon."""
     _warn_if_alone("--overwrite", overwrite, "--out", out)
     _warn_if_alone("--prior-at", prior_at != "every", "--prior", prior)
     _warn_if_alone("--cost-outside", not cost_inside, "--cost", cost)
@@ -111,6 +111,12 @@ def compare(
     games_column: Annotated[list[str] | None, typer.Option(help="The same for the games, as in world=object.")] = None,
     leave_out: Annotated[str, typer.Option(help="The unit of LOO: trial or participant.")] = "trial",
     method: Annotated[str, typer.Option(help="auto, grid, importance, nuts or svi.")] = "auto",
+    where: Annotated[
+        list[str] | None, typer.Option(help="Keep only some trials, as in task=critical or block=1,2.")
+    ] = None,
+    draws: Annotated[int | None, typer.Option(min=1, help="The posterior draws of each chain.")] = None,
+    warmup: Annotated[int | None, typer.Option(min=1, help="The steps in which NUTS or SVI adapts.")] = None,
+    role: Annotated[str | None, typer.Option(help="For a run, fit only the listener or only the speaker.")] = None,
     samples: Annotated[int | None, typer.Option(min=1, help="For a run, the alternatives for each referent.")] = None,
     out: Annotated[Path | None, typer.Option(help="A folder for the fits, the table and the plots.")] = None,
     overwrite: Annotated[
@@ -128,6 +134,8 @@ def compare(
     shared: dict[str, Any] = {
         "leave_out": leave_out,
         "method": method,
+        "draws": draws,
+        "warmup": warmup,
         "seed": seed,
         "out": out,
         "overwrite": overwrite,
@@ -136,12 +144,12 @@ def compare(
         if trials.is_dir():
             for_lexica = {"--prior": prior, "--cost": cost, "--column": column, "--games-column": games_column}
             of_the_model = {"--prior-at": prior_at != "every", "--alpha": alpha}
-            _refuse({**for_lexica, **of_the_model}, "a file of trials, not for a run")
+            _refuse({**for_lexica, **of_the_model, "--where": where}, "a file of trials, not for a run")
             count = _count(games)
             run = rsa.load(trials, device=device)
-            table = rsa.compare_run(run, options.depths(depths), games=count, samples=samples, **shared)
+            table = rsa.compare_run(run, options.depths(depths), role=role, games=count, samples=samples, **shared)
         else:
-            _refuse({"--samples": samples}, "a run, not for a file of trials")
+            _refuse({"--samples": samples, "--role": role}, "a run, not for a file of trials")
             if games is None:
                 raise ValueError(
                     f"{trials} is not a run's folder. For a file of trials, name its lexicon with --games."
@@ -157,6 +165,7 @@ def compare(
                 cost=cost,
                 columns=options.renamings(column),
                 lexicon_columns=options.renamings(games_column),
+                where=options.conditions(where),
                 device=device,
                 **shared,
             )

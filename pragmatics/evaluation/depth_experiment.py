@@ -8,6 +8,7 @@ import pandas as pd
 
 from pragmatics.agents.agent import Agent
 from pragmatics.agents.alternatives import Alternatives
+from pragmatics.agents.blend import Blend
 from pragmatics.agents.listeners import LiteralListener
 from pragmatics.agents.recursion import recurse
 from pragmatics.errors import DataWarning
@@ -40,27 +41,37 @@ def _at_each_depth(setup: Setup, alternatives: Alternatives, role: str) -> dict[
     return {depth: recurse(l0, depth, agent=role, alpha=setup.alpha, utterance_prior=s0) for depth in DEPTHS}
 
 
+def _control(setup: Setup, alternatives: Alternatives, l0: Agent) -> Agent:
+    """A listener who weighs the networks as L1 does, alpha to one, and considers no other utterance."""
+    inverted_s0 = alternatives.bind(LiteralListener(setup.run.speaker))
+    s0_weight = 1 / (1 + setup.alpha)
+    return Blend({l0: 1 - s0_weight, inverted_s0: s0_weight})
+
+
 def _listeners(setup: Setup) -> list[pd.DataFrame]:
     """Each listener is its own judge of what people said."""
     if setup.games.utterances is None:
         warnings.warn("These games have no utterances, so only the speakers are scored.", DataWarning, stacklevel=4)
         return []
-    alternatives = draw_alternatives(setup.run, setup.games, True, None, setup.seed)
+    alternatives = draw_alternatives(setup.run, setup.games, True, setup.samples, setup.seed)
     measured = setup.referee.measure(setup.games, setup.referee.authors, setup.games.utterances)
+    by_depth = _at_each_depth(setup, alternatives, "listener")
+    listeners = {("listener", depth): listener for depth, listener in by_depth.items()}
+    listeners["control", 0] = _control(setup, alternatives, by_depth[0])
     return [
         measured.assign(
             correct=prefers_target(alternatives.of_heard(listener)),
             judge="the listener itself",
-            role="listener",
+            role=role,
             depth=depth,
         )
-        for depth, listener in _at_each_depth(setup, alternatives, "listener").items()
+        for (role, depth), listener in listeners.items()
     ]
 
 
 def _speakers(setup: Setup) -> list[pd.DataFrame]:
     """Each says its likeliest alternative. What people said is not among them."""
-    alternatives = draw_alternatives(setup.run, setup.games, False, None, setup.seed)
+    alternatives = draw_alternatives(setup.run, setup.games, False, setup.samples, setup.seed)
     outcomes = []
     for depth, speaker in _at_each_depth(setup, alternatives, "speaker").items():
         rows = language.log_density(speaker.table()).to_pandas("log").query("world == 0")
@@ -73,4 +84,4 @@ def _depths(setup: Setup) -> pd.DataFrame:
     return pd.concat([*_listeners(setup), *_speakers(setup)], ignore_index=True)
 
 
-EXPERIMENTS = {"depth": Experiment(_depths, games=1000, keys=["role", "depth"], by_condition=False, takes_alpha=True)}
+EXPERIMENTS = {"depth": Experiment(_depths, games=1000, keys=["role", "depth"], by_condition=False, recurses=True)}

@@ -14,7 +14,7 @@ from pragmatics.errors import unknown
 from pragmatics.evaluation import captioning_experiments, depth_experiment, reference_experiments
 from pragmatics.evaluation.experiment import Experiment, Setup
 from pragmatics.evaluation.judges import warn_if_dependent
-from pragmatics.evaluation.judging import Referee, summarise
+from pragmatics.evaluation.judging import Referee, summarise, warn_if_at_chance
 from pragmatics.evaluation.pair_files import read_pairs
 from pragmatics.evaluation.selection import referent_numbers, spread_as_asked, spread_numbers, warn_if_fewer
 from pragmatics.evaluation.speaking import Speakers, choose_speakers
@@ -37,11 +37,15 @@ def evaluate(
     support: bool | EntailmentScorer = False,
     per_game: bool = False,
     alpha: float | None = None,
+    samples: int | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Score speakers by the run's judge, or by any others. docs/evaluation.md explains each experiment and column.
+    """Have speakers play reference games with a judge, and return a DataFrame of how often they are understood.
+
+    The judge is the run's own, or any others. docs/evaluation.md explains each experiment and column.
 
     Args:
+        run: from :func:`train` or :func:`load`.
         experiment: ``"speakers"``, ``"samples"``, ``"lambda"``, ``"differences"``, ``"contexts"`` or ``"depth"``; and
             for pictures ``"variants"``, ``"novelty"`` or ``"compute"``.
         speakers: some of ``run.speakers`` by name, or your own. The first is the baseline of the paired test.
@@ -56,10 +60,22 @@ def evaluate(
         per_game: return each utterance and its outcome instead of the summary. Its ``game`` is the number of the test
             game, or the place in your own ``games``, and ``referents`` has their numbers with the target first.
         alpha: for ``"depth"``, that of every speaker. By default it is 1.
+        samples: for ``"depth"``, how many alternatives are drawn for each referent. By default there are about 24 for
+            a game.
+        seed: the same seed gives the same result.
+
+    Example:
+        >>> table = rsa.evaluate(rsa.load("runs/scenes"), speakers=["literal", "pragmatic"], games=200)
+        >>> overall = table.query("condition == 'all'")
+        >>> overall.sort_values("accuracy")["speaker"].iloc[-1]  # the best understood
+        'pragmatic'
+        >>> overall.columns[:7].tolist()
+        ['speaker', 'condition', 'n', 'accuracy', 'low', 'high', 'p_value']
     """
     chosen = _experiment(experiment, run, speakers)
-    if alpha is not None and not chosen.takes_alpha:
-        raise ValueError(f"alpha is for the experiment 'depth', and has no effect on '{experiment}'.")
+    for option, value in {"alpha": alpha, "samples": samples}.items():
+        if value is not None and not chosen.recurses:
+            raise ValueError(f"{option} is for the experiment 'depth', and has no effect on '{experiment}'.")
     if not isinstance(support, bool) and not callable(support):
         raise ValueError(f"support must be True, False or a model, as in EntailmentScorer(name), not {support!r}.")
     if support and not chosen.summarised:
@@ -79,9 +95,10 @@ def evaluate(
     referee = Referee(run, played, judges, second_judge and chosen.summarised, support)
     named = None if speakers is None else choose_speakers(run, speakers)
     warn_if_dependent(run, referee.judges, named or run.speakers)
-    outcomes = chosen.play(Setup(run, played, referee, named, seed, 1.0 if alpha is None else alpha))
+    outcomes = chosen.play(Setup(run, played, referee, named, seed, 1.0 if alpha is None else alpha, samples))
     if not chosen.summarised:
         return outcomes.assign(data=run.data)
+    warn_if_at_chance(outcomes, played, chosen.keys)
     if not per_game:
         return summarise(outcomes if chosen.by_condition else outcomes.assign(condition=""), chosen.keys).assign(
             data=run.data

@@ -24,6 +24,7 @@ class Setup:
     speakers: dict[str, Agent] | None
     seed: int
     alpha: float
+    samples: int | None
 
     def speak(self, speakers: Mapping[str, Agent]) -> Said:
         """What each speaker says in the games."""
@@ -44,7 +45,8 @@ class Experiment:
         keys: the further columns that tell its speakers apart, and that the summary keeps.
         summarised: if false, ``play`` returns a finished table instead, whose last column is ``judge``.
         by_condition: whether the summary has rows for each condition too.
-        takes_speakers, takes_alpha: whether the user may choose them.
+        takes_speakers: whether the user may choose them.
+        recurses: whether it builds agents over alternatives, whose ``alpha`` and ``samples`` the user may choose.
         for_captioners: whether it needs a run on a captioned kind.
     """
 
@@ -54,5 +56,5 @@ class Experiment:
     summarised: bool = True
     by_condition: bool = True
     takes_speakers: bool = False
-    takes_alpha: bool = False
+    recurses: bool = False
     for_captioners: bool = False

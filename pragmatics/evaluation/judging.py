@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from pragmatics.agents.agent import Agent
 from pragmatics.agents.listeners import LiteralListener
@@ -25,6 +26,7 @@ from pragmatics.tables.table import Table
 ALL = "all"
 _TIE = 1e-5
 _ENOUGH_GAMES = 10
+_ENOUGH_TO_BEAT_CHANCE = 50
 Column = Sequence[float] | np.ndarray | float
 """A number for each game, or one for all."""
 References = list[tuple[str, ...]]
@@ -146,6 +148,23 @@ class Referee:
             return np.nan
         premises = [" ".join(references[target]) for target in games.worlds[:, 0].tolist()]
         return self.entailment(premises, utterances).numpy()
+
+
+def warn_if_at_chance(outcomes: pd.DataFrame, games: Games, keys: Sequence[str]) -> None:
+    """A judge that understands no speaker better than a guess would makes all speakers look alike."""
+    if len(games) < _ENOUGH_TO_BEAT_CHANCE:
+        return
+    chance = (1 / (games.worlds >= 0).sum(1)).mean().item()
+    for judge, judged in outcomes.groupby("judge", sort=False):
+        wins = judged.groupby(["speaker", *keys], dropna=False)["correct"].agg(["sum", "size"])
+        p_values = stats.binom.sf(wins["sum"] - 1, wins["size"], chance)
+        if p_values.min() * len(p_values) > 0.05:  # Bonferroni's correction, for taking the best speaker.
+            warnings.warn(
+                f"No speaker is clearly above chance ({chance:.0%}) for the judge '{judge}', so its rows say nothing "
+                "of which is better. The judge or the speakers may be undertrained.",
+                DataWarning,
+                stacklevel=3,
+            )
 
 
 def summarise(outcomes: pd.DataFrame, keys: Sequence[str] = ()) -> pd.DataFrame:

@@ -19,6 +19,8 @@ from pragmatics.runs.run import Run, contents_of
 from pragmatics.runtime.storage import atomic, require_replaceable
 from pragmatics.tables.drawing import plain
 
+_PICTURE = 1.7  # inches
+_LINE = 0.17  # inches
 _MARK = "Games of the pragmatics demo"
 _MARKING: dict[str, dict[str, Any]] = {
     **{kind: {"metadata": {"Title": _MARK}} for kind in ("png", "pdf", "svg", "eps", "ps")},
@@ -55,22 +57,30 @@ def _is_ours(content: bytes) -> bool:
 def draw_games(run: Run, games: Games, played: pd.DataFrame) -> Figure:
     """Each game's target and first distractor, above the rows of ``evaluate(..., per_game=True)`` for it."""
     rows = math.ceil(len(games) / 3)
-    figure = Figure(figsize=(11, 2.75 * rows + 0.4), layout="constrained")
+    played = played.assign(caption=[_caption(row.correct, row.speaker, row.utterance) for row in played.itertuples()])
+    played = played.assign(height=[_LINE * (caption.count("\n") + 1.5) for caption in played["caption"]])
+    text_height = played.groupby("game")["height"].sum().max()
+    figure = Figure(figsize=(11, (_PICTURE + text_height + 0.45) * rows + 0.4), layout="constrained")
     data = run.data[:1].upper() + run.data[1:]
-    spacing = min(0.42, 0.9 / played["speaker"].nunique())
     figure.suptitle(f"{data}. A model judges: \u2713 it picked the target, \u2717 it did not.", fontsize=11)
     for game, panel in enumerate(figure.subfigures(rows, 3, squeeze=False, wspace=0.06).flat[: len(games)]):
-        axes = panel.subplot_mosaic([["target", "distractor"], ["said", "said"]], height_ratios=[3, 1.1])
+        axes = panel.subplot_mosaic([["target", "distractor"], ["said", "said"]], height_ratios=[_PICTURE, text_height])
         for name, place in zip(("target", "distractor"), games.worlds[game].tolist(), strict=False):
             _show(axes[name], run, place)
             axes[name].set(xticks=[], yticks=[], title=f"{game + 1}: {name}" if name == "target" else name)
         axes["target"].spines[:].set(color="tab:blue", linewidth=3)
         axes["said"].axis("off")
-        for line, row in enumerate(played[played["game"] == game].itertuples()):
-            mark, colour = ("\u2713", "#17692e") if row.correct else ("\u2717", "#b3261e")
-            text = textwrap.shorten(f"{mark} {row.speaker}: {plain(row.utterance)}", 52, placeholder="...")
-            axes["said"].text(0, 0.95 - spacing * line, text, color=colour, va="top", fontsize=9.5, in_layout=False)
+        top = 1.0
+        for row in played[played["game"] == game].itertuples():
+            colour = "#17692e" if row.correct else "#b3261e"
+            axes["said"].text(0, top, row.caption, color=colour, va="top", fontsize=9.5, in_layout=False)
+            top -= row.height / text_height
     return figure
+
+
+def _caption(is_correct: bool, speaker: str, utterance: str) -> str:
+    mark = "\u2713" if is_correct else "\u2717"
+    return textwrap.fill(f"{mark} {speaker}: {plain(utterance)}", 48, subsequent_indent="    ")
 
 
 def _show(axes: Axes, run: Run, place: int) -> None:
