@@ -1,4 +1,11 @@
-"""Compile the pragmatic speaker into a network that speaks in one pass, on generated scenes.
+"""
+An amortised speaker
+====================
+
+Can the pragmatic speaker be compiled into a network that speaks in one pass?
+
+With ``amortise=True``, a further network learns to approximate S1. It can speak by itself, or propose utterances for S1
+as a Pyro guide. The scenes are generated, and a model judges.
 
 Andreas and Klein (2016), "Reasoning about pragmatics with neural listeners and speakers", ask whether that can be done.
 """
@@ -12,7 +19,7 @@ import pyro
 from pragmatics import Importance, Speaker, evaluate, generated_corpus, train
 
 with tempfile.TemporaryDirectory() as folder:
-    run = train(generated_corpus(1000), folder, baselines=False, amortise=True)
+    run = train(generated_corpus(2000), folder, epochs=5, baselines=False, amortise=True)
     table = evaluate(run, speakers=["literal", "amortised", "pragmatic"])
 print(table.query("condition == 'all'")[["speaker", "accuracy", "fluency"]].round(3).to_string(index=False))
 
@@ -29,5 +36,10 @@ ess = pd.DataFrame(
         for name, proposal in {"S0": run.speaker, "amortised": guide}.items()
     }
 )
+print(ess.mean().round(1).to_frame("mean effective sample size"))
 ess.plot.hist(bins=20, alpha=0.6, xlabel="effective sample size of 100 draws", ylabel="games")
 plt.show()
+
+# %%
+# **What to notice.** The amortised speaker is understood about as often as the pragmatic one, with no search. As a
+# proposal it wastes fewer draws than S0 does, so its effective sample sizes lie to the right.

@@ -1,4 +1,11 @@
-"""Pragmatic captions one character at a time, on generated pictures. It needs no download, and about two minutes.
+"""
+Captions, character by character
+================================
+
+Can a speaker be pragmatic when it chooses one letter at a time?
+
+A captioner is trained on generated pictures, which takes a few minutes and no download. At each character, the speaker
+asks what that character would tell a listener who inverts the captioner. A model judges.
 
 Cohn-Gordon, Goodman and Potts (2018), "Pragmatically informative image captioning with character-level inference".
 """
@@ -30,3 +37,7 @@ with tempfile.TemporaryDirectory() as folder:
     print(*(f"{name}: {description}" for name, description in said.items()), sep="\n")
     plot_trace(said["pragmatic"].trace())
 plt.show()
+
+# %%
+# **What to notice.** The pragmatic captions pick out their picture among ten more often than the literal ones. In the
+# plot, the listener's belief moves at the few letters that begin a telling word, and is flat while a word is spelt out.

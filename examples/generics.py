@@ -1,4 +1,11 @@
-"""Why is "birds lay eggs" true, and "birds are female" not, when half of them do each?
+"""
+Generics
+========
+
+Why is "birds lay eggs" true, and "birds are female" not, when half of them do each?
+
+A world is the share of a kind that has the property. A generic says that this share is above some threshold, which the
+literal listener sums out. The properties differ only in their priors.
 
 Tessler and Goodman (2019), "The language of generalization". The form of the priors is that of Scontras, Tessler and
 Franke, "Probabilistic language understanding", chapter 7.
@@ -33,3 +40,7 @@ table = s1.table().given(world=0.51)
 print(table)
 table.plot()
 plt.show()
+
+# %%
+# **What to notice.** At the same prevalence of about a half, the speaker endorses "lay eggs" with 0.92 and "are female"
+# with only 0.52. Most kinds lay no eggs, so the first is news. Nearly all kinds are half female.

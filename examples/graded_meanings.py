@@ -1,4 +1,11 @@
-"""Why say "small blue" when "small" would do?
+"""
+Redundant modifiers
+===================
+
+Why say "small blue" when "small" would do?
+
+Words are not perfectly reliable, and words for size are less reliable than words for colour. So meanings are numbers,
+and not just true or false.
 
 Degen, Hawkins, Graf, Kreiss and Goodman (2020), "When redundancy is useful".
 """
@@ -25,3 +32,7 @@ s1 = Speaker(l0, alpha=30)
 print(s1.table())
 s1.table().plot()
 plt.show()
+
+# %%
+# **What to notice.** The small blue thing is the only small one, and yet it is called "small blue" with 0.79. The only
+# red thing is called just "red". Speakers add a redundant colour, and seldom a redundant size.

@@ -1,4 +1,11 @@
-"""A level that you write in plain Pyro: a listener who suspects that the speaker is not paying attention.
+"""
+A level in plain Pyro
+=====================
+
+What if the listener suspects that the speaker is not paying attention?
+
+No argument of ``Listener`` says that, so this level is an ordinary Pyro model. It calls the speaker as it would a
+distribution. ``PyroAgent`` makes it an agent, which the next speaker can address.
 
 The game is that of Frank and Goodman (2012).
 """
@@ -34,3 +41,7 @@ s2 = Speaker(l1, alpha=3)
 print(l1.table(), s2.table(), sep="\n\n")
 l1.table().plot()
 plt.show()
+
+# %%
+# **What to notice.** No cell is zero: even after "circle", a square keeps some probability, since the speaker may have
+# looked at the wrong object.

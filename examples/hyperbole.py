@@ -1,6 +1,14 @@
-"""Did the kettle really cost $10,000? Kao, Wu, Bergen and Goodman (2014), "Nonliteral understanding of number words".
+"""
+Hyperbole
+=========
 
-The priors here are made up. studies/hyperbole_ratings.py uses the measured ones, and compares with people.
+Did the kettle really cost $10,000?
+
+A world has a price and a feeling. The speaker wants to answer one question under discussion, which may be only about
+the feeling, and the listener infers which. Round numbers cost less to say.
+
+Kao, Wu, Bergen and Goodman (2014), "Nonliteral understanding of number words". The priors here are made up.
+``studies/hyperbole_ratings.py`` uses the measured ones, and compares with people.
 """
 
 import matplotlib.pyplot as plt
@@ -31,3 +39,7 @@ l1 = Listener(s1, prior=prior, infers="question")
 print(l1.table().marginal("price"), l1.table().marginal("annoyed"), sep="\n\n")
 l1.table().marginal("price").plot()
 plt.show()
+
+# %%
+# **What to notice.** "10,000" is taken to mean about 50 more often than about 10,000, and it says almost surely that
+# the speaker is annoyed. Along the diagonal, a sharp number such as 51 is taken more literally than a round one.

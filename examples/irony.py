@@ -1,4 +1,11 @@
-"""Why does "terrible weather" mean amazing weather in California?
+"""
+Irony
+=====
+
+Why does "terrible weather" mean amazing weather in California?
+
+The speaker may want to convey the weather, how they feel about it, or only how strongly they feel. Terrible weather is
+rare here.
 
 Kao and Goodman (2015), "Let's talk (ironically) about the weather". The priors are those of Scontras, Tessler and
 Franke, "Probabilistic language understanding", chapter 3.
@@ -28,3 +35,7 @@ l1 = Listener(s1, prior=prior, infers="question")
 print(l1.table().marginal("weather"))
 l1.table().marginal("weather").plot()
 plt.show()
+
+# %%
+# **What to notice.** "Terrible" is hardly ever taken literally, and nearly half of the time it means amazing. The two
+# extremes share their high arousal, so either word can convey that.

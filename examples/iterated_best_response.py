@@ -1,4 +1,11 @@
-"""Where does reasoning end, if everyone always picks the best option?
+"""
+Iterated best response
+======================
+
+Where does reasoning end, if everyone always picks the best option?
+
+With an infinite alpha, an agent takes its best option and shares any ties. ``fixed_point`` adds levels until nothing
+changes.
 
 Franke (2011), "Quantity implicatures, exhaustive interpretation, and rational conversation".
 """
@@ -22,3 +29,7 @@ listener, depth = fixed_point(best_response, l0)
 print(f"Nothing changes at depth {depth}.", listener.table(), sep="\n")
 listener.table().plot()
 plt.show()
+
+# %%
+# **What to notice.** Each word ends up with one face. Even "face", which is true of all three, comes to mean the one
+# that has nothing else to mention.

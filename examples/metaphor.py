@@ -1,4 +1,11 @@
-"""What do you learn from "John is a whale"?
+"""
+Metaphor
+========
+
+What do you learn from "John is a whale"?
+
+A world is a kind of animal with three features. The speaker wants to convey one feature, and may name the wrong kind to
+do so. ``marginal`` picks out parts of the world.
 
 Kao, Bergen and Goodman (2014), "Formalizing the pragmatics of metaphor understanding". The priors are those of
 Scontras, Tessler and Franke, "Probabilistic language understanding", chapter 3, rounded.
@@ -22,3 +29,7 @@ table = l1.table().marginal("kind", "large")
 print(table)
 table.plot()
 plt.show()
+
+# %%
+# **What to notice.** After "whale", John is still almost surely a person. But he is now probably a large one, which he
+# is not after "person".

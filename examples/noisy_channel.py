@@ -1,4 +1,11 @@
-"""Why say the longer "Robert", when "Rob" is just as true? Because "Rob" may be heard as "Bob".
+"""
+A noisy channel
+===============
+
+Why say the longer "Robert", when "Rob" is just as true?
+
+"Rob" may be heard as "Bob". A ``channel`` says what may be heard for each thing that is said, and both the speaker and
+the listener allow for it.
 
 After Bergen and Goodman (2015), "The strategic use of noise in pragmatic reasoning". The instance is made up.
 """
@@ -21,3 +28,7 @@ l1 = Listener(s1, channel=channel)
 print(s1.table(), l1.table(), sep="\n\n")
 s1.table().plot()
 plt.show()
+
+# %%
+# **What to notice.** The speaker pays for "Robert" two times in three. A listener who hears "Rob" therefore suspects a
+# misheard "Bob", and gives that nearly a half.

@@ -1,4 +1,11 @@
-"""Two variants in one: what does a kind speaker mean by a vague "good"?
+"""
+Polite vagueness
+================
+
+What does a kind speaker mean by a vague "good"?
+
+Two variants make one model: the lexicon has a threshold, and the speaker has a social utility. Here the listener knows
+how honest the speaker is, so ``honesty`` stays an axis of the result.
 
 The threshold is that of Lassiter and Goodman (2013), and the utility that of Yoon, Tessler, Goodman and Frank (2016).
 """
@@ -27,3 +34,7 @@ table = l1.table().marginal("world").given(utterance="good")
 print(table)
 table.plot()
 plt.show()
+
+# %%
+# **What to notice.** From an honest speaker, "good" rules out one star. From one who mostly wants to be kind, it tells
+# the listener almost nothing.

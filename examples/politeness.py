@@ -1,4 +1,11 @@
-"""How good was your talk, if a kind colleague calls it "good"?
+"""
+Politeness
+==========
+
+How good was your talk, if a kind colleague calls it "good"?
+
+A world is a rating from one to five hearts. The speaker's utility mixes being understood with making the listener feel
+good, and the listener infers the weight, ``honesty``.
 
 Yoon, Tessler, Goodman and Frank (2016), "Talking with tact". The numbers are those of Scontras, Tessler and Franke,
 "Probabilistic language understanding", chapter 9.
@@ -30,3 +37,7 @@ s2 = Speaker(l1, utility=lambda listener: listener.log)  # wants to convey both 
 print(l1.table().marginal("world"), l1.table().marginal("honesty"), s2.table().given(world=1), sep="\n\n")
 l1.table().marginal("world").plot()
 plt.show()
+
+# %%
+# **What to notice.** "Good" most likely means three hearts, although it fits four and five best. "Amazing" is the least
+# informative word, and a sign of a kind speaker. Harsh words are believed.

@@ -1,4 +1,11 @@
-"""Does "some" still mean "not all" from a speaker who saw only some of the apples?
+"""
+A speaker who does not know
+===========================
+
+Does "some" still mean "not all" from a speaker who saw only some of the apples?
+
+The speaker looks at one, two or all of three apples, and the listener knows how many. That number is ``access``. The
+speaker has a ``belief`` in place of the world, and the listener infers what they saw.
 
 Goodman and Stuhlmüller (2013), "Knowledge and implicature". The base rate is that of Scontras, Tessler and Franke,
 "Probabilistic language understanding", chapter 2.
@@ -24,3 +31,7 @@ table = l1.table().marginal("world").given(utterance="some")
 print(table)
 table.plot()
 plt.show()
+
+# %%
+# **What to notice.** From a speaker who saw everything, "some" leaves only 0.27 for all three apples. From one who saw
+# a single apple it leaves 0.64. Ignorance cancels the implicature.

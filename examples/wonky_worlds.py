@@ -1,4 +1,11 @@
-"""Marbles always sink, so why does "some of the marbles sank" still mean not all?
+"""
+Wonky worlds
+============
+
+Marbles always sink, so why does "some of the marbles sank" still mean not all?
+
+The listener is unsure whether its usual prior holds here. So the prior depends on a latent, ``kind``, which the
+listener infers.
 
 Degen, Tessler and Goodman (2015), "Wonky worlds: listeners revise world knowledge when utterances are odd".
 """
@@ -22,3 +29,7 @@ l1 = Listener(s1, prior=prior, infers={"kind": {"usual": 0.5, "wonky": 0.5}})
 print(l1.table().marginal("kind"), l1.table().marginal("world").given(utterance="some"), sep="\n\n")
 l1.table().marginal("world").plot()
 plt.show()
+
+# %%
+# **What to notice.** "Some" would be an odd thing to say of usual marbles, so the listener gives 0.70 to their being
+# wonky. All fifteen then have only 0.24, though the usual prior gives them over 0.9.

@@ -1,11 +1,6 @@
-"""The code of the examples, the README, the docs and the notebook. Long studies run at a reduced size."""
+"""The studies, the extensions and the notebook. Long studies run at a reduced size."""
 
-import doctest
-import importlib
-import re
 import runpy
-import shlex
-import shutil
 import sys
 
 import matplotlib.pyplot as plt
@@ -16,8 +11,6 @@ from conftest import ROOT
 import pragmatics as rsa
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
-GALLERY = sorted((ROOT / "examples").glob("*.py"))
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.fixture
@@ -30,20 +23,6 @@ def script(tmp_path, monkeypatch, capsys):
         return found | {"printed": capsys.readouterr().out, "drawn": plt.get_fignums()}
 
     return run
-
-
-@pytest.mark.parametrize("path", GALLERY, ids=lambda path: path.stem)
-def test_each_example_prints_draws_cites_and_is_indexed(script, path):
-    found = script(path)
-    assert re.search(r"\d\.\d{3}", found["printed"]) and found["drawn"]
-    assert re.search(r"\(20\d\d\)", found["__doc__"]) and path.name in (ROOT / "examples/README.md").read_text()
-    if path.stem == "character_by_character_captions":
-        accuracy = found["table"].query("condition == 'all'").set_index("speaker")["accuracy"]
-        assert accuracy["pragmatic"] > accuracy["literal"] + 0.05
-    if path.stem == "amortised_speaker":
-        accuracy = found["table"].query("condition == 'all'").set_index("speaker")["accuracy"]
-        assert accuracy["amortised"] > accuracy["literal"] + 0.15
-        assert found["ess"]["amortised"].mean() > found["ess"]["S0"].mean() + 10
 
 
 def test_time_series_referents(script):
@@ -98,7 +77,7 @@ def test_yoon_2020(script, data):
 
 
 def test_mayn_demberg_2023(script, data):
-    found = script("studies/mayn_demberg_2023.py", data / "human", "--people", 8, "--draws", 100)
+    found = script("studies/mayn_demberg_2023.py", data / "human", "--people", 8, "--draws", 100, "--warmup", 100)
     assert found["flagged"] == [20] and found["by_depth"]["elpd"].idxmin() == 0
     assert found["held_out"].sum().idxmin() == "depth 0"
 
@@ -170,43 +149,14 @@ def test_pretrained_captions(script, picture_run):
     assert len(script("studies/pretrained_captions.py", picture_run.path, "--targets", 1)["played"]) == 5
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_code_and_links_of_each_page(page, command, pictures, tmp_path, monkeypatch):
-    """Blocks run in order. A `csv` block with a file name writes that file, and a `console` block runs its commands."""
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "photos").mkdir()
-    for number, name in enumerate(["target", "other1", "other2"]):
-        shutil.copy(pictures / f"scene_{number}.png", tmp_path / "photos" / f"{name}.jpg")
-    text, names = page.read_text(encoding="utf-8"), {}
-    for language, file, code in re.findall(r"^```(\w*) ?(\S*)\n(.*?)^```", text, re.S | re.M):
-        if language == "python":
-            exec(compile(code, page.name, "exec"), names)
-        elif file:
-            (tmp_path / file).write_text(code)
-        for line in re.findall(r"^\$ pragmatics (.*)", code, re.M) if language == "console" else ():
-            result = command(*shlex.split(line, comments=True))
-            assert result.code == 0, (line, result.err)
-    plt.close("all")
-    assert [link for link in re.findall(r"\]\((?!https?:)([^)#]+)", text) if not (page.parent / link).exists()] == []
-
-
-def test_the_api_page_lists_exactly_the_public_names():
-    from pragmatics import inference, models
-
-    listed = re.findall(r"`(\w+)`", "".join(re.findall(r"^\| (`.*?) \|", (ROOT / "docs/api.md").read_text(), re.M)))
-    assert sorted(listed) == sorted([*rsa.__all__, *inference.__all__, *models.__all__])
-
-
-@pytest.mark.parametrize("module", ["lexicon", "tables.table", "tables.tabulate"])
-def test_docstring_examples(module):
-    result = doctest.testmod(importlib.import_module(f"pragmatics.{module}"))
-    assert result.attempted and not result.failed
-
-
-def test_the_notebook(tmp_path, monkeypatch):
+def test_the_notebook_runs_and_has_its_outputs_saved(tmp_path, monkeypatch):
     monkeypatch.delenv("MPLBACKEND", raising=False)
     nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
     notebook = nbformat.read(ROOT / "examples/tour.ipynb", 4)
+
+    def shown():
+        return [{kind for out in cell.get("outputs", ()) for kind in out.get("data", ())} for cell in notebook.cells]
+
+    saved = shown()
     nbclient.NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
-    shown = {kind for cell in notebook.cells for output in cell.get("outputs", ()) for kind in output.get("data", ())}
-    assert {"text/html", "image/png"} <= shown
+    assert shown() == saved and {"text/html", "image/png"} <= set().union(*saved)

@@ -31,7 +31,7 @@ class Nucleus(Stepwise):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        s0 = rsa.train(rsa.generated_corpus(600), folder, baselines=False).speaker
+        s0 = rsa.train(rsa.generated_corpus(), folder, epochs=5, baselines=False).speaker
     s1 = rsa.Speaker(rsa.LiteralListener(s0), prior=s0, alpha=3)
     target, distractor = {"red circle:large", "blue square:small"}, {"red circle:large", "green square:small"}
     for mass in (1.0, 0.6):

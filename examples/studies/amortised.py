@@ -27,7 +27,7 @@ print(table[["speaker", "condition", "accuracy", "low", "high", "length", "fluen
 # proposal's estimate of the probability of S1's likeliest utterance is also held against that of 5,000 draws from S0.
 s1 = rsa.Speaker(run.listener, prior=run.speaker, alpha=10)
 games = run.games[:: max(1, len(run.games) // (arguments.games or len(run.games)))]
-some = games[:: max(1, len(games) // 200)]
+some = games[:: max(5, len(games) // 200)]
 reference = [said.candidates.iloc[0] for said in s1.describe_all(some, method=rsa.Importance(5000), seed=1)]
 rows = []
 for name, proposal in {"S0": run.speaker, "amortised": run.amortised(10)}.items():

@@ -25,6 +25,5 @@ for depth in (1, 2, 3):
     found = {n: speaker.log_likelihood(games, games.utterances, samples=n) for n in (4, 8, 32, 128)}
     print(f"depth {depth}:", {n: round(float(each["log_likelihood"].mean()), 3) for n, each in found.items()})
 
-for role, rows in table.groupby("role"):
-    rsa.plot_comparison(rows.set_index("depth")).set_title(f"People as {role}s")
+rsa.plot_comparison(table)
 plt.show()

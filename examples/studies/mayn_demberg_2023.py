@@ -18,6 +18,7 @@ parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.R
 parser.add_argument("data", type=Path, help="the folder that holds mayn_demberg_2023/trials.csv")
 parser.add_argument("--people", type=int, default=60, help="how many of each experiment's participants to use")
 parser.add_argument("--draws", type=int, default=1000, help="for each of four chains")
+parser.add_argument("--warmup", type=int, help="the steps in which each chain adapts")
 arguments = parser.parse_args()
 rows = pd.read_csv(arguments.data / "mayn_demberg_2023" / "trials.csv")
 rows = rows[rows.groupby("experiment")["participantid"].rank("dense") <= arguments.people]
@@ -61,10 +62,9 @@ def mixed(alpha, shares):
 alpha = {"alpha": dist.LogNormal(1.0, 1.0)}
 spreads = dict.fromkeys(["1|participant_sigma", "1|itemid_sigma"], dist.HalfNormal(3.0))  # People differ widely.
 shares = rsa.Regression("~ C(experiment) + (1|participant) + (1|itemid)", link="softmax", priors=spreads)
-fit = rsa.fit(mixed, trials, alpha | {"shares": shares}, draws=arguments.draws)
-effects = rsa.compare({"crossed": fit}).filter(regex="^(alpha|shares|lapse)").iloc[0]
+fit = rsa.fit(mixed, trials, alpha | {"shares": shares}, draws=arguments.draws, warmup=arguments.warmup)
 print("The log odds of depth 1 against depth 0, with experiment 1 as the reference:")
-print(pd.DataFrame(effects.to_numpy().reshape(-1, 3), effects.index[::3], ["median", "low", "high"]).round(2), "\n")
+print(rsa.estimates(fit).round(2), "\n")
 
 rivals = {
     "depth 0": (rsa.recurse(lexicon, 0), {}),
@@ -72,8 +72,9 @@ rivals = {
     "depth by experiment": (mixed, alpha | {"shares": rsa.Regression("~ C(experiment)", link="softmax")}),
     "crossed": (mixed, alpha | {"shares": shares}),
 }
+budget = {"draws": arguments.draws // 4, "warmup": arguments.warmup}
 held_out = pd.DataFrame({
-    name: rsa.cross_validate(model, trials, priors, by="game", folds=3, draws=arguments.draws // 4)["elpd"]
+    name: rsa.cross_validate(model, trials, priors, by="game", folds=3, **budget)["elpd"]
     for name, (model, priors) in rivals.items()
 })  # fmt: skip
 behind = held_out.sub(held_out[held_out.sum().idxmax()], axis="index")
