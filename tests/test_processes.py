@@ -129,7 +129,12 @@ def test_killed_at_random_moments_the_same_command_ends_with_the_same_run(tmp_pa
         (3, signal.SIGINT),
     ]:
         process = subprocess.Popen(
-            [*command, out], env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+            [*command, out],
+            env=environment,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A shell's background job ignores it.
         )
         assert process.stderr.readline().startswith("Read")
         while not (out / "training.json").exists() and process.poll() is None:
@@ -182,29 +187,26 @@ def test_a_full_disk_is_one_message_and_the_same_command_resumes(tmp_path, pictu
         subprocess.run(["umount", disk], check=True)
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_runs_from_an_installation_beside_a_users_models(tmp_path, source):
+def installed(package, site):
+    run(sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-compile", "--target", site, package)
+    assert {each.name for each in site.iterdir() if not each.name.endswith("-info")} == {"bin", "pragmatics"}
+    files = [*(site / "bin").iterdir(), *(site / "pragmatics").rglob("*.*")]
+    return {file.relative_to(site): file.read_bytes() for file in files}
+
+
+def test_a_wheel_and_git_install_the_same_and_its_demo_runs_beside_a_users_models(tmp_path):
     pytest.importorskip("build")
     checkout, site, work = tmp_path / "checkout", tmp_path / "site", tmp_path / "work"
-    # Without the links in pragmatics/, as on Windows.
-    shutil.copytree(
-        ROOT, checkout, symlinks=True, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info", "node_modules")
-    )
-    for link in ("models", "inference"):
+    made = shutil.ignore_patterns(".*", "__pycache__", "build", "*.egg-info", "node_modules", "gallery", "generated")
+    shutil.copytree(ROOT, checkout, symlinks=True, ignore=made)
+    for link in ("models", "inference"):  # Without the links in pragmatics/, as on Windows.
         (checkout / "pragmatics" / link).unlink()
-    if source == "wheel":
-        run(sys.executable, "-m", "build", "--wheel", checkout)
-        package = next((checkout / "dist").glob("*.whl"))
-    else:
-        for step in (
-            ["init", "-q"],
-            ["add", "."],
-            ["-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-qm", "Test"],
-        ):
-            run("git", *step, cwd=checkout)
-        package = f"git+{checkout.as_uri()}"
-    run(sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site, package)
-    assert {each.name for each in site.iterdir() if not each.name.endswith("-info")} == {"bin", "pragmatics"}
+    run("git", "init", "-q", cwd=checkout)
+    run("git", "add", ".", cwd=checkout)
+    run("git", "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-qm", "Test", cwd=checkout)
+    run(sys.executable, "-m", "build", "--wheel", checkout)
+    from_wheel = installed(next((checkout / "dist").glob("*.whl")), site)
+    assert from_wheel == installed(f"git+{checkout.as_uri()}", tmp_path / "from git")
     work.mkdir()
     (work / "models.py").write_text("raise SystemExit('the wrong models')")
     options = {"cwd": work, "env": os.environ | {"PYTHONPATH": os.pathsep.join([str(site), str(work)])}}
