@@ -14,6 +14,7 @@ from pragmatics.inference import sequences
 from pragmatics.inference.draws import Seeds
 from pragmatics.inference.networks import Autoregressive, Traits, Worlds
 from pragmatics.inference.sequences import Started
+from pragmatics.runtime.counts import require_count
 
 _WORLDS_KEPT = 256
 
@@ -35,8 +36,9 @@ class BagOfWords(nn.Module):
 
     def __init__(self, network: Autoregressive, samples: int, temperature: float, smoothing: float, seed: int) -> None:
         super().__init__()
-        if not isinstance(samples, int) or samples < 1 or not temperature > 0 or not smoothing > 0:
-            raise ValueError("samples must be a whole number of at least 1, and temperature and smoothing above 0.")
+        require_count("samples", samples)
+        if not (temperature > 0 and smoothing > 0):
+            raise ValueError("Give a temperature and a smoothing above 0.")
         self.network = network
         self.samples = samples
         self.temperature = temperature

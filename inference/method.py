@@ -41,9 +41,3 @@ class Method(ABC):
         raise ValueError(
             "Only a step-by-step speaker has a trace. Use Phrases(), Greedy(), Beam(), Ancestral() or SMC()."
         )
-
-
-def require_count(name: str, value: int) -> None:
-    """Refuse a number of samples or the like that is not 1 or more."""
-    if not isinstance(value, int) or value < 1:
-        raise ValueError(f"{name} must be a whole number of at least 1, not {value}.")

@@ -15,9 +15,10 @@ from pragmatics.inference.anatomy import Anatomy
 from pragmatics.inference.candidates import Outcome, axes_of, bind, on_axes, said_by, unnormalised
 from pragmatics.inference.draws import Seeds
 from pragmatics.inference.level import Level
-from pragmatics.inference.method import Method, require_count
+from pragmatics.inference.method import Method
 from pragmatics.inference.neural_speaker import NeuralSpeaker, Sample, network_of
 from pragmatics.inference.scope import Scope
+from pragmatics.runtime.counts import require_count
 from pragmatics.tables import logspace
 
 

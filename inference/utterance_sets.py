@@ -21,6 +21,7 @@ from pragmatics.inference.scope import Node, Scope
 from pragmatics.inference.semantics import Neural, SpeakerNetwork
 from pragmatics.inference.support import Support
 from pragmatics.runtime.batches import Halving, share_batches, size_for_all
+from pragmatics.runtime.counts import require_count
 from pragmatics.runtime.devices import device_of
 from pragmatics.tables import logspace
 from pragmatics.tables.labels import GAME, Labels
@@ -51,8 +52,7 @@ class UtteranceSets:
             raise ValueError(f"Give a list with one utterance for each game, as in [{heard!r}].")
         if heard is not None and len(heard) != len(games):
             raise ValueError(f"There are {len(games)} games, but {len(heard)} utterances were heard.")
-        if samples < 1:
-            raise ValueError(f"samples must be at least 1, not {samples}.")
+        require_count("samples", samples)
         if isinstance(utterances, str) or (heard is None and not utterances and speaker is None):
             raise ValueError("Give what was heard, a list of utterances, or a speaker to draw from.")
         self.games = games

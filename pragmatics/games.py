@@ -160,7 +160,7 @@ def chunks(games: Games, most: Callable[[int], int]) -> list[Tensor]:
     """The games' numbers in groups of one size. ``most`` says how many games with so many worlds go together."""
     sizes = (games.worlds >= 0).sum(1)
     groups = {size: (sizes == size).nonzero().flatten() for size in sizes.unique().tolist()}
-    return [chunk for size, numbers in groups.items() for chunk in numbers.split(max(1, most(size)))]
+    return [chunk for size, numbers in groups.items() for chunk in numbers.split(max(1, int(most(size))))]
 
 
 def distinct_referents(games: Games) -> tuple[Tensor | list[Any], Tensor]:

@@ -14,11 +14,12 @@ from pragmatics.games import Games
 from pragmatics.inference import sequences
 from pragmatics.inference.candidates import Outcome
 from pragmatics.inference.draws import Seeds
-from pragmatics.inference.method import Method, require_count
+from pragmatics.inference.method import Method
 from pragmatics.inference.neural_speaker import NeuralSpeaker, draw_tokens
 from pragmatics.inference.phrases.proposal import LAST_RESORT, with_next_phrase
 from pragmatics.inference.phrases.trace import trace
 from pragmatics.inference.sequences import Sequences
+from pragmatics.runtime.counts import require_count
 from pragmatics.runtime.progress import track
 from pragmatics.tables.logspace import IMPOSSIBLE
 

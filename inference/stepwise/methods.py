@@ -17,7 +17,7 @@ from pragmatics.inference.candidates import Outcome, said_by
 from pragmatics.inference.draws import Seeds
 from pragmatics.inference.enumeration import Choice
 from pragmatics.inference.level import Level
-from pragmatics.inference.method import Method, require_count
+from pragmatics.inference.method import Method
 from pragmatics.inference.neural_speaker import NeuralSpeaker, network_of
 from pragmatics.inference.semantics import Neural
 from pragmatics.inference.stepwise.rule import StepRule, require_belief
@@ -25,6 +25,7 @@ from pragmatics.inference.stepwise.search import Hypotheses, Limits, Potential, 
 from pragmatics.inference.stepwise.strategies import Draw, KeepBest, Resample, Strategy
 from pragmatics.inference.stepwise.trace import trace
 from pragmatics.inference.support import Support
+from pragmatics.runtime.counts import require_count
 from pragmatics.tables import logspace
 
 _MANY_CANDIDATES = 32

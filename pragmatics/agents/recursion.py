@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 
@@ -89,7 +90,7 @@ def sweep(
         4      1      some      1         0.75
         8      2      some      1         0.83
     """
-    depths = range(depths + 1) if isinstance(depths, int) and depths >= 0 else depths
+    depths = range(depths + 1) if isinstance(depths, int | np.integer) and depths >= 0 else depths
     wanted = list(depths) if isinstance(depths, Iterable) else [depths]
     levels = _levels(meaning, wanted, agent, alpha, cost, cost_inside, prior, prior_at, utterance_prior)
     return _tidy(levels, "depth", parameter(alpha, "alpha", infinite=True))

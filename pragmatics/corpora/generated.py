@@ -11,6 +11,7 @@ import pandas as pd
 from pragmatics.corpora.corpus import Corpus
 from pragmatics.corpora.notation import attributes
 from pragmatics.corpora.shapes import ATTRIBUTES, COLOURS, SHAPES, SIZES, draw_scene, parts_of
+from pragmatics.runtime.counts import native
 from pragmatics.runtime.storage import new_folder
 
 NAME = "generated scenes with generated descriptions"
@@ -34,7 +35,7 @@ def generated_corpus(scenes: int = 3000, seed: int = 0) -> Corpus:
         >>> corpus.descriptions["text"][:3].tolist()
         ['it has a yellow diamond and a triangle', 'there is a ball', 'there is a square and a yellow diamond']
     """
-    generator = random.Random(seed)
+    generator = random.Random(native(seed))
     referents = _scenes(scenes, generator)
     rows = [
         {"text": _description(scene, generator), "worlds": (number,)}

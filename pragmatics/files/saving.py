@@ -12,6 +12,7 @@ import pandas as pd
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from pragmatics.files.sheet import as_text, from_text
+from pragmatics.runtime.counts import native
 from pragmatics.runtime.storage import atomic
 
 _MOST_ROWS = 2**20 - 1
@@ -47,7 +48,7 @@ def _write_workbook(frame: pd.DataFrame, file: BinaryIO) -> None:
     book = openpyxl.Workbook()
     sheet = book.worksheets[0]
     for row, values in enumerate([frame.columns, *frame.itertuples(index=False)], 1):
-        for column, value in enumerate(values, 1):
+        for column, value in enumerate(map(native, values), 1):
             if isinstance(value, int | float):
                 sheet.cell(row, column, value)
                 continue

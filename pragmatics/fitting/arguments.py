@@ -16,6 +16,7 @@ from pragmatics.fitting.on_trials import ModelOnTrials
 from pragmatics.fitting.parameters import Pooled, Prior, is_drawn
 from pragmatics.fitting.placement import parameter_device
 from pragmatics.fitting.regression import Regression
+from pragmatics.runtime.counts import native
 from pragmatics.runtime.devices import CPU, choose_device
 
 Note = Mapping[str, Any]
@@ -38,7 +39,7 @@ def _of_prior(prior: Prior) -> Note:
         return {"kind": "drawn"} if device == CPU else {"kind": "drawn", "device": str(device)}
     if isinstance(prior, Pooled):
         return {"kind": "pooled", "median": _of_prior(prior.median), "spread": _of_prior(prior.spread)}
-    value = prior.item() if isinstance(prior, np.generic) else prior
+    value = native(prior)
     if not _is_plain(value):
         return {"kind": "unsaved"}
     return {"kind": "fixed", "value": _encoded(value)}

@@ -7,7 +7,6 @@ import inspect
 import math
 import warnings
 from collections.abc import Hashable, Mapping
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +22,7 @@ from pragmatics.fitting.forecast import forecasts
 from pragmatics.fitting.information import Experiments, Outcomes, Trial
 from pragmatics.fitting.mixture import Model
 from pragmatics.fitting.parameters import Prior
+from pragmatics.runtime.counts import require_count
 from pragmatics.runtime.progress import track
 from pragmatics.tables.memory import check_fits
 
@@ -65,7 +65,8 @@ def rank_trials(
         1  some   0.6
         0   all   0.0
     """
-    _require_counts(repeats=repeats, draws=draws)
+    require_count("repeats", repeats)
+    require_count("draws", draws)
     frame = _candidates(candidates)
     trials, trial_of_row = _distinct_trials(models, frame, priors or {}, lapse, draws, seed)
     experiments = Experiments(len(models), draws)
@@ -104,9 +105,10 @@ def choose_design(
           given  count
         1  some     20
     """
-    _require_counts(trials=trials, draws=draws)
+    require_count("trials", trials)
+    require_count("draws", draws)
     repeats = math.ceil(trials / _STEPS) if repeats is None else repeats
-    _require_counts(repeats=repeats)
+    require_count("repeats", repeats)
     frame = _candidates(candidates)
     options, option_of_row = _distinct_trials(models, frame, priors or {}, lapse, draws, seed)
     first_rows = np.unique(option_of_row, return_index=True)[1]
@@ -130,12 +132,6 @@ def choose_design(
     design = frame.assign(count=counts)[counts > 0].sort_values("count", ascending=False, kind="stable")
     design.attrs["bits"] = experiments.information()
     return design
-
-
-def _require_counts(**counts: int) -> None:
-    for name, count in counts.items():
-        if not isinstance(count, Integral) or count < 1:
-            raise ValueError(f"{name} must be a whole number that is at least 1, not {count!r}.")
 
 
 def _candidates(candidates: pd.DataFrame | str | Path) -> pd.DataFrame:

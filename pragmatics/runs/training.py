@@ -21,6 +21,7 @@ from pragmatics.runs.record import Data, Options, Record
 from pragmatics.runs.reference import train_reference
 from pragmatics.runs.run import Run, load
 from pragmatics.runtime import distributed
+from pragmatics.runtime.counts import native
 from pragmatics.runtime.devices import choose_device
 
 _CHOICES = {"unit": ("word", "char"), "architecture": ("paper", "recurrent", "cells"), "distractors": ("own", "random")}
@@ -97,11 +98,11 @@ def train(
         distractors=None if captioned else distractors or "own",
         encoder=settings.get("encoder"),
         baselines=not captioned if baselines is None else baselines,
-        epochs=epochs,
-        min_count=min_count,
+        epochs=native(epochs),
+        min_count=native(min_count),
         networks=sorted(networks or ()),
-        seed=seed,
-        through_depth=through_depth or None,
+        seed=native(seed),
+        through_depth=native(through_depth) or None,
         amortise=True if amortise else None,
     )
     _require_valid(options)

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
+from pragmatics.runtime.counts import native
+
 CPU = torch.device("cpu")
 WITHOUT_FLOAT64 = {"mps"}
 
@@ -75,6 +77,7 @@ def derive_seed(*parts: object) -> int:
 @contextmanager
 def seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
     """Seed torch's global generators for a block, and restore them after it."""
+    seed = native(seed)
     gpus = [device] if device.type in ("cuda", "mps") else []
     with torch.random.fork_rng(devices=gpus, device_type=device.type if gpus else "cuda"):
         torch.default_generator.manual_seed(seed)
