@@ -84,8 +84,9 @@ def test_a_users_own_module_trains_and_loads(tmp_path):
     run = rsa.train(rsa.generated_corpus(400), tmp_path, networks=own, baselines=False, epochs=10)
     assert run.networks["listener"].words.weight.abs().sum() > 0
     assert rsa.evaluate(run, speakers=["pragmatic"], games=20)["n"][0] == 20
-    with pytest.raises(ValueError, match="a network of your own"):
-        rsa.load(tmp_path)
+    for wrong in (None, {"listener": "BagOfWords"}):
+        with pytest.raises(ValueError, match="a network of your own"):
+            rsa.load(tmp_path, networks=wrong)
     assert isinstance(rsa.load(tmp_path, networks=own).networks["listener"], BagOfWords)
 
 

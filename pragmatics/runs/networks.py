@@ -64,7 +64,7 @@ def build(name: str, stored: Network, factories: Factories) -> nn.Module:
     if stored.architecture != CUSTOM:
         return ARCHITECTURES[stored.architecture](vocabulary, **stored.settings)
     name = factory_name(name)
-    if name not in factories:
+    if not callable(factories.get(name)):
         raise ValueError(
             f"This run's {name} is a network of your own. Load it with load(folder, networks={{'{name}': YourClass}})."
         )
