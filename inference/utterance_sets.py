@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pragmatics.games import Games, chunks
+from pragmatics.games import Games, chunks, sizes_of
 from pragmatics.inference.anatomy import Anatomy
 from pragmatics.inference.candidates import Candidates, places_of, scores_of
 from pragmatics.inference.draws import Seeds
@@ -124,7 +124,7 @@ class UtteranceSets:
         scores = self._remembered(self._proposal)
         if "world" not in scores.axes:
             return scores.tensor
-        return (scores.logsumexp("world").tensor.T - (self.games.worlds >= 0).sum(1).to(scores.tensor).log()).T
+        return (scores.logsumexp("world").tensor.T - sizes_of(self.games).to(scores.tensor).log()).T
 
     def measure(self, draws: Tensor | None = None) -> Values | None:
         """The log importance weight of each utterance, by all the draws or by some of them.

@@ -68,7 +68,7 @@ class Games:
             if len(column) != len(self):
                 raise ValueError(f"There are {len(self)} games, but {len(column)} {name}.")
         if self.clicks is not None:
-            _require_places(self.clicks, (self.worlds >= 0).sum(1).tolist())
+            _require_places(self.clicks, sizes_of(self).tolist())
 
     @classmethod
     def of(cls, target: Any, distractors: Sequence[Any] = ()) -> Games:
@@ -156,9 +156,14 @@ def columns_of(games: Games) -> dict[str, list[Any]]:
     return {name: column for name in _COLUMNS if (column := getattr(games, name)) is not None}
 
 
+def sizes_of(games: Games) -> Tensor:
+    """How many referents each game has, the target included."""
+    return (games.worlds >= 0).sum(1)
+
+
 def chunks(games: Games, most: Callable[[int], int]) -> list[Tensor]:
     """The games' numbers in groups of one size. ``most`` says how many games with so many worlds go together."""
-    sizes = (games.worlds >= 0).sum(1)
+    sizes = sizes_of(games)
     groups = {size: (sizes == size).nonzero().flatten() for size in sizes.unique().tolist()}
     return [chunk for size, numbers in groups.items() for chunk in numbers.split(max(1, int(most(size))))]
 

@@ -55,8 +55,17 @@ def test_samples_sets_the_alternatives_of_both_roles(scene_run, command):
     said = outcomes.get_group(("speaker", 1))
     assert len(said.merge(drawn[["game", "utterance"]].drop_duplicates())) == len(games)
     assert "samples is for the experiment 'depth'" in command("evaluate", scene_run.path, "--samples", 2).err
-    with pytest.raises(ValueError, match="samples must be at least 1"):
-        rsa.evaluate(scene_run, "depth", games=games, samples=0)
+
+
+@pytest.mark.parametrize("samples", [0, 2.5])
+def test_samples_must_be_a_count(scene_run, samples):
+    with pytest.raises(ValueError, match=f"samples must be a whole number of at least 1, not {samples}"):
+        rsa.evaluate(scene_run, "depth", games=4, samples=samples)
+
+
+def test_a_judge_is_checked_against_the_speakers_of_the_depth_experiment(scene_run):
+    with pytest.warns(rsa.DataWarning, match=r"'L0' shares a model .* these speakers: 'S1', 'S2', 'S3'\."):
+        rsa.evaluate(scene_run, "depth", games=4, judges={"L0": scene_run.listener})
 
 
 @pytest.mark.filterwarnings("ignore:A listener rules out every referent")

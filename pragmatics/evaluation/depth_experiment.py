@@ -30,10 +30,19 @@ def draw_alternatives(run: Run, games: Games, heard: bool, samples: int | None, 
     return Alternatives(games, heard=said, speaker=run.speaker, samples=samples, seed=seed)
 
 
+def _literal_listener(run: Run) -> Agent:
+    """Without a listener's network, L0 inverts S0."""
+    return run.listener if "listener" in run.networks else LiteralListener(run.speaker)
+
+
 def bound_literal_agents(run: Run, alternatives: Alternatives) -> tuple[Agent, Agent]:
-    """L0 and S0 as tables. Without a listener's network, L0 inverts S0."""
-    listener = run.listener if "listener" in run.networks else LiteralListener(run.speaker)
-    return alternatives.bind(listener), alternatives.bind(run.speaker)
+    """L0 and S0 as tables."""
+    return alternatives.bind(_literal_listener(run)), alternatives.bind(run.speaker)
+
+
+def _unbound_speakers(run: Run) -> dict[str, Agent]:
+    l0 = _literal_listener(run)
+    return {f"S{depth}": recurse(l0, depth, agent="speaker", utterance_prior=run.speaker) for depth in DEPTHS}
 
 
 def _at_each_depth(setup: Setup, alternatives: Alternatives, role: str) -> dict[int, Agent]:
@@ -84,4 +93,8 @@ def _depths(setup: Setup) -> pd.DataFrame:
     return pd.concat([*_listeners(setup), *_speakers(setup)], ignore_index=True)
 
 
-EXPERIMENTS = {"depth": Experiment(_depths, games=1000, keys=["role", "depth"], by_condition=False, recurses=True)}
+EXPERIMENTS = {
+    "depth": Experiment(
+        _depths, games=1000, keys=["role", "depth"], by_condition=False, speakers=_unbound_speakers, recurses=True
+    )
+}

@@ -94,7 +94,7 @@ def evaluate(
         played = run.games[numbers]
     referee = Referee(run, played, judges, second_judge and chosen.summarised, support)
     named = None if speakers is None else choose_speakers(run, speakers)
-    warn_if_dependent(run, referee.judges, named or run.speakers)
+    warn_if_dependent(run, referee.judges, named or chosen.speakers(run))
     outcomes = chosen.play(Setup(run, played, referee, named, seed, 1.0 if alpha is None else alpha, samples))
     if not chosen.summarised:
         return outcomes.assign(data=run.data)

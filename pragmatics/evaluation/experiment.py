@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 import pandas as pd
 
@@ -45,6 +46,7 @@ class Experiment:
         keys: the further columns that tell its speakers apart, and that the summary keeps.
         summarised: if false, ``play`` returns a finished table instead, whose last column is ``judge``.
         by_condition: whether the summary has rows for each condition too.
+        speakers: it gives a run's speakers in this experiment, of which the judges should be independent.
         takes_speakers: whether the user may choose them.
         recurses: whether it builds agents over alternatives, whose ``alpha`` and ``samples`` the user may choose.
         for_captioners: whether it needs a run on a captioned kind.
@@ -55,6 +57,7 @@ class Experiment:
     keys: Sequence[str] = ()
     summarised: bool = True
     by_condition: bool = True
+    speakers: Callable[[Run], Mapping[str, Agent]] = attrgetter("speakers")
     takes_speakers: bool = False
     recurses: bool = False
     for_captioners: bool = False

@@ -16,7 +16,7 @@ from pragmatics.errors import DataWarning
 from pragmatics.evaluation.judges import checked_judges
 from pragmatics.evaluation.selection import with_referents
 from pragmatics.evaluation.statistics import accuracy, paired_test
-from pragmatics.games import Games
+from pragmatics.games import Games, sizes_of
 from pragmatics.models.entailment import EntailmentScorer
 from pragmatics.models.sentences import SentenceScorer
 from pragmatics.models.vocabulary import words
@@ -62,7 +62,7 @@ class Referee:
         second_judge: bool,
         support: bool | EntailmentScorer,
     ) -> None:
-        if alone := int(((games.worlds >= 0).sum(1) == 1).sum()):
+        if alone := int((sizes_of(games) == 1).sum()):
             message = f"{alone:,} of {len(games):,} games have no distractor, so any utterance counts as correct there."
             warnings.warn(message, DataWarning, stacklevel=3)
         contents = contents_of(run)
@@ -154,14 +154,14 @@ def warn_if_at_chance(outcomes: pd.DataFrame, games: Games, keys: Sequence[str])
     """A judge that understands no speaker better than a guess would makes all speakers look alike."""
     if len(games) < _ENOUGH_TO_BEAT_CHANCE:
         return
-    chance = (1 / (games.worlds >= 0).sum(1)).mean().item()
+    chance = (1 / sizes_of(games)).mean().item()
     for judge, judged in outcomes.groupby("judge", sort=False):
         wins = judged.groupby(["speaker", *keys], dropna=False)["correct"].agg(["sum", "size"])
         p_values = stats.binom.sf(wins["sum"] - 1, wins["size"], chance)
         if p_values.min() * len(p_values) > 0.05:  # Bonferroni's correction, for taking the best speaker.
             warnings.warn(
-                f"No speaker is clearly above chance ({chance:.0%}) for the judge '{judge}', so its rows say nothing "
-                "of which is better. The judge or the speakers may be undertrained.",
+                f"No accuracy is clearly above chance ({chance:.0%}) for the judge '{judge}', so its rows say nothing "
+                "of which is better. The networks may be undertrained.",
                 DataWarning,
                 stacklevel=3,
             )
