@@ -14,7 +14,7 @@ from pragmatics.inference import sequences
 from pragmatics.inference.draws import Seeds
 from pragmatics.inference.networks import Autoregressive, Traits, Worlds
 from pragmatics.inference.sequences import Started
-from pragmatics.runtime.counts import require_count
+from pragmatics.runtime.native import require_count
 
 _WORLDS_KEPT = 256
 

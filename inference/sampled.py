@@ -18,7 +18,7 @@ from pragmatics.inference.level import Level
 from pragmatics.inference.method import Method
 from pragmatics.inference.neural_speaker import NeuralSpeaker, Sample, network_of
 from pragmatics.inference.scope import Scope
-from pragmatics.runtime.counts import require_count
+from pragmatics.runtime.native import make_fields_native, require_count
 from pragmatics.tables import logspace
 
 
@@ -42,6 +42,7 @@ class Sampled(Method):
     samples: int = 100
 
     def __post_init__(self) -> None:
+        make_fields_native(self)
         require_count("samples", self.samples)
 
     def rows(self, speaker: NeuralSpeaker, worlds: int) -> int:

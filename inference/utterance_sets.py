@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pragmatics.games import Games, chunks, sizes_of
+from pragmatics.games import Games, chunks, game_among, sizes_of
 from pragmatics.inference.anatomy import Anatomy
 from pragmatics.inference.candidates import Candidates, places_of, scores_of
 from pragmatics.inference.draws import Seeds
@@ -21,8 +21,8 @@ from pragmatics.inference.scope import Node, Scope
 from pragmatics.inference.semantics import Neural, SpeakerNetwork
 from pragmatics.inference.support import Support
 from pragmatics.runtime.batches import Halving, share_batches, size_for_all
-from pragmatics.runtime.counts import require_count
 from pragmatics.runtime.devices import device_of
+from pragmatics.runtime.native import native, require_count
 from pragmatics.tables import logspace
 from pragmatics.tables.labels import GAME, Labels
 from pragmatics.tables.logspace import IMPOSSIBLE
@@ -53,7 +53,7 @@ class UtteranceSets:
         if heard is not None and len(heard) != len(games):
             raise ValueError(f"There are {len(games)} games, but {len(heard)} utterances were heard.")
         require_count("samples", samples)
-        if isinstance(utterances, str) or (heard is None and not utterances and speaker is None):
+        if isinstance(utterances, str) or (heard is None and len(utterances) == 0 and speaker is None):
             raise ValueError("Give what was heard, a list of utterances, or a speaker to draw from.")
         self.games = games
         self._numbers: dict[str, int] = {}
@@ -62,7 +62,7 @@ class UtteranceSets:
             self._number(heard).unsqueeze(1) if heard is not None else torch.zeros((len(games), 0), dtype=torch.long)
         )
         listed = self._number(utterances).expand(len(games), -1)
-        drawn = first[:, :0] if self._proposal is None else self._draw(self._proposal, samples, seed)
+        drawn = first[:, :0] if self._proposal is None else self._draw(self._proposal, native(samples), seed)
         said = torch.cat([first, listed, drawn], 1)
         support = Support.of(said.clamp(min=0).unsqueeze(-1), said >= 0)
         self._slots = support.tokens[support.slots, 0].masked_fill(support.slots < 0, -1)
@@ -217,7 +217,7 @@ def score(level: Level, utterances: Sequence[str], worlds: Sequence[Any] | Mappi
     referents = list(worlds.values()) if isinstance(worlds, Mapping) else worlds
     are_named = isinstance(worlds, Mapping) or all(isinstance(world, str) for world in worlds)
     labels = Labels.of("world", worlds if are_named else range(len(worlds)))
-    sets = UtteranceSets(Games.of(referents[0], referents[1:]), utterances=list(Labels.of("utterance", utterances)))
+    sets = UtteranceSets(game_among(referents), utterances=list(Labels.of("utterance", utterances)))
     log = tables([level], sets.scope(level))[0].log.sel(game=0)
     if "world" not in log.axes:
         return log

@@ -27,6 +27,7 @@ from pragmatics.models.image_text import DEFAULT_IMAGE_TEXT_MODEL, ImageTextScor
 from pragmatics.models.pretrained import DEFAULT_CAPTIONER, PretrainedSpeaker
 from pragmatics.models.vocabulary import words
 from pragmatics.runtime.devices import choose_device, fast_with_bfloat16
+from pragmatics.runtime.native import by_place
 from pragmatics.tables.table import Table
 from pragmatics.tables.values import Values
 
@@ -154,6 +155,7 @@ def describe_set(
         2  blue square:small    literal
         3  blue square:small  pragmatic
     """
+    referents = by_place(referents)
     if len(referents) < 2:
         raise ValueError(f"A set needs at least two referents, and this one has {len(referents)}.")
     if distractors < 1:

@@ -28,6 +28,7 @@ from pragmatics.fitting.routes import METHODS, Method, route_of
 from pragmatics.fitting.stored import Fit, group
 from pragmatics.fitting.trials import PARTICIPANT, participants
 from pragmatics.lexicon import Lexicon
+from pragmatics.runtime.native import native
 from pragmatics.runtime.progress import track
 from pragmatics.tables.cells import column_key
 
@@ -210,7 +211,7 @@ def _request(lexicon: Lexicon, trials: pd.DataFrame, options: Mapping[str, Any])
     """A hash of all that decides the results."""
     device = lexicon.meaning.tensor.device.type
     parts = [pragmatics.__version__, device, lexicon.scale, lexicon.to_pandas().to_csv(), trials.to_csv(), options]
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
+    return hashlib.sha256(repr(native(parts)).encode()).hexdigest()
 
 
 def _kept_or_fitted(folder: Folder, depth: int, fit_at: Callable[[int], Fit]) -> Fit:

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
-from pragmatics.errors import unknown
+from pragmatics.errors import DataWarning, unknown
+from pragmatics.runtime.native import by_place
 from pragmatics.tables.indexing import pad
 
 _COLUMNS = ("conditions", "utterances", "clicks", "speaker_ids", "listener_ids")
 """What games may have one of each."""
+Referents = TypeVar("Referents")
 
 
 class Games:
@@ -28,6 +31,8 @@ class Games:
         utterances: what a person said in each game.
         clicks: the place in each game of the referent that a person chose, so 0 for the target. None is no click.
         speaker_ids, listener_ids: who spoke, and who listened, in each game.
+
+    ``games[which]`` gives some of them: by a slice, by their numbers, or by a truth value for each game.
 
     Example:
         >>> games = rsa.Games(["#ff0000", "#00ff00", "#0000ff"], [[0, 1], [2, 0, 1]], utterances=["red", "blue"])
@@ -48,7 +53,7 @@ class Games:
         speaker_ids: Sequence[Hashable] | None = None,
         listener_ids: Sequence[Hashable] | None = None,
     ) -> None:
-        self.referents = referents
+        self.referents = numbered(referents)
         if isinstance(worlds, np.ndarray | Tensor):
             self.worlds = torch.as_tensor(worlds).cpu().long()
         else:
@@ -86,7 +91,8 @@ class Games:
     ) -> Games:
         """A game for each member of each cluster. By default all the referents are one cluster."""
         members = [] if clusters is None else [_listed(cluster) for cluster in clusters]
-        members = members or [list(range(len(referents)))]
+        if not members:
+            referents, members = by_place(referents), [list(range(len(referents)))]
         return cls(
             referents,
             [[target, *each[:place], *each[place + 1 :]] for each in members for place, target in enumerate(each)],
@@ -123,13 +129,26 @@ class Games:
 
     def __getitem__(self, which: slice | Sequence[int] | np.ndarray | Tensor) -> Games:
         which = which.cpu() if isinstance(which, Tensor) else which
-        numbers = range(len(self))[which] if isinstance(which, slice) else np.atleast_1d(np.asarray(which)).tolist()
-        worlds = self.worlds[list(numbers)]
+        index = which if isinstance(which, slice) else np.atleast_1d(np.asarray(which)).tolist()
+        numbers = np.arange(len(self))[index].tolist()
+        worlds = self.worlds[numbers]
         columns = {name: [column[number] for number in numbers] for name, column in columns_of(self).items()}
         return Games(self.referents, worlds[:, (worlds >= 0).any(0)], **columns)
 
     def __repr__(self) -> str:
         return f"Games({len(self):,} games of up to {self.worlds.shape[1]} referents)"
+
+
+def numbered(referents: Referents) -> Referents:
+    """Referents that games name by number. A Series may number them in two ways, so this says which is taken."""
+    if isinstance(referents, pd.Series) and list(referents.index) != list(range(len(referents))):
+        warnings.warn(
+            "The referents are numbered by their places from 0, and not by the index of their Series. "
+            "If that is meant, give a list.",
+            DataWarning,
+            stacklevel=3,
+        )
+    return by_place(referents)
 
 
 def _listed(items: Any) -> list[Any]:
@@ -151,6 +170,12 @@ def _require_places(clicks: Sequence[int | None], sizes: Sequence[int]) -> None:
             raise ValueError(f"Game {game} has the click {click}, but its places are 0 (the target) to {size - 1}.")
 
 
+def game_among(referents: Sequence[Any]) -> Games:
+    """One game, whose target is the first of the referents."""
+    referents = by_place(referents)
+    return Games.of(referents[0], referents[1:])
+
+
 def columns_of(games: Games) -> dict[str, list[Any]]:
     """What the games have beside their referents, as keyword arguments of :class:`Games`."""
     return {name: column for name in _COLUMNS if (column := getattr(games, name)) is not None}
@@ -165,7 +190,7 @@ def chunks(games: Games, most: Callable[[int], int]) -> list[Tensor]:
     """The games' numbers in groups of one size. ``most`` says how many games with so many worlds go together."""
     sizes = sizes_of(games)
     groups = {size: (sizes == size).nonzero().flatten() for size in sizes.unique().tolist()}
-    return [chunk for size, numbers in groups.items() for chunk in numbers.split(max(1, int(most(size))))]
+    return [chunk for size, numbers in groups.items() for chunk in numbers.split(max(1, most(size)))]
 
 
 def distinct_referents(games: Games) -> tuple[Tensor | list[Any], Tensor]:

@@ -5,15 +5,18 @@ from __future__ import annotations
 import copy
 import itertools
 import math
+import warnings
 from collections import namedtuple
 from collections.abc import Hashable, Iterable, Mapping
+from numbers import Real
 from typing import Any
 
 import pandas as pd
 import torch
 
-from pragmatics.errors import listing, unknown
+from pragmatics.errors import DataWarning, listing, unknown
 from pragmatics.runtime.devices import float64_device
+from pragmatics.runtime.native import native
 from pragmatics.tables import display
 from pragmatics.tables.cells import Cells
 from pragmatics.tables.frames import meanings
@@ -36,7 +39,8 @@ def product(**parts: Iterable[Hashable]) -> list[Any]:
         [World(price=50, affect=False), World(price=50, affect=True)]
     """
     world = namedtuple("World", list(parts))  # type: ignore[misc]
-    return [world(*values) for values in itertools.product(*(Labels.of(name, each) for name, each in parts.items()))]
+    labels = [native(Labels.of(name, each).names) for name, each in parts.items()]
+    return [world(*values) for values in itertools.product(*labels)]
 
 
 class Lexicon:
@@ -201,10 +205,24 @@ def _from_dict(meaning: Mapping[Hashable, Any], axes: Axes, scale: str) -> Value
             raise ValueError(
                 f"The meaning of {utterance!r} must be a list of worlds, as in [{extension!r}], or a dict."
             )
-        ordered = sorted(extension, key=repr) if isinstance(extension, set | frozenset) else extension
-        rows[utterance] = extension if isinstance(extension, Mapping) else dict.fromkeys(ordered, true)
+        is_graded = isinstance(extension, Mapping)
+        rows[utterance] = extension if is_graded else dict.fromkeys(_true_worlds(utterance, extension), true)
     if latents := set(axes) - {"utterance", "world"}:
         raise ValueError(f"A meaning that depends on {listing(latents)} must be a function or an array, not a dict.")
     utterances = axes.get("utterance") or Labels.of("utterance", rows)
     worlds = axes.get("world") or Labels.of("world", dict.fromkeys(world for row in rows.values() for world in row))
     return from_source(rows, {"utterance": utterances, "world": worlds}, default=false)
+
+
+def _true_worlds(utterance: Hashable, extension: Iterable[Hashable]) -> list[Hashable]:
+    """In order. A row of degrees looks much the same, but has an index of its own or repeats a value."""
+    worlds = sorted(extension, key=repr) if isinstance(extension, set | frozenset) else list(extension)
+    are_in_range = all(isinstance(world, Real) and 0 <= float(world) <= 1 for world in map(native, worlds))
+    if worlds and are_in_range and (isinstance(extension, pd.Series) or len(set(worlds)) < len(worlds)):
+        warnings.warn(
+            f"The meaning of {utterance!r} is taken for a list of worlds, but looks like degrees or truth values. "
+            "For those, give a dict from worlds to degrees.",
+            DataWarning,
+            stacklevel=5,
+        )
+    return worlds

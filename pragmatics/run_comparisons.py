@@ -33,6 +33,7 @@ from pragmatics.fitting.stored import Fit
 from pragmatics.fitting.trials import PARTICIPANT
 from pragmatics.games import Games
 from pragmatics.runs.run import Run, contents_of
+from pragmatics.runtime.native import native
 
 _GAMES = 500
 _ROLES = ("listener", "speaker")
@@ -176,4 +177,4 @@ def _request(run: Run, games: Games, trials: pd.DataFrame, options: list[Any]) -
     referents = [repr(games.referents[number]) for number in games.worlds.unique().tolist() if number >= 0]
     played = [referents, games.worlds.tolist(), games.utterances, trials.to_csv()]
     parts = [pragmatics.__version__, contents.device.type, contents.record.files, played, options]
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
+    return hashlib.sha256(repr(native(parts)).encode()).hexdigest()

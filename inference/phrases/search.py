@@ -19,7 +19,7 @@ from pragmatics.inference.neural_speaker import NeuralSpeaker, draw_tokens
 from pragmatics.inference.phrases.proposal import LAST_RESORT, with_next_phrase
 from pragmatics.inference.phrases.trace import trace
 from pragmatics.inference.sequences import Sequences
-from pragmatics.runtime.counts import require_count
+from pragmatics.runtime.native import make_fields_native, require_count
 from pragmatics.runtime.progress import track
 from pragmatics.tables.logspace import IMPOSSIBLE
 
@@ -53,6 +53,7 @@ class Phrases(Method):
     ending: float = 0.01
 
     def __post_init__(self) -> None:
+        make_fields_native(self)
         for name in ("samples", "width", "rounds"):
             require_count(name, getattr(self, name))
         if not 0 < self.temperature < math.inf:

@@ -25,7 +25,7 @@ from pragmatics.inference.stepwise.search import Hypotheses, Limits, Potential, 
 from pragmatics.inference.stepwise.strategies import Draw, KeepBest, Resample, Strategy
 from pragmatics.inference.stepwise.trace import trace
 from pragmatics.inference.support import Support
-from pragmatics.runtime.counts import require_count
+from pragmatics.runtime.native import make_fields_native, require_count
 from pragmatics.tables import logspace
 
 _MANY_CANDIDATES = 32
@@ -61,6 +61,7 @@ class Stepwise(Method):
     plausibility: float = 0.0
 
     def __post_init__(self) -> None:
+        make_fields_native(self)
         require_belief(self.belief)
         if not 0 < self.trust <= 1 or (self.belief == "flat" and self.trust != 1):
             raise ValueError(

@@ -17,7 +17,7 @@ from pragmatics.agents.printing import Line, Names
 from pragmatics.agents.rsa_step import step
 from pragmatics.agents.sites import Place, given_positions, observed_positions, utterance_site
 from pragmatics.errors import listing, plural
-from pragmatics.games import Games
+from pragmatics.games import Games, game_among
 from pragmatics.inference import descriptions, language, likelihood, utterance_sets
 from pragmatics.inference.descriptions import Description, Descriptions
 from pragmatics.inference.enumeration import Choice, Program, enumerate_program, for_outer_model
@@ -275,7 +275,7 @@ class Agent(Level):
             >>> belief.prob(world=1) > 0.8
             True
         """
-        return self.listen_all(Games.of(worlds[0], worlds[1:]), [utterance], samples=samples, seed=seed).given(game=0)
+        return self.listen_all(game_among(worlds), [utterance], samples=samples, seed=seed).given(game=0)
 
     def listen_all(self, games: Games, utterances: Sequence[str], *, samples: int = 8, seed: int = 0) -> Table:
         """P(world | game), after hearing one utterance in each game. World 0 is the target.
@@ -324,7 +324,7 @@ class Agent(Level):
         """A step-by-step listener's belief after each symbol: the columns ``symbol``, ``belief_0``, ``belief_1``..."""
         if (speaker := require(self, "listener")._heard()) is None:
             raise ValueError("Only a listener that inverts an autoregressive speaker can follow symbol by symbol.")
-        return trace.follow(self, speaker, utterance, Games.of(worlds[0], worlds[1:]), belief)
+        return trace.follow(self, speaker, utterance, game_among(worlds), belief)
 
     def utterance_model(self, target: Referent, distractors: Sequence[Referent] = ()) -> Callable[[], str]:
         """S1 as an unnormalised Pyro model: one site draws a whole utterance from S0, and the listener weighs it."""

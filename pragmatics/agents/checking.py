@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from pragmatics.agents.agent import Agent
-from pragmatics.games import Games
+from pragmatics.games import Games, game_among
 from pragmatics.inference import sequences
 from pragmatics.inference.anatomy import Anatomy
 from pragmatics.inference.draws import Seeds
@@ -51,7 +51,7 @@ def check_networks(
         raise TypeError("Wrap the network in the agent that will use it: LiteralSpeaker(network) or LiteralListener.")
     if len(referents) < 2:
         raise ValueError("The check needs at least two referents.")
-    game = Games.of(referents[0], referents[1:])
+    game = game_among(referents)
     for network in Anatomy(agent).networks:
         check = _Check(network, game, tolerance)
         if isinstance(network, SpeakerNetwork):

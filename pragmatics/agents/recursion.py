@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import torch
 
@@ -21,6 +20,7 @@ from pragmatics.errors import listing, unknown
 from pragmatics.inference.level import CHOOSES, table_of, tables
 from pragmatics.inference.scope import Scope
 from pragmatics.lexicon import Lexicon
+from pragmatics.runtime.native import native
 from pragmatics.tables.table import Table
 from pragmatics.tables.values import Values, moved_last
 
@@ -90,7 +90,8 @@ def sweep(
         4      1      some      1         0.75
         8      2      some      1         0.83
     """
-    depths = range(depths + 1) if isinstance(depths, int | np.integer) and depths >= 0 else depths
+    depths = native(depths)
+    depths = range(depths + 1) if isinstance(depths, int) and depths >= 0 else depths
     wanted = list(depths) if isinstance(depths, Iterable) else [depths]
     levels = _levels(meaning, wanted, agent, alpha, cost, cost_inside, prior, prior_at, utterance_prior)
     return _tidy(levels, "depth", parameter(alpha, "alpha", infinite=True))
@@ -176,7 +177,7 @@ def _levels(
     if agent == "speaker" and 0 in depths:
         found[0] = _literal_speaker(meaning, utterance_prior, cost)
     source = meaning
-    for depth in range(max(depths) + (agent == "listener")):
+    for depth in range(int(max(depths)) + (agent == "listener")):
         inner = listen(source, depth, prior if prior_at == "every" else None)
         last = inner if prior_at == "every" else listen(source, depth, prior)
         source = speak(inner)

@@ -16,7 +16,7 @@ import pandas as pd
 from pragmatics.corpora.built_in_kinds import Attributes, as_kind
 from pragmatics.corpora.kind import Json, Kind, Referent
 from pragmatics.errors import DataWarning, unknown
-from pragmatics.games import Games
+from pragmatics.games import Games, numbered
 from pragmatics.models.vocabulary import normalise_text
 from pragmatics.tables.cells import column_key
 
@@ -82,6 +82,7 @@ class Corpus:
     by_people: bool = False
 
     def __post_init__(self) -> None:
+        self.referents = numbered(self.referents)
         kind = kind_of(self)
         if isinstance(self.kind, Kind):
             self.kind = name = _NameOfKind(kind.name)

@@ -11,7 +11,7 @@ import pandas as pd
 from pragmatics.corpora.corpus import Corpus
 from pragmatics.corpora.notation import attributes
 from pragmatics.corpora.shapes import ATTRIBUTES, COLOURS, SHAPES, SIZES, draw_scene, parts_of
-from pragmatics.runtime.counts import native
+from pragmatics.runtime.native import native
 from pragmatics.runtime.storage import new_folder
 
 NAME = "generated scenes with generated descriptions"

@@ -76,7 +76,7 @@ def evaluate(
     for option, value in {"alpha": alpha, "samples": samples}.items():
         if value is not None and not chosen.recurses:
             raise ValueError(f"{option} is for the experiment 'depth', and has no effect on '{experiment}'.")
-    if not isinstance(support, bool) and not callable(support):
+    if not isinstance(support, bool | np.bool_) and not callable(support):
         raise ValueError(f"support must be True, False or a model, as in EntailmentScorer(name), not {support!r}.")
     if support and not chosen.summarised:
         raise ValueError(f"The experiment '{experiment}' has no measures of utterances, and so no support.")

@@ -10,6 +10,7 @@ from pragmatics.evaluation.judges import consulted, looks_at_pictures
 from pragmatics.evaluation.selection import with_referents
 from pragmatics.games import Games
 from pragmatics.runs.run import Run
+from pragmatics.runtime.native import native
 
 Speakers = Sequence[str] | Mapping[str, Agent]
 """Some of ``run.speakers`` by name, or a user's own."""
@@ -19,13 +20,13 @@ Said = dict[str, Sequence[str]]
 
 def choose_speakers(run: Run, speakers: Speakers) -> dict[str, Agent]:
     """Speakers by name."""
-    if isinstance(speakers, str) or not speakers:
+    if isinstance(speakers, str) or len(speakers) == 0:
         raise ValueError(f"speakers must be a list of one or more names, such as ['literal'], not {speakers!r}.")
     if isinstance(speakers, Mapping):
-        return dict(speakers)
+        return native(dict(speakers))
     if strangers := [name for name in speakers if name not in run.speakers]:
         raise unknown("speaker", strangers[0], run.speakers)
-    return {name: run.speakers[name] for name in speakers}
+    return {name: run.speakers[name] for name in map(native, speakers)}
 
 
 def speak(run: Run, games: Games, speakers: Mapping[str, Agent], seed: int) -> Said:

@@ -12,7 +12,7 @@ import pandas as pd
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from pragmatics.files.sheet import as_text, from_text
-from pragmatics.runtime.counts import native
+from pragmatics.runtime.native import native
 from pragmatics.runtime.storage import atomic
 
 _MOST_ROWS = 2**20 - 1

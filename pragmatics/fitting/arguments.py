@@ -16,8 +16,8 @@ from pragmatics.fitting.on_trials import ModelOnTrials
 from pragmatics.fitting.parameters import Pooled, Prior, is_drawn
 from pragmatics.fitting.placement import parameter_device
 from pragmatics.fitting.regression import Regression
-from pragmatics.runtime.counts import native
 from pragmatics.runtime.devices import CPU, choose_device
+from pragmatics.runtime.native import native
 
 Note = Mapping[str, Any]
 """A ``kind``, which is ``"drawn"``, ``"fixed"``, ``"pooled"``, ``"regression"`` or ``"unsaved"``, and its details."""

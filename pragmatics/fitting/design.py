@@ -22,7 +22,7 @@ from pragmatics.fitting.forecast import forecasts
 from pragmatics.fitting.information import Experiments, Outcomes, Trial
 from pragmatics.fitting.mixture import Model
 from pragmatics.fitting.parameters import Prior
-from pragmatics.runtime.counts import require_count
+from pragmatics.runtime.native import require_count
 from pragmatics.runtime.progress import track
 from pragmatics.tables.memory import check_fits
 

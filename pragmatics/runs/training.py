@@ -21,8 +21,8 @@ from pragmatics.runs.record import Data, Options, Record
 from pragmatics.runs.reference import train_reference
 from pragmatics.runs.run import Run, load
 from pragmatics.runtime import distributed
-from pragmatics.runtime.counts import native
 from pragmatics.runtime.devices import choose_device
+from pragmatics.runtime.native import make_fields_native
 
 _CHOICES = {"unit": ("word", "char"), "architecture": ("paper", "recurrent", "cells"), "distractors": ("own", "random")}
 _OWN_NETWORKS = ["listener", "speaker", "judge"]
@@ -98,13 +98,14 @@ def train(
         distractors=None if captioned else distractors or "own",
         encoder=settings.get("encoder"),
         baselines=not captioned if baselines is None else baselines,
-        epochs=native(epochs),
-        min_count=native(min_count),
+        epochs=epochs,
+        min_count=min_count,
         networks=sorted(networks or ()),
-        seed=native(seed),
-        through_depth=native(through_depth) or None,
+        seed=seed,
+        through_depth=through_depth or None,
         amortise=True if amortise else None,
     )
+    make_fields_native(options)
     _require_valid(options)
     _require_callable(networks or {})
     if distractors is not None and corpus.descriptions["worlds"].map(len).max() == 1:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
-from pragmatics.runtime.counts import native
+from pragmatics.runtime.native import native
 
 CPU = torch.device("cpu")
 WITHOUT_FLOAT64 = {"mps"}
