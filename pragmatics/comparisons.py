@@ -30,7 +30,7 @@ from pragmatics.fitting.trials import PARTICIPANT, participants
 from pragmatics.lexicon import Lexicon
 from pragmatics.runtime.native import native
 from pragmatics.runtime.progress import track
-from pragmatics.tables.cells import column_key
+from pragmatics.tables.cells import as_written, column_key
 
 _MOST_SAVED = 20_000_000
 _COMPARED_GROUPS = ("posterior", "observed_data", "constant_data", "distinct", "agreement")
@@ -157,19 +157,14 @@ def _selected(trials: pd.DataFrame, where: Mapping[str, Sequence[str] | str]) ->
     for name, wanted in where.items():
         if column_key(name) not in columns:
             raise unknown("column", name, trials.columns)
-        cells = trials[columns[column_key(name)]].map(_as_written)
-        values = [_as_written(each) for each in (wanted if pd.api.types.is_list_like(wanted) else [wanted])]
+        cells = trials[columns[column_key(name)]].map(as_written)
+        values = [as_written(each) for each in (wanted if pd.api.types.is_list_like(wanted) else [wanted])]
         if absent := set(values) - set(cells):
             raise unknown(f"value of '{name}'", min(absent), cells.unique())
         is_kept &= cells.isin(values).to_numpy()
     if where and not is_kept.any():
         raise ValueError(f"No trial has all of {dict(where)}.")
     return trials[is_kept.to_numpy()]
-
-
-def _as_written(cell: object) -> str:
-    """A column of whole numbers with a gap holds floats."""
-    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
 
 
 def chosen_budget(draws: int | None, warmup: int | None) -> dict[str, int]:

@@ -135,9 +135,8 @@ def plot_agreement(fit: Fit, *, ax: Axes | None = None) -> Axes:
     for role, part in frame.groupby("role", sort=False):
         label = plain(role) if frame["role"].nunique() > 1 else None
         if len(part) > _MANY_POINTS and part["people"].isin([0, 1]).mean() > 0.9:
-            part = part.groupby(pd.qcut(part["model"].rank(method="first"), 10, labels=False))[
-                ["model", "people"]
-            ].mean()
+            bins = pd.qcut(part["model"].rank(method="first"), 10, labels=False)
+            part = part.groupby(bins)[["model", "people"]].mean()
             label = f"{plain(role)}, in ten bins"
         ax.scatter(part["model"], part["people"], s=22, alpha=0.7, label=label)
     both_vary = min(frame["model"].std(), frame["people"].std()) > 0

@@ -133,16 +133,15 @@ def compare_run(
 
 def _control(run: Run, alternatives: Alternatives, l0: Agent, trials: pd.DataFrame, sampling: dict[str, Any]) -> Fit:
     """A fit of a listener who has the networks of the deeper ones, and considers no other utterance."""
-    if "listener" not in run.networks:  # Then L0 is the inverted S0 already.
-        others, priors = [], {"weight": _WEIGHT}
-    else:
-        others, priors = [alternatives.bind(LiteralListener(run.speaker))], {"weight": _WEIGHT, "s0_weight": _WEIGHT}
+    weighed = {"weight": l0}
+    if "listener" in run.networks:  # Otherwise L0 is the inverted S0 already.
+        weighed["s0_weight"] = alternatives.bind(LiteralListener(run.speaker))
 
-    def model(weight: Any, s0_weight: Any = None) -> Agent:
-        return Blend({l0: weight, **dict.fromkeys(others, s0_weight)})
+    def model(**weights: Any) -> Agent:
+        return Blend({listener: weights[name] for name, listener in weighed.items()})
 
     with about("The control"):
-        return fit(model, trials, priors, lapse=_BROAD_PRIORS["lapse"], **sampling)
+        return fit(model, trials, dict.fromkeys(weighed, _WEIGHT), lapse=_BROAD_PRIORS["lapse"], **sampling)
 
 
 def _warn_if_no_gain(table: pd.DataFrame) -> None:

@@ -110,14 +110,17 @@ class _Tree:
         if len(set(sentences)) < len(sentences):
             twins = [each for each, words in zip(utterances, sentences, strict=True) if sentences.count(words) > 1]
             raise ValueError(f"The utterances {listing(twins)} have the same words.")
-        prefixes = _numbers([words[:place] for words in sentences for place in range(len(words))])
-        vocabulary = _numbers([*(word for words in sentences for word in words[:-1]), END])
-        self.axes = {"prefix": Labels.of("prefix", prefixes), "utterance": Labels.of("utterance", vocabulary)}
+        beginnings = [words[:place] for words in sentences for place in range(len(words))]
+        said = [word for words in sentences for word in words[:-1]]
+        prefixes = Labels.of("prefix", dict.fromkeys(beginnings))
+        vocabulary = Labels.of("utterance", dict.fromkeys([*said, END]))
+        self.axes = {"prefix": prefixes, "utterance": vocabulary}
         self.no_step = len(prefixes) * len(vocabulary)
-        paths = [
-            torch.tensor([prefixes[words[:at]] * len(vocabulary) + vocabulary[word] for at, word in enumerate(words)])
-            for words in sentences
-        ]
+
+        def step_at(words: tuple[Hashable, ...], place: int) -> int:
+            return prefixes.find(words[:place]) * len(vocabulary) + vocabulary.find(words[place])
+
+        paths = [torch.tensor([step_at(words, place) for place in range(len(words))]) for words in sentences]
         self.paths = torch.nn.utils.rnn.pad_sequence(paths, batch_first=True, padding_value=self.no_step)
         self.utterances = Labels.of("utterance", utterances)
 
@@ -147,7 +150,3 @@ def _words(utterance: Hashable) -> tuple[Hashable, ...]:
     if not isinstance(words, tuple) or END in words:
         raise ValueError(f"An utterance must be a text or a tuple of words, without '{END}'. One is {utterance!r}.")
     return words
-
-
-def _numbers(things: Sequence[Hashable]) -> dict[Hashable, int]:
-    return {thing: number for number, thing in enumerate(dict.fromkeys(things))}

@@ -17,6 +17,7 @@ import openpyxl
 import pandas as pd
 
 from pragmatics.errors import DataWarning, listing
+from pragmatics.tables.cells import as_written
 
 MAX_WORKBOOK_BYTES = 2**31
 """Of a workbook's XML, once unpacked."""
@@ -119,6 +120,4 @@ def _cell_text(cell: object) -> str:
         return "|".join(map(_cell_text, cell))
     if isinstance(cell, bool):
         return str(cell).upper()
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    return "" if pd.isna(cell) else str(cell)
+    return "" if pd.isna(cell) else as_written(cell)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from pragmatics.errors import listing, unknown
 from pragmatics.fitting.spelling import is_blank
-from pragmatics.tables.cells import Cells
+from pragmatics.tables.cells import Cells, as_written
 from pragmatics.tables.labels import Labels
 from pragmatics.tables.tabulate import OfReferent
 
@@ -33,7 +33,7 @@ def spelled(label: Hashable) -> str:
         return f"({', '.join(map(spelled, label))})"
     if isinstance(label, frozenset):
         return f"{{{', '.join(sorted(map(spelled, label)))}}}"
-    return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
+    return as_written(label)
 
 
 class Contexts:

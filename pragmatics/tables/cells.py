@@ -27,6 +27,11 @@ def column_key(name: Hashable) -> str:
     return re.sub(r"[\s_.\-]", "", clean(str(name)).lstrip("#")).casefold()
 
 
+def as_written(cell: object) -> str:
+    """As text, with 1.0 as "1", since a column of whole numbers with a gap holds floats."""
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
+
+
 def clean(cell: str) -> str:
     """Without stray spaces and invisible marks, and with its accents composed."""
     return (cell if cell.isascii() else unicodedata.normalize("NFC", cell).translate(_INVISIBLE)).strip()

@@ -7,6 +7,8 @@ from typing import TypeAlias
 
 import pandas as pd
 
+from pragmatics.tables.labels import as_number
+
 Round: TypeAlias = Mapping[str, Hashable]
 Rounds: TypeAlias = pd.DataFrame | Iterable[Round]
 ROUND = "round"
@@ -22,7 +24,7 @@ def histories(rounds: Rounds, by: str | None) -> dict[Hashable, list[Round]]:
             raise ValueError(f"The round {observed} has no {by}.")
         history = found.setdefault(None if by is None else observed[by], [])
         number = len(history) + 1
-        if str(observed.get(ROUND, number)) not in (str(number), f"{number}.0"):
+        if as_number(observed.get(ROUND, number)) != number:
             raise ValueError(
                 f"Rounds must be numbered 1, 2, 3 and so on, in order, but {observed} comes at place {number}. "
                 "If several pairs played, name their column with by=."
